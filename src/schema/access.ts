@@ -1,0 +1,27 @@
+import { z } from "zod";
+import * as field from "./fields.ts";
+import { ROLES } from "./vocabulary.ts";
+
+export const createToken = z.strictObject({
+  name: field.newId.describe("The actor of all that the token does. Never reused."),
+  role: z.enum(ROLES),
+  expires_at: z.iso
+    .datetime({ offset: true, error: "must be an ISO time with a zone, like 2030-01-31T12:00:00Z" })
+    .optional(),
+  ...field.idempotent,
+});
+
+export const revokeToken = z.strictObject({ name: field.label, ...field.idempotent });
+
+export const tokenInfo = z.object({
+  name: z.string(),
+  role: z.enum(ROLES),
+  created_at: z.string(),
+  expires_at: z.string().nullable(),
+  revoked_at: z.string().nullable(),
+});
+
+export const createdToken = tokenInfo.extend({ token: z.string().optional().describe("The secret. Shown once.") });
+export const tokenList = z.object({ tokens: z.array(tokenInfo) });
+
+export type TokenInfo = z.infer<typeof tokenInfo>;

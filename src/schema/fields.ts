@@ -1,0 +1,57 @@
+// The Zod shapes of single fields, with the limits that every surface shares.
+import { z } from "zod";
+import { LIMITS } from "./vocabulary.ts";
+
+const encoder = new TextEncoder();
+const VISIBLE = /[^\p{White_Space}\p{Default_Ignorable_Code_Point}]/u;
+
+function unicode(): z.ZodString {
+  return z.string().refine((value) => value.isWellFormed(), "holds a lone surrogate, which is not valid Unicode");
+}
+
+function atMostCharacters(limit: number): z.ZodString {
+  // A character is one or two UTF-16 units, so only lengths between the bounds need counting.
+  const fits = (value: string): boolean =>
+    value.length <= limit || (value.length <= 2 * limit && [...value].length <= limit);
+  return unicode().refine(fits, `must be at most ${limit} characters`);
+}
+
+function nonBlank(schema: z.ZodString): z.ZodString {
+  return schema.refine((value) => VISIBLE.test(value), "must be non-empty, and more than white space");
+}
+
+export const text = unicode().refine(
+  (value) => value.length * 3 <= LIMITS.textBytes || encoder.encode(value).length <= LIMITS.textBytes,
+  `must be at most ${LIMITS.textBytes} bytes (64 KiB) of UTF-8`,
+);
+export const nonBlankText = nonBlank(text);
+export const title = nonBlank(atMostCharacters(LIMITS.titleCharacters));
+export const searchText = atMostCharacters(LIMITS.titleCharacters);
+export const label = nonBlank(atMostCharacters(LIMITS.labelCharacters));
+export const url = atMostCharacters(LIMITS.urlCharacters);
+
+/** An id that the caller is choosing. To name something that exists, a `label` is enough. */
+export const newId = label.regex(
+  /^[A-Za-z0-9][A-Za-z0-9._-]*$/,
+  "must start with a letter or digit, and hold only letters, digits, '.', '_' and '-'",
+);
+
+export const commit = z
+  .string()
+  .trim()
+  .toLowerCase()
+  .regex(/^(?:[0-9a-f]{40}|[0-9a-f]{64})$/, "must be a full commit hash of 40 or 64 hex digits");
+
+export const count = z.int().min(0);
+export const limit = z.int().min(1).optional();
+export const cursor = z
+  .string()
+  .regex(/^\d{1,15}$/, "must be the next_cursor of an earlier page")
+  .optional();
+
+/** Spread into the input of every write. */
+export const idempotent = { idempotency_key: label.optional().describe("Any unique string. Makes a retry safe.") };
+
+/** The fields that every list adds to say that `limit` was cut down. */
+export const clamped = { clamped_limit: z.int().nullable() };
+export const continued = { next_cursor: z.string().nullable(), ...clamped };

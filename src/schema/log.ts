@@ -1,0 +1,72 @@
+import { z } from "zod";
+import * as field from "./fields.ts";
+
+export const verifyChain = z.strictObject({
+  task_id: field.label.optional(),
+  cursor: z.string().max(8000).optional(),
+});
+
+const chainVerdict = z.object({
+  valid: z.boolean().nullable(),
+  broken_count: z.int(),
+  record_count: z.int(),
+  redacted_count: z.int(),
+  first_broken_at: z.string().optional(),
+});
+
+const problem = z.object({
+  message: z.string(),
+  index: z.int(),
+  task_id: z.string().optional(),
+  record_id: z.string().optional(),
+});
+
+export const verification = chainVerdict.extend({
+  complete: z.boolean(),
+  next_cursor: z.string().nullable(),
+  log_size: z.int(),
+  first_bad_index: z.int().optional(),
+  problem_count: z.int(),
+  problems: z.array(problem),
+  broken_records: z.array(problem),
+  by_task: z.array(chainVerdict.extend({ task_id: z.string() })).optional(),
+  by_task_omitted: z.int().optional(),
+});
+
+const included = z.object({
+  index: z.int(),
+  entry: z.looseObject({ kind: z.string() }),
+  content: z.string().nullish(),
+  detail: z.looseObject({}).nullish(),
+  inclusion: z.array(z.string()),
+});
+
+export const proof = z.object({
+  format: z.string(),
+  version: z.int(),
+  checkpoint: z.string(),
+  record: included,
+  seal: included.nullable(),
+  redaction: included.nullable(),
+});
+
+export const consistencyRange = z.strictObject({
+  from: field.count,
+  to: field.count.optional().describe("Default: the log's size"),
+});
+export const consistency = z.object({ from: z.int(), to: z.int(), proof: z.array(z.string()) });
+
+export const exportRange = z.strictObject({
+  from: field.count.optional().describe("Only to go on after an export that ended with next_from"),
+});
+
+export const redact = z.strictObject({ index: field.count, reason: field.nonBlankText, ...field.idempotent });
+export const redaction = z.object({ index: z.int(), log_index: z.int(), at: z.string(), actor: z.string() });
+
+export const restarted = z.object({ origin: z.string(), key: z.string(), checkpoint: z.string(), log_index: z.int() });
+
+export type Problem = z.infer<typeof problem>;
+export type Verification = z.infer<typeof verification>;
+export type TaskVerdict = NonNullable<Verification["by_task"]>[number];
+export type Proof = z.infer<typeof proof>;
+export type Redaction = z.infer<typeof redaction>;

@@ -1,0 +1,35 @@
+export const OPEN_STATES = ["INIT", "GATHER", "ANALYZE", "PLAN", "APPLY", "VERIFY"] as const;
+export const STATES = [...OPEN_STATES, "DONE", "CANCELLED"] as const;
+export type State = (typeof STATES)[number];
+
+export const GATES = ["stepwise", "reflection", "ci", "approval"] as const;
+export type Gate = (typeof GATES)[number];
+
+export const THOUGHT_TYPES = ["plan", "analysis", "decision", "reflection"] as const;
+export type ThoughtType = (typeof THOUGHT_TYPES)[number];
+
+/** Least to most powerful. Each role can do all that the earlier ones can. */
+export const ROLES = ["auditor", "agent", "lead", "admin"] as const;
+export type Role = (typeof ROLES)[number];
+
+export const CHECK_STATUSES = ["pending", "success", "skipped", "failure"] as const;
+export type CheckStatus = (typeof CHECK_STATUSES)[number];
+
+/** What a prose field reads after its entry was redacted. */
+export const REDACTED = "[redacted]";
+
+export const LIMITS = {
+  textBytes: 64 * 1024,
+  titleCharacters: 1000,
+  labelCharacters: 200,
+  urlCharacters: 2000,
+  batchRecords: 500,
+  dependencies: 100,
+  bodyBytes: 4 * 1024 * 1024,
+  webhookBytes: 25_000_000,
+  jsonDepth: 64,
+  defaultPageItems: 50,
+  pageItems: 500,
+  defaultLeaseSeconds: 15 * 60,
+  leaseSeconds: 24 * 60 * 60,
+} as const;
