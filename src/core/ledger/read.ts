@@ -1,0 +1,84 @@
+import { eq, type SQL, type SQLWrapper, sql } from "drizzle-orm";
+import type { Entry } from "../../schema/entries.ts";
+import { ledger } from "../../schema/tables.ts";
+import { among, database, select } from "../database.ts";
+import type { Env } from "../env.ts";
+
+export const PAGE_ENTRIES = 5000;
+const PAGE_BYTES = 4_000_000;
+
+/** The ledger as `l`, with each thought's row as `t`. */
+export const LEDGER_WITH_RECORDS = sql`ledger l LEFT JOIN thought_records t ON t.log_index = l.idx`;
+export const LINE_BYTES = sql`octet_length(l.entry) + coalesce(octet_length(l.detail), 0) + coalesce(octet_length(t.content), 0)`;
+
+/** An entry with its text, as stored. */
+export interface StoredLine {
+  index: number;
+  entry: string;
+  detail: string | null;
+  content: string | null;
+  /** Where there is no text: the index of the redaction that erased it. */
+  redacted_by: number | null;
+}
+
+export const LINE_COLUMNS = sql`l.idx AS "index", l.entry, l.detail, t.content,
+  iif(l.detail IS NULL AND t.content IS NULL, (SELECT min(idx) FROM ledger WHERE redacts = l.idx), NULL) AS redacted_by`;
+
+export function selectLines(where: SQL): SQL {
+  return sql`SELECT ${LINE_COLUMNS} FROM ${LEDGER_WITH_RECORDS} WHERE ${where} ORDER BY l.idx`;
+}
+
+/** The text fields of a line as exports, proofs and history show them: null where redacted, absent where unbound. */
+export function textOf(
+  line: StoredLine,
+  entry: Entry,
+): { content?: string | null; detail?: Record<string, unknown> | null } {
+  return {
+    ...((entry.kind === "thought" || line.content !== null) && { content: line.content }),
+    ...((entry.detail_hash !== undefined || line.detail !== null) && { detail: parseDetail(line.detail) }),
+  };
+}
+
+/** A damaged detail reads as empty, so that it is still served and verifiers can report it. */
+function parseDetail(detail: string | null): Record<string, unknown> | null {
+  try {
+    return JSON.parse(detail ?? "null");
+  } catch {
+    return {};
+  }
+}
+
+/** SQL for one field of a detail: null if it has none, or is damaged. */
+export function detailField(detail: SQLWrapper, field: string): SQL<string | null> {
+  return sql`iif(json_valid(${detail}), json_extract(${detail}, ${sql.raw(`'$.${field}'`)}), NULL)`;
+}
+
+export async function readEntry<Expected extends Entry = Entry>(
+  env: Env,
+  index: number,
+): Promise<Expected | undefined> {
+  const row = await database(env).select({ entry: ledger.entry }).from(ledger).where(eq(ledger.idx, index)).get();
+  return row && (JSON.parse(row.entry) as Expected);
+}
+
+export function indexRange(from: number, to: number): number[] {
+  return Array.from({ length: Math.min(to - from, PAGE_ENTRIES) }, (_, offset) => from + offset);
+}
+
+/** `indexes` must ascend. */
+export function atIndexes(column: SQLWrapper, indexes: number[]): SQL {
+  const [first = 0, last = -1] = [indexes[0], indexes.at(-1)];
+  return last - first + 1 === indexes.length ? sql`${column} BETWEEN ${first} AND ${last}` : among(column, indexes);
+}
+
+/** The longest run of `candidates` whose text can be held in memory at once, and what it took to find it. */
+export async function fitInMemory(env: Env, candidates: number[]): Promise<{ indexes: number[]; queries: number }> {
+  for (let indexes = candidates, queries = 1; ; queries++) {
+    const [{ bytes } = { bytes: 0 }] = await select<{ bytes: number }>(
+      env,
+      sql`SELECT total(${LINE_BYTES}) AS bytes FROM ${LEDGER_WITH_RECORDS} WHERE ${atIndexes(sql`l.idx`, indexes)}`,
+    );
+    if (bytes <= PAGE_BYTES || indexes.length === 1) return { indexes, queries };
+    indexes = indexes.slice(0, Math.ceil((0.9 * indexes.length * PAGE_BYTES) / bytes - 1) || 1);
+  }
+}

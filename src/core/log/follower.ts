@@ -1,0 +1,151 @@
+// Follows the ledger in D1: takes new entries into the tree, and notices when D1 is no longer what was signed.
+import { hex } from "@scure/base";
+import { eq, gte } from "drizzle-orm";
+import type { Entry } from "../../schema/entries.ts";
+import { ledger } from "../../schema/tables.ts";
+import { database } from "../database.ts";
+import type { Env } from "../env.ts";
+import { unavailable } from "../errors.ts";
+import { hasMac, type Keys, keysOf } from "../keys.ts";
+import { logEvent } from "../logging.ts";
+import { signCheckpoint } from "../proof/checkpoint.ts";
+import { sameBytes } from "../proof/hash.ts";
+import { leafHash, TreeBuilder } from "../proof/merkle.ts";
+import { type Divergence, Growth, type LogState, type LogStore } from "./store.ts";
+
+const PAGE_ROWS = 2000;
+const MAX_PAGES = 200;
+
+type Row = Pick<typeof ledger.$inferSelect, "idx" | "entry" | "mac">;
+
+/** Its methods must not overlap: the Log runs them one at a time. */
+export class Follower {
+  constructor(
+    private readonly env: Env,
+    private readonly store: LogStore,
+  ) {}
+
+  async catchUp(): Promise<LogState> {
+    const keys = await keysOf(this.env);
+    let state = this.store.state() ?? (await this.startOver(0, []));
+    if (state.key !== keys.signer.verifierKey) {
+      return { ...state, divergence: { index: state.size, cause: "CAIRN_SIGNING_KEY is not the key of this log" } };
+    }
+    // A divergence lasts until D1 holds the signed entry again, as it does after the right restore.
+    const { divergence } = state;
+    if (divergence && divergence.index < state.size && (await this.mismatchAt(divergence.index))) return state;
+
+    for (let page = 0; page < MAX_PAGES; page++) {
+      // One entry is read again: if the last signed one is gone or different, D1 was rolled back.
+      const rows = await this.readRows(Math.max(state.size - 1, 0));
+      const isLastPage = rows.length < PAGE_ROWS;
+      if (state.size > 0 && !(await this.isSigned(state.size - 1, rows.shift()))) {
+        return this.record(state, await this.findRollback(state.size - 1));
+      }
+      state = await this.take(state, rows, keys);
+      if (state.divergence || isLastPage) return state;
+    }
+    throw unavailable("The log is still catching up with the ledger.");
+  }
+
+  /** Looks at an entry that a reader found changed. */
+  async suspect(index: number): Promise<Divergence | null> {
+    const state = await this.catchUp();
+    if (index >= (state.divergence?.index ?? state.size)) return state.divergence;
+    const divergence = await this.mismatchAt(index);
+    return divergence ? this.record(this.store.state() as LogState, divergence).divergence : state.divergence;
+  }
+
+  /** Begins an empty log under the current key. */
+  async startOver(adoptedBelow: number, retiredOrigins: string[]): Promise<LogState> {
+    const { signer } = await keysOf(this.env);
+    const checkpoint = await signCheckpoint({ size: 0, root: await new TreeBuilder().root() }, signer);
+    const { verifierKey: key, name: origin } = signer;
+    const state = { key, origin, size: 0, checkpoint, divergence: null, adoptedBelow, retiredOrigins };
+    this.store.startOver(state);
+    return state;
+  }
+
+  async isSigned(index: number, row: Omit<Row, "mac"> | undefined): Promise<boolean> {
+    if (row?.idx !== index) return false;
+    return sameBytes(await leafHash(String(row.entry)), this.store.subtreeReader()({ level: 0, position: index }));
+  }
+
+  private readRows(from: number): Promise<Row[]> {
+    const { idx, entry, mac } = ledger;
+    return database(this.env)
+      .select({ idx, entry, mac })
+      .from(ledger)
+      .where(gte(idx, from))
+      .orderBy(idx)
+      .limit(PAGE_ROWS);
+  }
+
+  private async mismatchAt(index: number): Promise<Divergence | null> {
+    const { idx, entry } = ledger;
+    const row = await database(this.env).select({ idx, entry }).from(ledger).where(eq(idx, index)).get();
+    if (await this.isSigned(index, row)) return null;
+    return { index, cause: row ? "the entry is not the one that was signed" : "a signed entry is missing" };
+  }
+
+  /** Bisects for where a bad tail begins. A full verification finds any damage before that. */
+  private async findRollback(badIndex: number): Promise<Divergence> {
+    let first = (await this.mismatchAt(badIndex)) ?? { index: badIndex, cause: "the entry changed while it was read" };
+    for (let good = -1; first.index - good > 1; ) {
+      const middle = Math.floor((good + first.index) / 2);
+      const mismatch = await this.mismatchAt(middle);
+      if (mismatch) first = mismatch;
+      else good = middle;
+    }
+    return first;
+  }
+
+  private record(state: LogState, divergence: Divergence | null, growth?: Growth): LogState {
+    const next = { ...state, divergence };
+    const isNews = divergence?.index !== state.divergence?.index;
+    if (isNews || growth) this.store.save(next, growth);
+    if (isNews && divergence) logEvent("error", "log_diverged", { ...divergence });
+    return next;
+  }
+
+  /** Adds rows up to the first that must not be signed. */
+  private async take(state: LogState, rows: Row[], keys: Keys): Promise<LogState> {
+    if (rows.length === 0) return this.record(state, null);
+    const tree = TreeBuilder.resume(state.size, this.store.subtreeReader());
+    const growth = new Growth();
+    let cause: string | undefined;
+    for (const { idx, entry, mac } of rows) {
+      const leaf = await leafHash(String(entry));
+      if (idx !== tree.size) cause = "the entry is missing";
+      else if (idx >= state.adoptedBelow && !(await hasMac(keys, "ledger", entry, mac))) {
+        cause = "the entry was not written by this service";
+      } else cause = this.admit(idx, JSON.parse(entry), leaf, growth);
+      if (cause) break;
+      await tree.append(leaf, growth.addSubtree);
+    }
+    const { size } = tree;
+    const divergence = cause ? { index: size, cause } : null;
+    if (size === state.size) return this.record(state, divergence);
+    const checkpoint = await signCheckpoint({ size, root: await tree.root() }, keys.signer);
+    return this.record({ ...state, size, checkpoint }, divergence, growth);
+  }
+
+  /** Notes an entry in `growth`, or returns why it cannot come next. A MAC alone would let an old entry be replayed. */
+  private admit(index: number, { task_id, task_seq }: Entry, leaf: Uint8Array, growth: Growth): string | undefined {
+    if (task_id === undefined) {
+      const hash = hex.encode(leaf);
+      if (growth.looseLeaves.has(hash) || this.store.hasLooseLeaf(hash)) return "the entry repeats an earlier one";
+      growth.looseLeaves.add(hash);
+      return undefined;
+    }
+    const span = growth.tasks.get(task_id) ?? this.store.task(task_id);
+    if (task_seq !== (span?.last_seq ?? -1) + 1) return `the entry is not the next one of task ${task_id}`;
+    growth.tasks.set(task_id, {
+      task_id,
+      last_seq: task_seq,
+      first_index: span?.first_index ?? index,
+      last_index: index,
+    });
+    return undefined;
+  }
+}

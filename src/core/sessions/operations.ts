@@ -1,0 +1,106 @@
+import { eq, sql } from "drizzle-orm";
+import * as shape from "../../schema/sessions.ts";
+import { sessions } from "../../schema/tables.ts";
+import { database } from "../database.ts";
+import type { Env } from "../env.ts";
+import { Failure } from "../errors.ts";
+import { draftEntry, LAST_INDEX } from "../ledger/commit.ts";
+import { writeOnce } from "../ledger/write-once.ts";
+import { ADDS, CHANGES, defineOperation, READS } from "../operation.ts";
+import { cursorPage, pageKeys, pageLimits } from "../paging.ts";
+import { SEAL_ALGORITHM } from "../proof/seal.ts";
+import { findTask, taskNotFound } from "../tasks/queries.ts";
+import { findSession, getSession, sessionNotFound, viewSessions } from "./queries.ts";
+import { sealSession } from "./seal.ts";
+
+async function readSeal(env: Env, session_id: string): Promise<shape.Seal> {
+  const { root, record_count, finalized_at } = await getSession(env, session_id);
+  if (root === null || record_count === null || finalized_at === null) {
+    throw new Failure("ERR_NOT_FINALIZED", `Session ${session_id} has no root yet. Call merkle_finalize to seal it.`, {
+      session_id,
+    });
+  }
+  return { session_id, root, record_count, finalized_at, algorithm: SEAL_ALGORITHM };
+}
+
+export const auditSessionStart = defineOperation({
+  name: "audit_session_start",
+  title: "Start a session",
+  description:
+    "Opens a session, which groups thoughts across tasks. Pass its session_id to thought_record, then seal it with merkle_finalize.",
+  role: "agent",
+  tool: true,
+  hints: ADDS,
+  rest: { method: "POST", path: "/sessions", status: 201 },
+  input: shape.startSession,
+  output: shape.startedSession,
+  async handler(call, { intent, task_id = null, session_id = crypto.randomUUID() }) {
+    const { env } = call;
+    const { actor } = call.principal;
+    const { index } = await writeOnce(call, async (at) => {
+      if (await findSession(env, session_id)) {
+        const message = `Session ${session_id} already exists. Choose another session_id, or leave it out.`;
+        throw new Failure("ERR_SESSION_EXISTS", message, { session_id });
+      }
+      if (task_id !== null && (await findTask(env, task_id))?.deleted_at !== null) throw taskNotFound(task_id);
+      const row = { log_index: LAST_INDEX, id: session_id, task_id, actor, started_at: at };
+      return {
+        draft: await draftEntry(actor, at, { kind: "session.started", session_id, for_task: task_id }, { intent }),
+        rows: [database(env).insert(sessions).values(row)],
+      };
+    });
+    const [session] = await viewSessions(env, eq(sessions.log_index, index as number));
+    if (!session) throw sessionNotFound(session_id);
+    return shape.startedSession.parse(session);
+  },
+});
+
+export const merkleFinalize = defineOperation({
+  name: "merkle_finalize",
+  title: "Seal a session",
+  description:
+    "Seals a session under one Merkle root over its records. It needs at least one, and takes no more afterwards.",
+  role: "agent",
+  tool: true,
+  hints: CHANGES,
+  rest: { method: "POST", path: "/sessions/{session_id}/finalize" },
+  input: shape.finalizeSession,
+  output: shape.seal,
+  async handler({ env, principal, receipt }, { session_id }) {
+    await sealSession(env, principal.actor, receipt, session_id);
+    return readSeal(env, session_id);
+  },
+});
+
+export const merkleRoot = defineOperation({
+  name: "merkle_root",
+  title: "Get a session's seal",
+  description: "Returns the root and record count of a session that merkle_finalize has sealed.",
+  role: "auditor",
+  tool: true,
+  hints: READS,
+  rest: { method: "GET", path: "/sessions/{session_id}/root" },
+  input: shape.sessionId,
+  output: shape.seal,
+  handler: ({ env }, { session_id }) => readSeal(env, session_id),
+});
+
+export const sessionList = defineOperation({
+  name: "session_list",
+  title: "List sessions",
+  description: "Lists sessions with their seals, oldest first. If next_cursor is set, pass it as cursor.",
+  role: "auditor",
+  tool: false,
+  hints: READS,
+  rest: { method: "GET", path: "/sessions" },
+  input: shape.listSessions,
+  output: shape.sessionPage,
+  async handler(call, { limit, cursor }) {
+    const limits = pageLimits(call, limit);
+    const candidates = sql`SELECT log_index AS key, octet_length(detail) AS bytes
+      FROM ${sessions} LEFT JOIN ledger ON idx = log_index WHERE log_index > ${Number(cursor ?? -1)} ORDER BY log_index`;
+    const fetched = await viewSessions(call.env, sql`${sessions.log_index} IN ${pageKeys(candidates, limits)}`);
+    const { items, ...rest } = cursorPage(fetched, limits);
+    return { sessions: items, ...rest };
+  },
+});

@@ -1,0 +1,70 @@
+// Finds the task for a claim. The rules of the lease itself run in the task's object: see lease.ts.
+import { eq } from "drizzle-orm";
+import type { TaskEntry } from "../../schema/entries.ts";
+import { tasks } from "../../schema/tables.ts";
+import type { ClaimTask } from "../../schema/tasks.ts";
+import type { ClaimResult } from "../../schema/trail.ts";
+import { database } from "../database.ts";
+import { Failure, unavailable } from "../errors.ts";
+import { readEntry } from "../ledger/read.ts";
+import { writeOnce } from "../ledger/write-once.ts";
+import type { Call } from "../operation.ts";
+import { pageLimits } from "../paging.ts";
+import { recentThoughts } from "../trail/queries.ts";
+import { changeTask } from "./client.ts";
+import type { CommandResult } from "./commands.ts";
+import { staleClaim } from "./lease.ts";
+import { findTask, matching, viewTask } from "./queries.ts";
+
+// A rival's win means that the list is going stale, so it is read again after a few losses.
+const CANDIDATES = 4;
+const MAX_ROUNDS = 100;
+const LOST_THE_RACE = ["ERR_CLAIMED", "ERR_INVALID_TRANSITION", "ERR_NOT_FOUND"];
+
+/** For a claim that found no task: answers as its first request did, if it is a repeat. */
+async function claimNothing(call: Call, refusal?: Failure): Promise<CommandResult | undefined> {
+  const { index } = await writeOnce(call, async () => {
+    if (refusal) throw refusal;
+    return undefined;
+  });
+  const entry = index === null ? undefined : await readEntry<TaskEntry>(call.env, index);
+  const row = entry && (await findTask(call.env, entry.task_id));
+  return row && { entry, task: await viewTask(call.env, row) };
+}
+
+async function takeTask(call: Call, input: ClaimTask): Promise<CommandResult | undefined> {
+  const newClaimId = crypto.randomUUID();
+  const claim = (id: string, force?: boolean): Promise<CommandResult> =>
+    changeTask(call, id, { type: "claim", input: { ...input, force }, newClaimId });
+  if (input.id !== undefined) return claim(input.id, input.force);
+
+  const taskIds = () => database(call.env).select({ id: tasks.id }).from(tasks);
+  if (input.claim_id !== undefined) {
+    const held = await taskIds().where(eq(tasks.claim_id, input.claim_id)).get();
+    return held ? claim(held.id, input.force) : claimNothing(call, staleClaim());
+  }
+
+  for (let round = 0; round < MAX_ROUNDS; round++) {
+    const candidates = await taskIds()
+      .where(matching({ open: true, ready: true, project_id: input.project_id }))
+      .orderBy(tasks.priority_rank, tasks.log_index)
+      .limit(CANDIDATES);
+    if (candidates.length === 0) return claimNothing(call);
+    for (const { id } of candidates) {
+      try {
+        return await claim(id);
+      } catch (error) {
+        if (!(error instanceof Failure && LOST_THE_RACE.includes(error.code))) throw error;
+      }
+    }
+  }
+  throw unavailable("Other agents kept claiming the ready tasks first.");
+}
+
+export async function claimTask(call: Call, input: ClaimTask): Promise<ClaimResult> {
+  const taken = await takeTask(call, input);
+  if (taken?.entry?.kind !== "task.claimed") return { task: null };
+  const { claim_id, expires_at } = taken.entry;
+  const recent_thoughts = await recentThoughts(call.env, taken.task.id, pageLimits(call, 5));
+  return { task: taken.task, claim: { claim_id, expires_at }, recent_thoughts };
+}

@@ -1,0 +1,40 @@
+import { type SQL, sql } from "drizzle-orm";
+import { select, selectAll } from "../database.ts";
+import type { Env } from "../env.ts";
+import { Failure, invalidField, quote } from "../errors.ts";
+
+/** Selects the ids in the JSON array `dependsOn` that block. A cancelled or deleted task blocks like an open one. */
+export function selectBlockers(dependsOn: SQL | string): SQL {
+  return sql`SELECT needed.value AS id FROM json_each(${dependsOn}) needed WHERE NOT EXISTS (
+    SELECT 1 FROM tasks done WHERE done.id = needed.value AND done.status = 'DONE' AND done.deleted_at IS NULL)`;
+}
+
+export async function blockersOf(env: Env, dependsOn: string[]): Promise<string[]> {
+  if (dependsOn.length === 0) return [];
+  return (await select<{ id: string }>(env, selectBlockers(JSON.stringify(dependsOn)))).map(({ id }) => id);
+}
+
+/** Refuses unknown ids and cycles. Returns the same checks as guards, since other tasks change in other objects. */
+export async function checkNewDependencies(env: Env, taskId: string, added: string[]): Promise<SQL[]> {
+  if (added.length === 0) return [];
+  if (added.includes(taskId)) throw invalidField("depends_on", "would make a cycle: a task cannot depend on itself");
+  const ids = JSON.stringify(added);
+  const unknown = sql`SELECT value AS id FROM json_each(${ids}) added
+    WHERE NOT EXISTS (SELECT 1 FROM tasks WHERE tasks.id = added.value AND deleted_at IS NULL)`;
+  const cycle = sql`WITH RECURSIVE reached(id) AS (
+      SELECT value FROM json_each(${ids})
+      UNION SELECT next.value FROM reached CROSS JOIN tasks ON tasks.id = reached.id, json_each(tasks.depends_on) next
+    ) SELECT id FROM reached WHERE id = ${taskId} LIMIT 1`;
+
+  const [missing, cycles] = await selectAll<[{ id: string }, { id: string }]>(env, [unknown, cycle]);
+  if (missing.length > 0) {
+    const names = missing.map(({ id }) => quote(id)).join(", ");
+    throw new Failure("ERR_NOT_FOUND", `depends_on names ${names}, but there is no such task. Create it first.`, {
+      unknown_ids: missing.map(({ id }) => id),
+    });
+  }
+  if (cycles.length > 0) {
+    throw invalidField("depends_on", `would make a cycle: one of the new dependencies already waits for ${taskId}`);
+  }
+  return [sql`EXISTS (${unknown})`, sql`EXISTS (${cycle})`];
+}

@@ -1,0 +1,42 @@
+import { sql } from "drizzle-orm";
+import type { Entry } from "../../schema/entries.ts";
+import { selectAll } from "../database.ts";
+import type { Env } from "../env.ts";
+import { LEDGER_WITH_RECORDS, LINE_BYTES, type StoredLine, selectLines, textOf } from "../ledger/read.ts";
+import { cutPage, type PageLimits, pageKeys } from "../paging.ts";
+import { taskNotFound } from "./queries.ts";
+
+export type HistoryEntry = Entry & ReturnType<typeof textOf> & { log_index: number };
+
+export interface History {
+  entries: HistoryEntry[];
+  next_cursor: string | null;
+  clamped_limit: number | null;
+}
+
+/**
+ * The task's own entries, merged with the CI results of every commit that it has named.
+ * The cursor is the next ledger index and the next `task_seq`, so that each source can seek to it.
+ */
+export async function readHistory(env: Env, taskId: string, limits: PageLimits, cursor = "0.0"): Promise<History> {
+  const [fromIndex = 0, fromSeq = 0] = cursor.split(".").map(Number);
+  const candidates = sql`SELECT l.idx AS key, ${LINE_BYTES} AS bytes FROM ${LEDGER_WITH_RECORDS} WHERE l.idx IN (
+      SELECT * FROM (SELECT idx FROM ledger WHERE task_id = ${taskId} AND task_seq >= ${fromSeq} ORDER BY task_seq LIMIT ${limits.items + 1})
+      UNION ALL SELECT idx FROM ledger WHERE kind = 'ci' AND idx >= ${fromIndex} AND subject IN (
+        SELECT entry ->> 'commit' FROM ledger WHERE task_id = ${taskId} AND kind <> 'thought')
+    ) ORDER BY l.idx`;
+  const [[task], lines] = await selectAll<[object, StoredLine]>(env, [
+    sql`SELECT 1 FROM tasks WHERE id = ${taskId}`,
+    selectLines(sql`l.idx IN ${pageKeys(candidates, limits)}`),
+  ]);
+  if (!task) throw taskNotFound(taskId);
+
+  const fetched = lines.map((line): HistoryEntry => {
+    const entry = JSON.parse(line.entry) as Entry;
+    return { log_index: line.index, ...entry, ...textOf(line, entry) };
+  });
+  const { items, more } = cutPage(fetched, limits);
+  const nextSeq = fromSeq + items.filter((entry) => entry.task_seq !== undefined).length;
+  const nextIndex = (items.at(-1)?.log_index ?? 0) + 1;
+  return { entries: items, next_cursor: more ? `${nextIndex}.${nextSeq}` : null, clamped_limit: limits.clamped_limit };
+}

@@ -1,0 +1,71 @@
+import * as shape from "../../schema/trail.ts";
+import { invalidField } from "../errors.ts";
+import { ADDS, type Call, defineOperation, READS } from "../operation.ts";
+import { cursorPage, pageLimits } from "../paging.ts";
+import { callObject } from "../rpc.ts";
+import { taskChain, taskWrite } from "../tasks/client.ts";
+import { listRecords, readRecords } from "./queries.ts";
+
+async function appendThoughts(call: Call, task_id: string, sent: shape.NewThought[]): Promise<shape.ThoughtRecord[]> {
+  const { actor } = call.principal;
+  const thoughts = sent.map((thought) => ({ ...thought, id: crypto.randomUUID() }));
+  const append = { ...taskWrite(call, task_id), thoughts };
+  const { firstIndex, links } = await callObject(() => taskChain(call.env, task_id).append(append));
+  if (!links) return readRecords(call.env, firstIndex, thoughts.length);
+  return links.map((link, position) => {
+    const { id, type, content, agent_id = actor, session_id = null } = thoughts[position] as (typeof thoughts)[number];
+    return { id, type, task_id, agent_id, content, ...link, session_id, actor, log_index: firstIndex + position };
+  });
+}
+
+export const thoughtRecord = defineOperation({
+  name: "thought_record",
+  title: "Record a thought",
+  description:
+    "Appends a plan, analysis, decision or reflection to a task's hash chain. Say what you decided and why. It is permanent, so keep secrets out. Needs no claim.",
+  role: "agent",
+  tool: true,
+  hints: ADDS,
+  rest: { method: "POST", path: "/tasks/{task_id}/thoughts", status: 201 },
+  input: shape.recordThought,
+  output: shape.record,
+  async handler(call, { task_id, idempotency_key: _key, ...thought }) {
+    return (await appendThoughts(call, task_id, [thought]))[0] as shape.ThoughtRecord;
+  },
+});
+
+export const thoughtRecordBatch = defineOperation({
+  name: "thought_record_batch",
+  title: "Record many thoughts",
+  description: "Appends up to 500 thoughts to one task, in order, all or none.",
+  role: "agent",
+  tool: false,
+  hints: ADDS,
+  rest: { method: "POST", path: "/tasks/{task_id}/thoughts/batch", status: 201 },
+  input: shape.recordBatch,
+  output: shape.records,
+  async handler(call, { task_id, records }) {
+    const stray = records.findIndex((record) => (record.task_id ?? task_id) !== task_id);
+    if (stray >= 0)
+      throw invalidField(`records.${stray}.task_id`, "differs from the path, and a batch is for one task");
+    return { records: await appendThoughts(call, task_id, records) };
+  },
+});
+
+export const thoughtRecordList = defineOperation({
+  name: "thought_record_list",
+  title: "List thoughts",
+  description:
+    "Lists thought records, oldest first. Redacted content is null. If next_cursor is set, pass it as cursor.",
+  role: "auditor",
+  tool: true,
+  hints: READS,
+  rest: { method: "GET", path: "/thoughts" },
+  input: shape.listThoughts,
+  output: shape.recordPage,
+  async handler(call, { limit, cursor, ...filter }) {
+    const limits = pageLimits(call, limit);
+    const { items, ...rest } = cursorPage(await listRecords(call.env, filter, limits, Number(cursor ?? -1)), limits);
+    return { records: items, ...rest };
+  },
+});

@@ -1,0 +1,142 @@
+// The two ways through the ledger. Each step checks one page and returns where the next begins.
+import { type SQL, sql } from "drizzle-orm";
+import { among, select } from "../database.ts";
+import type { Env } from "../env.ts";
+import { fitInMemory, indexRange, PAGE_ENTRIES } from "../ledger/read.ts";
+import { askLog } from "../log/client.ts";
+import type { TaskSpan } from "../log/store.ts";
+import { taskNotFound } from "../tasks/queries.ts";
+import { checkEntries } from "./entries.ts";
+import type { Report } from "./report.ts";
+import { checkRedactions, checkRows, checkSeals, checkStrayRecords } from "./rows.ts";
+import { checkTaskLengths, checkTaskRows } from "./tasks.ts";
+
+const MAX_SUSPECT_TASKS = 2000;
+
+export interface Position {
+  index: number;
+  /** In a run over one task: the `task_seq` to go on from. */
+  seq: number;
+}
+
+/** What a run pinned at its start. */
+export interface Pin {
+  origin: string;
+  size: number;
+  taskId?: string;
+  task?: TaskSpan;
+}
+
+export interface Step {
+  next?: Position;
+  divergedAt?: number;
+}
+
+/** Rows `r` of a page. The first and last pages are open-ended, so that no row can hide outside the ledger. */
+function rowsOfPage(from: number, next: number | undefined): SQL {
+  return sql`r.log_index >= ${from === 0 ? -Number.MAX_VALUE : from} AND r.log_index < ${next ?? Number.MAX_VALUE}`;
+}
+
+export async function stepWorkspace(env: Env, report: Report, { size }: Pin, { index: from }: Position): Promise<Step> {
+  const { indexes } = await fitInMemory(env, indexRange(from, size));
+  const next = from + indexes.length < size ? from + indexes.length : undefined;
+  const { changes, diverged } = await checkEntries(env, report, indexes);
+  const scope = rowsOfPage(from, next);
+  await checkStrayRecords(env, report, scope);
+  await checkRows(env, report, changes, { tasks: scope, sessions: scope, tokens: scope });
+  await checkTaskRows(
+    env,
+    report,
+    changes.flatMap((entry) => (entry.kind === "task.created" ? entry.task_id : [])),
+    size,
+  );
+  await checkRedactions(env, report, changes);
+  await checkSeals(env, report, changes);
+
+  const [divergedAt] = diverged;
+  if (divergedAt !== undefined) {
+    const last = diverged.at(-1) as number;
+    await checkTaskLengths(
+      env,
+      report,
+      await askLog(env, (log) => log.tasksAround(divergedAt, last, MAX_SUSPECT_TASKS)),
+    );
+  }
+  if (from === 0) {
+    const [stray] = await select<{ idx: number }>(env, sql`SELECT idx FROM ledger WHERE idx < 0 LIMIT 1`);
+    if (stray) report.problem({ index: stray.idx, message: `Ledger entry ${stray.idx} is outside the log.` });
+  }
+  return { next: next === undefined ? undefined : { index: next, seq: 0 }, divergedAt };
+}
+
+/** Checks the session and CI entries that a task leans on. Seal roots span other tasks, and are left to a full run. */
+async function checkRelated(
+  env: Env,
+  report: Report,
+  size: number,
+  sessionIds: string[],
+  commits: string[],
+): Promise<number[]> {
+  if (sessionIds.length + commits.length === 0) return [];
+  const related = await select<{ idx: number; kind: string; subject: string }>(
+    env,
+    sql`SELECT idx, kind, subject FROM ledger WHERE ${among(sql`subject`, [...sessionIds, ...commits])}
+      AND kind IN ('session.started', 'session.sealed', 'ci') AND +idx BETWEEN 0 AND ${size - 1} ORDER BY +idx`,
+  );
+  const started = new Set(related.filter(({ kind }) => kind === "session.started").map(({ subject }) => subject));
+  for (const id of sessionIds.filter((id) => !started.has(id))) {
+    report.problem({ index: size, message: `Session ${id} has no ledger entry.` });
+  }
+  const diverged: number[] = [];
+  for (const rest = related.map(({ idx }) => idx); rest.length > 0; ) {
+    const { indexes } = await fitInMemory(env, rest.slice(0, PAGE_ENTRIES));
+    const findings = await checkEntries(env, report, rest.splice(0, indexes.length));
+    await checkRows(env, report, findings.changes, { sessions: among(sql`r.id`, sessionIds) });
+    diverged.push(...findings.diverged);
+  }
+  return diverged;
+}
+
+export async function stepTask(
+  env: Env,
+  report: Report,
+  { size, taskId = "", task }: Pin,
+  from: Position,
+): Promise<Step> {
+  const own = await select<{ idx: number; task_seq: number }>(
+    env,
+    sql`SELECT idx, task_seq FROM ledger WHERE task_id = ${taskId} AND task_seq >= ${from.index === 0 ? -Number.MAX_VALUE : from.seq}
+      AND +idx < ${size} ORDER BY task_seq LIMIT ${PAGE_ENTRIES}`,
+  );
+  for (const { idx } of own.filter(({ idx }) => idx < 0)) {
+    report.problem({ index: idx, task_id: taskId, message: `Ledger entry ${idx} is outside the log.` });
+  }
+  const fitted = await fitInMemory(
+    env,
+    own.map(({ idx }) => idx),
+  );
+  const last = own[fitted.indexes.length - 1];
+  const hasMore = last && (fitted.indexes.length < own.length || own.length === PAGE_ENTRIES);
+  const next = hasMore ? { index: last.idx + 1, seq: last.task_seq + 1 } : undefined;
+
+  const indexes = fitted.indexes.filter((index) => index >= 0).sort((left, right) => left - right);
+  const { changes, sessionIds, diverged } = await checkEntries(env, report, indexes);
+  await checkStrayRecords(
+    env,
+    report,
+    sql`r.task_id = ${taskId} AND ${rowsOfPage(from.index, next?.index)}`,
+    sql`l.task_id = ${taskId}`,
+  );
+  await checkRows(env, report, changes, next ? {} : { tasks: sql`r.id = ${taskId}` });
+  await checkRedactions(env, report, changes);
+  const commits = changes.flatMap((entry) => (entry.kind === "task.updated" && entry.commit) || []);
+  diverged.push(...(await checkRelated(env, report, size, [...sessionIds], commits)));
+
+  if (!next) {
+    await checkTaskRows(env, report, [taskId], size);
+    const lost = task && (await checkTaskLengths(env, report, [task]));
+    if (lost !== undefined) diverged.push(lost);
+    if (!task && report.totals.first_bad_index === undefined) throw taskNotFound(taskId);
+  }
+  return { next, divergedAt: diverged.length > 0 ? Math.min(...diverged) : undefined };
+}
