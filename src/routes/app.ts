@@ -1,0 +1,35 @@
+import { Hono } from "hono";
+import { Failure, quote } from "../core/errors.ts";
+import { checkHealth, VERSION } from "../core/health.ts";
+import type { AppEnv } from "./context.ts";
+import { checkOrigin, observe } from "./guards.ts";
+import { mcp } from "./mcp.ts";
+import { oauth } from "./oauth.tsx";
+import { openApiDocument } from "./openapi.ts";
+import { problemResponse } from "./problem.ts";
+import { rest } from "./rest.ts";
+import { ui } from "./ui/index.tsx";
+import { webhooks } from "./webhooks.ts";
+
+export const app = new Hono<AppEnv>({ strict: false })
+  .use(observe, checkOrigin)
+  .route("/v1", rest)
+  .route("/mcp", mcp)
+  .route("/webhooks", webhooks)
+  .route("/ui", ui)
+  .route("/", oauth)
+  .get("/", (c) => c.redirect("/ui"))
+  .get("/openapi.json", (c) => c.json(openApiDocument()))
+  .get("/health", async (c) => {
+    // It needs no token, so a divergence is reported without the details, which can name a task.
+    await checkHealth(c.env).catch((error: unknown) => {
+      if (!(error instanceof Failure && error.code === "ERR_LOG_DIVERGED")) throw error;
+      throw new Failure(error.code, "The database and the signed log disagree. GET /v1/status says where.", {}, 503);
+    });
+    return c.json({ status: "ok", version: VERSION });
+  })
+  .notFound((c) => {
+    const message = `There is no route ${c.req.method} ${quote(c.req.path)}. /openapi.json lists them.`;
+    return problemResponse(new Failure("ERR_NOT_FOUND", message), c);
+  })
+  .onError(problemResponse);

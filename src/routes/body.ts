@@ -1,0 +1,36 @@
+import { Failure, invalidField } from "../core/errors.ts";
+import { depthGuard, parseJson } from "../core/json.ts";
+import { type Bytes, concat } from "../core/proof/hash.ts";
+import { LIMITS } from "../schema/vocabulary.ts";
+
+const FORM_BYTES = 64 * 1024;
+
+/** Reads a body, and stops at the first chunk that passes `limit` or that `inspect` throws on. */
+export async function readBody(request: Request, limit: number, inspect?: (chunk: Uint8Array) => void): Promise<Bytes> {
+  const tooLarge = (): Failure =>
+    new Failure("ERR_TOO_LARGE", `The body is over the limit of ${limit} bytes. Send less at a time.`);
+  if (Number(request.headers.get("Content-Length")) > limit) throw tooLarge();
+  const chunks: Uint8Array[] = [];
+  const reader = request.body?.getReader();
+  for (let size = 0; reader; ) {
+    const { done, value } = await reader.read().catch(() => {
+      throw invalidField("", "The body broke off before its end");
+    });
+    if (done) break;
+    size += value.length;
+    if (size > limit) throw tooLarge();
+    inspect?.(value);
+    chunks.push(value);
+  }
+  return concat(chunks);
+}
+
+/** Undefined for an empty body. Content-Type is not consulted: `curl -d` labels JSON as a form. */
+export async function readJson(request: Request): Promise<unknown> {
+  const bytes = await readBody(request, LIMITS.bodyBytes, depthGuard());
+  return bytes.length === 0 ? undefined : parseJson(bytes);
+}
+
+export async function readForm(request: Request): Promise<URLSearchParams> {
+  return new URLSearchParams(new TextDecoder().decode(await readBody(request, FORM_BYTES)));
+}

@@ -1,0 +1,104 @@
+import { AuthorizationError, CimdFetchError, type OAuthHelpers } from "@cloudflare/workers-oauth-provider";
+import { Hono } from "hono";
+import { identifyToken, unlessUnauthorized } from "../core/access/authenticate.ts";
+import { cappedRole, issueGrant } from "../core/access/grants.ts";
+import { Failure, invalidField } from "../core/errors.ts";
+import { readBody, readForm } from "./body.ts";
+import { type AppContext, type AppEnv, originOf } from "./context.ts";
+import { GRANTABLE_ROLES, type GrantProps, mcpResource, oauthServer } from "./oauth-server.ts";
+import { ConsentPage } from "./ui/consent.tsx";
+import { errorPage, page } from "./ui/layout.tsx";
+
+const REQUEST_BYTES = 64 * 1024;
+
+function helpers(c: AppContext): OAuthHelpers {
+  return oauthServer(c).getOAuthApi(c.env);
+}
+
+function keepCookies(c: AppContext, headers: Headers): void {
+  for (const cookie of headers.getSetCookie()) c.header("Set-Cookie", cookie, { append: true });
+}
+
+/** The form posts back to the same URL, so a second try can describe the client again. */
+async function showConsent(c: AppContext, refusal?: string): Promise<Response> {
+  const request = await helpers(c).parseAuthRequest(new Request(c.req.url));
+  const client = await helpers(c).describeConsent(request);
+  const { handle, headers } = await helpers(c).beginConsent(request);
+  keepCookies(c, headers);
+  const asked = GRANTABLE_ROLES.filter((role) => request.scope.includes(role));
+  const role = asked.length === 1 ? asked[0] : undefined;
+  return page(c, <ConsentPage client={client} handle={handle} role={role ?? "agent"} refusal={refusal} />, {
+    title: "Connect a client",
+    status: refusal ? 401 : 200,
+    redirectsAway: true,
+  });
+}
+
+async function decide(c: AppContext): Promise<Response> {
+  const form = await readForm(c.req.raw);
+  const handle = form.get("handle") ?? "";
+  if (form.get("decision") === "deny") {
+    const denied = await helpers(c).denyConsent(c.req.raw, handle);
+    keepCookies(c, denied.headers);
+    return c.redirect(denied.redirectTo);
+  }
+  const wanted = GRANTABLE_ROLES.find((role) => role === (form.get("role") ?? "agent"));
+  if (!wanted) throw invalidField("role", `must be one of ${GRANTABLE_ROLES.join(", ")}`);
+  const identity = await unlessUnauthorized(identifyToken(c.env, form.get("token")?.trim() ?? ""));
+  if (!identity) return showConsent(c, "That token is unknown, expired or revoked.");
+
+  const role = cappedRole(identity, wanted);
+  const { request, headers } = await helpers(c).approveConsent(c.req.raw, handle, { scope: [role] });
+  const props: GrantProps = { grant: await issueGrant(c.env, "grant", { ...identity, role }) };
+  const { redirectTo } = await helpers(c).completeAuthorization({
+    request,
+    userId: identity.actor,
+    metadata: {},
+    scope: [role],
+    props,
+    // Several people or agents may connect the same client with one token.
+    revokeExistingGrants: false,
+  });
+  keepCookies(c, headers);
+  return c.redirect(redirectTo);
+}
+
+const consent = new Hono<AppEnv>()
+  .get("/", (c) => showConsent(c))
+  .post("/", decide)
+  .onError((error, c) => {
+    if (error instanceof AuthorizationError && error.redirectTo) return c.redirect(error.redirectTo);
+    const cause =
+      error instanceof CimdFetchError
+        ? "The client's metadata document could not be read."
+        : error instanceof AuthorizationError && error.description;
+    return errorPage(
+      cause ? new Failure("INVALID_PARAMS", `${cause.replace(/\.?$/, ".")} Start again from your client.`) : error,
+      c,
+    );
+  });
+
+async function serveProvider(c: AppContext): Promise<Response> {
+  const { raw } = c.req;
+  const request = raw.method === "POST" ? new Request(raw, { body: await readBody(raw, REQUEST_BYTES) }) : raw;
+  const response = await oauthServer(c).fetch(request, c.env, c.executionCtx as ExecutionContext);
+  return new Response(response.body, response);
+}
+
+export const oauth = new Hono<AppEnv>()
+  .route("/oauth/authorize", consent)
+  .all("/oauth/token", serveProvider)
+  .all("/oauth/register", serveProvider)
+  .all("/.well-known/oauth-authorization-server", serveProvider)
+  .on(["GET", "OPTIONS"], ["/.well-known/oauth-protected-resource", "/.well-known/oauth-protected-resource/mcp"], (c) =>
+    c.json(
+      {
+        resource: mcpResource(c),
+        resource_name: "Cairn",
+        authorization_servers: [originOf(c)],
+        bearer_methods_supported: ["header"],
+      },
+      200,
+      { "Access-Control-Allow-Origin": "*", "Access-Control-Allow-Headers": "*" },
+    ),
+  );

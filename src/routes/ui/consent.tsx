@@ -1,0 +1,70 @@
+import type { ConsentDescription } from "@cloudflare/workers-oauth-provider";
+import type { JSX } from "hono/jsx/jsx-runtime";
+import { GRANTABLE_ROLES } from "../oauth-server.ts";
+import { TokenField } from "./parts.tsx";
+
+const POWERS = {
+  auditor: "reads everything in this workspace",
+  agent: "also writes tasks, thoughts and sessions",
+  lead: "also overrides claims and removes gates",
+};
+
+interface Props {
+  client: ConsentDescription;
+  handle: string;
+  role: string;
+  refusal?: string;
+}
+
+export function ConsentPage({ client, handle, role, refusal }: Props): JSX.Element {
+  return (
+    <form method="post" class="panel narrow stack">
+      <h1>
+        Connect <bdi>{client.clientName}</bdi>?
+      </h1>
+      <p>
+        {client.clientDomain ? (
+          <>
+            It is published by <strong>{client.clientDomain}</strong>.
+          </>
+        ) : (
+          "It chose that name itself."
+        )}{" "}
+        Access will be sent to <strong>{client.redirectHost}</strong>.
+      </p>
+      {client.redirectIsLoopback && (
+        <p class="notice warn">That is a program on your own computer. Go on only if you just started this from it.</p>
+      )}
+      {refusal && (
+        <p class="notice bad" role="alert">
+          {refusal}
+        </p>
+      )}
+      <fieldset>
+        <legend>Its role</legend>
+        {GRANTABLE_ROLES.map((option) => (
+          <label class="choice">
+            <input type="radio" name="role" value={option} checked={option === role} />
+            <span>
+              <strong>{option}</strong> {POWERS[option]}
+            </span>
+          </label>
+        ))}
+      </fieldset>
+      <TokenField />
+      <p class="muted">
+        The client acts under this token's name, never above this token's role, and only until the token ends. It does
+        not get the token itself.
+      </p>
+      <input type="hidden" name="handle" value={handle} />
+      <div class="row">
+        <button type="submit" name="decision" value="approve" class="primary">
+          Allow
+        </button>
+        <button type="submit" name="decision" value="deny" formnovalidate>
+          Deny
+        </button>
+      </div>
+    </form>
+  );
+}

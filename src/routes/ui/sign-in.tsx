@@ -1,0 +1,80 @@
+import { Hono, type MiddlewareHandler } from "hono";
+import { deleteCookie, getCookie, setCookie } from "hono/cookie";
+import { identifyToken, unlessUnauthorized } from "../../core/access/authenticate.ts";
+import { identifyGrant, issueGrant } from "../../core/access/grants.ts";
+import { Failure } from "../../core/errors.ts";
+import { keysOf, mac, sameSecret } from "../../core/keys.ts";
+import { readForm } from "../body.ts";
+import type { AppContext, AppEnv } from "../context.ts";
+import { admit } from "../guards.ts";
+import { page } from "./layout.tsx";
+import { TokenField, withQuery } from "./parts.tsx";
+
+const SESSION_SECONDS = 12 * 60 * 60;
+
+function cookieOf(c: AppContext): { name: string; secure: boolean; path: string } {
+  const secure = c.req.url.startsWith("https:");
+  return { name: secure ? "__Host-cairn" : "cairn", secure, path: "/" };
+}
+
+/** Sets the caller from the cookie. A post must also carry the form token, which other sites cannot know. */
+export const requireSignIn: MiddlewareHandler<AppEnv> = async (c, next) => {
+  const cookie = getCookie(c, cookieOf(c).name);
+  const principal = cookie && (await unlessUnauthorized(identifyGrant(c.env, cookie, "cookie")));
+  if (!cookie || !principal) {
+    const { pathname, search } = new URL(c.req.url);
+    const next = c.req.method === "GET" && pathname + search !== "/ui" ? pathname + search : undefined;
+    return c.redirect(withQuery("/ui/sign-in", { next }), 303);
+  }
+  await admit(c, principal);
+  const formToken = await mac(await keysOf(c.env), "form", cookie);
+  c.set("formToken", formToken);
+  if (c.req.method === "POST") {
+    c.set("form", await readForm(c.req.raw));
+    if (!sameSecret(c.get("form").get("csrf") ?? "", formToken)) {
+      throw new Failure("ERR_FORBIDDEN", "The form is not from this sign-in. Reload the page and try again.");
+    }
+  }
+  return next();
+};
+
+function signInPage(c: AppContext, refusal?: string): Response | Promise<Response> {
+  return page(
+    c,
+    <form method="post" class="panel narrow stack">
+      <h1>Sign in</h1>
+      <p class="muted">See what your agents are doing, and whether their history holds.</p>
+      {refusal && (
+        <p class="notice bad" role="alert">
+          {refusal}
+        </p>
+      )}
+      <TokenField />
+      <button type="submit" class="primary">
+        Sign in
+      </button>
+      <p class="muted">
+        Ask an admin for a token. On your own machine, <code>cairn serve</code> prints where the admin token is.
+      </p>
+    </form>,
+    { title: "Sign in", status: refusal ? 401 : 200 },
+  );
+}
+
+export const signIn = new Hono<AppEnv>()
+  .get("/sign-in", (c) => signInPage(c))
+  .post("/sign-in", async (c) => {
+    const token = (await readForm(c.req.raw)).get("token")?.trim() ?? "";
+    const identity = await unlessUnauthorized(identifyToken(c.env, token));
+    if (!identity) return signInPage(c, "That token is unknown, expired or revoked.");
+    const { name, ...options } = cookieOf(c);
+    const grant = await issueGrant(c.env, "cookie", identity, Date.now() + SESSION_SECONDS * 1000);
+    setCookie(c, name, grant, { ...options, httpOnly: true, sameSite: "Lax", maxAge: SESSION_SECONDS });
+    const next = c.req.query("next") ?? "";
+    return c.redirect(/^\/ui[/?][!-~]*$/.test(next) ? next : "/ui", 303);
+  })
+  .post("/sign-out", requireSignIn, (c) => {
+    const { name, ...options } = cookieOf(c);
+    deleteCookie(c, name, options);
+    return c.redirect("/ui/sign-in", 303);
+  });

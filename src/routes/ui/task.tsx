@@ -1,0 +1,191 @@
+import { Hono } from "hono";
+import type { Child } from "hono/jsx";
+import type { JSX } from "hono/jsx/jsx-runtime";
+import { hasRole, requireRole } from "../../core/access/principal.ts";
+import { invoke, type Operation } from "../../core/operation.ts";
+import { taskApprove, taskHistory, taskRelease, taskUpdate } from "../../core/tasks/operations.ts";
+import { readStanding, type Standing } from "../../core/tasks/standing.ts";
+import { auditVerifyChain } from "../../core/verify/operations.ts";
+import type { Verification } from "../../schema/log.ts";
+import { type AppContext, type AppEnv, callerOf } from "../context.ts";
+import { page } from "./layout.tsx";
+import {
+  Badge,
+  CHECK_TONES,
+  CiLink,
+  ClaimBadge,
+  Damage,
+  Pager,
+  PostForm,
+  queryValue,
+  Time,
+  taskHref,
+  withQuery,
+} from "./parts.tsx";
+import { Prose, Timeline } from "./timeline.tsx";
+
+const TIMELINE_ENTRIES = 100;
+
+function Facts({ task, blockers }: Standing): JSX.Element {
+  const facts: Record<string, Child> = {
+    Project: task.project_id && <a href={withQuery("/ui", { project_id: task.project_id })}>{task.project_id}</a>,
+    Priority: task.priority,
+    Assignee: task.assignee,
+    Claim: task.claim && (
+      <>
+        {task.claim.actor}, until <Time at={task.claim.expires_at} />
+      </>
+    ),
+    Gates: task.gates.join(", "),
+    Commit: task.commit && <code>{task.commit}</code>,
+    "Approved by": task.approvals.map(({ actor }) => actor).join(", "),
+    "Depends on":
+      task.depends_on.length > 0 &&
+      task.depends_on.map((id) => (
+        <div>
+          <a href={taskHref(id)}>{id}</a> {blockers.includes(id) && <Badge tone="warn">blocks</Badge>}
+        </div>
+      )),
+    Created: <Time at={task.created_at} />,
+  };
+  return (
+    <dl class="panel">
+      {Object.entries(facts).map(
+        ([name, value]) =>
+          value && (
+            <>
+              <dt>{name}</dt>
+              <dd>{value}</dd>
+            </>
+          ),
+      )}
+    </dl>
+  );
+}
+
+function BeforeDone({ unmet }: Standing): JSX.Element {
+  return (
+    <section class="panel">
+      <h2>Before DONE</h2>
+      {unmet.length === 0 && <p>Nothing is missing.</p>}
+      <ul class="findings">
+        {unmet.map(({ field, remedy }) => (
+          <li>
+            <Badge tone="warn">{field}</Badge> {remedy}
+          </li>
+        ))}
+      </ul>
+    </section>
+  );
+}
+
+function Checks({ task: { ci } }: Standing): JSX.Element | null {
+  if (!ci) return null;
+  return (
+    <section class="panel">
+      <h2>CI</h2>
+      {ci.checks.length === 0 && <p class="muted">No check has reported on this commit yet.</p>}
+      <ul class="findings">
+        {ci.checks.map(({ name, status, conclusion, url }) => (
+          <li>
+            <Badge tone={CHECK_TONES[status]}>{conclusion}</Badge> <CiLink url={url}>{name}</CiLink>
+          </li>
+        ))}
+      </ul>
+    </section>
+  );
+}
+
+function Actions({ c, task }: Standing & { c: AppContext }): JSX.Element {
+  const href = taskHref(task.id);
+  return (
+    <section class="panel stack">
+      <h2>As a lead</h2>
+      <PostForm c={c} action={`${href}/approve`}>
+        <input type="hidden" name="commit" value={task.commit ?? ""} />
+        <button type="submit" class="primary">
+          Approve {task.commit?.slice(0, 7)}
+        </button>
+      </PostForm>
+      {task.claim && (
+        <PostForm c={c} action={`${href}/release`}>
+          <button type="submit">Release claim</button>
+        </PostForm>
+      )}
+      <details>
+        <summary>Cancel task</summary>
+        <p class="muted">Cancelling is final.</p>
+        <PostForm c={c} action={`${href}/cancel`}>
+          <button type="submit" class="danger">
+            Yes, cancel it
+          </button>
+        </PostForm>
+      </details>
+    </section>
+  );
+}
+
+function ChainBadge({ valid }: Verification): JSX.Element {
+  if (valid === null) return <Badge>too long to verify here: use the Log page</Badge>;
+  return valid ? <Badge tone="good">history verifies</Badge> : <Badge tone="bad">history is damaged</Badge>;
+}
+
+async function act(c: AppContext, operation: Operation, input: object): Promise<Response> {
+  const id = c.req.param("id") as string;
+  requireRole(c.get("principal"), "lead", "Acting from the web view");
+  await invoke(operation, callerOf(c), { id, ...input });
+  return c.redirect(taskHref(id), 303);
+}
+
+export const task = new Hono<AppEnv>()
+  .get("/:id", async (c) => {
+    const [id, cursor] = [c.req.param("id"), queryValue(c, "cursor")];
+    const [standing, history, verified] = await Promise.all([
+      readStanding(c.env, id),
+      invoke(taskHistory, callerOf(c), { id, cursor, limit: TIMELINE_ENTRIES }),
+      invoke(auditVerifyChain, callerOf(c), { task_id: id }),
+    ]);
+    const { task, isOpen } = standing;
+    const { next_cursor } = history;
+    return page(
+      c,
+      <div class="reading">
+        <span class="id">{task.id}</span>
+        <h1>{task.title}</h1>
+        <p class="row tight">
+          <Badge tone={task.status === "DONE" ? "good" : "plain"}>{task.status}</Badge>
+          {task.deleted_at && <Badge tone="warn">deleted</Badge>}
+          <ClaimBadge claim={task.claim} />
+          <ChainBadge {...verified} />
+        </p>
+        {verified.valid === false && (
+          <div class="notice bad" role="alert">
+            <Damage result={verified} />
+          </div>
+        )}
+        {task.description && <Prose text={task.description} />}
+        <div class="split">
+          <aside class="stack">
+            <Facts {...standing} />
+            {isOpen && <BeforeDone {...standing} />}
+            <Checks {...standing} />
+            {isOpen && hasRole(c.get("principal"), "lead") && <Actions c={c} {...standing} />}
+          </aside>
+          <section>
+            <h2>Timeline</h2>
+            <Timeline entries={history.entries} damaged={verified.broken_records.map(({ index }) => index)} />
+            <Pager
+              links={{
+                "From the start": cursor && taskHref(id),
+                Later: next_cursor && withQuery(taskHref(id), { cursor: next_cursor }),
+              }}
+            />
+          </section>
+        </div>
+      </div>,
+      { title: task.title, section: "Board" },
+    );
+  })
+  .post("/:id/approve", (c) => act(c, taskApprove, { commit: c.get("form").get("commit") || undefined }))
+  .post("/:id/release", (c) => act(c, taskRelease, { force: true }))
+  .post("/:id/cancel", (c) => act(c, taskUpdate, { patch: { status: "CANCELLED" }, force: true }));

@@ -1,0 +1,189 @@
+import { env } from "cloudflare:workers";
+import { describe, expect, it } from "vitest";
+import { CATALOGUE } from "../../src/core/catalogue.ts";
+import { inParallel, sleep } from "../support/client.ts";
+import { canonical, sha256 } from "../support/reference.ts";
+import {
+  admin,
+  BASE,
+  connectMcp,
+  fetchWorker,
+  logged,
+  query,
+  tamper,
+  useSettings,
+  withToken,
+} from "../support/workerd.ts";
+
+const pathOf = ({ rest }) => rest.path.replace(/\{\w+\}/g, "x");
+
+describe("tokens and roles", () => {
+  it("gives no data without a good token", async () => {
+    for (const token of [undefined, "wrong", `cairn_${"0".repeat(64)}`]) {
+      for (const operation of CATALOGUE) {
+        const { status, headers } = await withToken(token).send(operation.rest.method, pathOf(operation));
+        expect([status, headers.get("WWW-Authenticate")], operation.name).toEqual([
+          401,
+          expect.stringMatching(/^Bearer /),
+        ]);
+      }
+      await expect(connectMcp(token ?? "")).rejects.toMatchObject({ code: 401 });
+    }
+    expect(await (await fetchWorker(`${BASE}/health`)).json()).toEqual({ status: "ok", version: expect.any(String) });
+  });
+
+  it("lets each role do exactly its share", async () => {
+    const adminOnly = ["ledger_redact", "log_restart", "token_create", "token_list", "token_revoke"];
+    const leadOnly = ["task_approve", "task_delete"];
+    const agentOnly = [
+      "audit_session_start",
+      "merkle_finalize",
+      "task_claim",
+      "task_create",
+      "task_release",
+      "task_update",
+      "thought_record",
+      "thought_record_batch",
+    ];
+    const expected = {
+      admin: [],
+      lead: adminOnly,
+      agent: [...adminOnly, ...leadOnly],
+      auditor: [...adminOnly, ...leadOnly, ...agentOnly],
+    };
+    for (const [role, forbidden] of Object.entries(expected)) {
+      const client = await admin.as(role, `the-${role}`);
+      const refused = [];
+      for (const operation of CATALOGUE) {
+        if ((await client.send(operation.rest.method, pathOf(operation))).status === 403) refused.push(operation.name);
+      }
+      expect(refused.sort(), role).toEqual(forbidden.toSorted());
+    }
+  });
+
+  it("stores only a hash, names the actor, and never reuses a name", async () => {
+    const agent = await admin.as("agent", "builder");
+    await agent.task("t");
+    expect(await agent.think("t", "c", { agent_id: "admin" })).toMatchObject({ actor: "builder", agent_id: "admin" });
+    expect(JSON.stringify([await query("SELECT * FROM tokens"), await admin.get("/export")])).not.toContain(
+      agent.token.slice(6),
+    );
+    await admin.remove("/tokens/builder");
+    expect((await agent.refused("GET", "/ping")).message).toContain("revoked");
+    for (const name of ["builder", "admin", "Admin", "ci:github"]) {
+      expect(await admin.refused("POST", "/tokens", { name, role: "agent" })).toMatchObject({ code: "INVALID_PARAMS" });
+    }
+    expect((await admin.get("/tokens")).tokens).toEqual([
+      {
+        name: "builder",
+        role: "agent",
+        created_at: expect.any(String),
+        expires_at: null,
+        revoked_at: expect.any(String),
+      },
+    ]);
+  });
+
+  it("stops trusting a token that another isolate revoked, within 5 seconds", async () => {
+    const agent = await admin.as("agent");
+    await agent.get("/ping");
+    // All that this isolate would see of such a revocation is its entry.
+    await query(
+      "INSERT INTO ledger (idx, entry, mac) VALUES (1, ?, '')",
+      canonical({ v: 1, kind: "token.revoked", name: "agent" }),
+    );
+    await sleep(4500);
+    expect(await agent.refused("GET", "/ping")).toMatchObject({ status: 401 });
+  });
+
+  it("ends a token at its expiry", async () => {
+    const expires_at = new Date(Date.now() + 2000).toISOString();
+    const agent = withToken((await admin.post("/tokens", { name: "brief", role: "agent", expires_at })).token);
+    await agent.get("/ping");
+    await sleep(Date.parse(expires_at) - Date.now() + 20);
+    expect((await agent.refused("GET", "/ping")).message).toContain("expired");
+    expect((await admin.refused("POST", "/tokens", { name: "late", role: "agent", expires_at })).message).toContain(
+      "past",
+    );
+  });
+
+  it("gives someone who can write to D1 neither a token nor a higher role", async () => {
+    const agent = await admin.as("agent");
+    const token_hash = sha256("cairn_forged").toString("hex");
+    const entry = canonical({ v: 1, kind: "token.created", name: "spy", role: "admin", token_hash, expires_at: null });
+    await tamper(`UPDATE tokens SET role = 'admin'; INSERT INTO ledger (idx, entry, mac) VALUES (1, '${entry}', '');
+      INSERT INTO tokens VALUES (1, 'spy', 'admin', '${token_hash}', '', NULL, NULL, NULL)`);
+    expect(await agent.get("/ping")).toMatchObject({ role: "agent" });
+    expect(await withToken("cairn_forged").refused("GET", "/ping")).toMatchObject({ status: 401 });
+  });
+
+  it.each(["CAIRN_ADMIN_TOKEN", "CAIRN_SIGNING_KEY"])("refuses every request without %s, and says so", async (name) => {
+    useSettings({ [name]: undefined });
+    for (const path of ["/health", "/v1/tasks", "/mcp"]) {
+      const response = await fetchWorker(BASE + path, { headers: { Authorization: "Bearer " } });
+      expect([response.status, await response.text()]).toEqual([503, expect.stringContaining(name)]);
+    }
+  });
+});
+
+describe("the edge", () => {
+  it("refuses foreign origins, and serves configured ones with CORS", async () => {
+    const from = (Origin, path = "/v1/ping", init = {}) =>
+      fetchWorker(BASE + path, {
+        ...init,
+        headers: { Origin, Authorization: `Bearer ${admin.token}`, ...init.headers },
+      });
+    useSettings({ CAIRN_ALLOWED_ORIGINS: "https://app.example/" });
+    for (const origin of ["https://evil.example", "null", "https://app.example.evil.example"]) {
+      for (const path of ["/v1/ping", "/mcp"]) expect((await from(origin, path)).status).toBe(403);
+    }
+    expect((await from(BASE)).status).toBe(200);
+    expect((await from("https://app.example", "/ui")).status).toBe(403);
+    const preflight = await from("https://app.example", "/mcp", {
+      method: "OPTIONS",
+      headers: { "Access-Control-Request-Headers": "authorization" },
+    });
+    const refusal = await from("https://app.example", "/mcp", { headers: { Authorization: "" } });
+    expect([preflight.status, preflight.headers.get("Access-Control-Allow-Headers")]).toEqual([204, "authorization"]);
+    expect([refusal.status, refusal.headers.get("Access-Control-Allow-Origin")]).toEqual([401, "https://app.example"]);
+  });
+
+  it("limits each token's rate apart", async () => {
+    const [busy, calm] = [await admin.as("agent", "busy"), await admin.as("agent", "calm")];
+    useSettings({ RATE_LIMITER: env.TIGHT_LIMITER });
+    const limited = (await inParallel(8, () => busy.send("GET", "/ping"))).find(({ status }) => status === 429);
+    expect([limited.body.code, limited.headers.get("Retry-After")]).toEqual(["ERR_RATE_LIMITED", "10"]);
+    expect(await calm.get("/ping")).toMatchObject({ actor: "calm" });
+    const batch = JSON.stringify([1, 2, 3, 4, 5, 6, 7, 8].map((id) => ({ jsonrpc: "2.0", id, method: "ping" })));
+    expect(
+      (
+        await fetchWorker(`${BASE}/mcp`, {
+          method: "POST",
+          body: batch,
+          headers: { Authorization: `Bearer ${calm.token}` },
+        })
+      ).status,
+    ).toBe(429);
+  });
+
+  it("logs each request with its id, and never a token or anyone's text", async () => {
+    const agent = await admin.as("agent");
+    await agent.task("t", { title: "private-title" });
+    const { headers } = await agent.send("POST", "/tasks/t/thoughts", { type: "plan", content: "private-content" });
+    await agent.refused("POST", "/tasks", '{"title": private-syntax}');
+    await query("ALTER TABLE tasks RENAME TO broken");
+    expect(await agent.refused("GET", "/tasks?query=private-search")).toMatchObject({ code: "ERR_UNAVAILABLE" });
+
+    const lines = logged.map((line) => JSON.parse(line));
+    const expected = {
+      event: "request",
+      route: "/v1/tasks/:task_id/thoughts",
+      operation: "thought_record",
+      actor: "agent",
+      status: 201,
+    };
+    expect(lines.find(({ request_id }) => request_id === headers.get("X-Request-Id"))).toMatchObject(expected);
+    expect(lines.some(({ event }) => event === "storage_fault")).toBe(true);
+    expect(logged.join()).not.toMatch(new RegExp(`private-|${agent.token}|${admin.token}`));
+  });
+});

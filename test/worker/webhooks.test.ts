@@ -1,0 +1,231 @@
+import { env } from "cloudflare:workers";
+import { describe, expect, it } from "vitest";
+import { inParallel } from "../support/client.ts";
+import { githubSignature, standardHeaders, webhookClient } from "../support/webhooks.ts";
+import { admin, BASE, fetchWorker, ledgerSize, query, useSettings } from "../support/workerd.ts";
+
+const COMMIT = "a".repeat(40);
+const ci = webhookClient(fetchWorker, BASE, env);
+const repository = { full_name: "acme/shop" };
+const progress = (state) =>
+  ["queued", "in_progress"].includes(state)
+    ? { status: state, conclusion: null }
+    : { status: "completed", conclusion: state };
+
+const workflowRun = (commit, state, run = {}) => ({
+  repository,
+  workflow_run: {
+    id: 10,
+    workflow_id: 1,
+    name: "test",
+    head_sha: commit,
+    run_attempt: 1,
+    updated_at: "2026-01-01T10:00:00Z",
+    pull_requests: [],
+    ...progress(state),
+    ...run,
+  },
+});
+const pipeline = (commit, status, attributes = {}) => ({
+  object_kind: "pipeline",
+  project: { path_with_namespace: "acme/shop" },
+  object_attributes: {
+    id: 5,
+    sha: commit,
+    status,
+    created_at: "2026-01-01 10:00:00 UTC",
+    variables: [{ key: "K", value: "hunter2" }],
+    ...attributes,
+  },
+});
+
+const run = (state, fields) => (commit) => ci.github("workflow_run", workflowRun(commit, state, fields));
+const check =
+  (id, state, name = "lint") =>
+  (commit) =>
+    ci.github("check_run", {
+      repository,
+      check_run: { id, name, head_sha: commit, app: { id: 7 }, ...progress(state) },
+    });
+const status = (id, state) => (commit) =>
+  ci.github("status", { repository, id, sha: commit, context: "deploy", state });
+const gitlab = (state, fields) => (commit) => ci.gitlab(pipeline(commit, state, fields));
+const report = (attempt, state) => (commit) => ci.report({ commit, attempt, status: state });
+
+const orders = (items) =>
+  items.length < 2
+    ? [items]
+    : items.flatMap((item, at) => orders(items.toSpliced(at, 1)).map((rest) => [item, ...rest]));
+
+async function taskOn(commit, id = "t") {
+  await admin.task(id, { gates: ["ci"] });
+  return admin.patch(`/tasks/${id}`, { commit });
+}
+
+describe("the verdict, in every order of arrival", () => {
+  it.each([
+    [
+      "a late in-progress",
+      "success",
+      [run("queued"), run("in_progress", { updated_at: "2026-01-01T11:00:00Z" }), run("success")],
+    ],
+    [
+      "a green rerun",
+      "success",
+      [run("failure"), run("in_progress", { run_attempt: 2 }), run("success", { run_attempt: 2 })],
+    ],
+    ["a rerun under way", "pending", [run("success"), run("queued", { run_attempt: 2 })]],
+    ["a newer run over an older rerun", "failure", [run("success", { run_attempt: 3 }), run("failure", { id: 11 })]],
+    ["green beside red", "failure", [run("success"), run("failure", { workflow_id: 2, id: 9 }), check(1, "success")]],
+    ["green beside pending", "pending", [check(2, "success"), check(1, "queued", "build")]],
+    ["an unknown conclusion", "failure", [check(1, "success"), run("startup_failure")]],
+    ["completed with no conclusion", "failure", [run(null)]],
+    ["a tie", "failure", [run("success"), run("failure")]],
+    ["skipped and neutral beside green", "success", [run("skipped"), check(1, "neutral"), status(1, "success")]],
+    ["only skipped", "pending", [run("skipped"), check(1, "neutral")]],
+    ["a rerun check", "success", [check(1, "failure"), check(2, "queued"), check(2, "success")]],
+    ["commit statuses", "failure", [status(1, "pending"), status(2, "success"), status(3, "error")]],
+    [
+      "a fork's run with no pull request",
+      "success",
+      [run("success", { head_repository: { full_name: "fork/shop", fork: true } })],
+    ],
+    [
+      "a retried pipeline, in both time formats",
+      "success",
+      [
+        gitlab("failed", { finished_at: "2026-01-01T11:05:00+01:00" }),
+        gitlab("running"),
+        gitlab("success", { finished_at: "2026-01-01 10:30:00 UTC" }),
+      ],
+    ],
+    ["a green child pipeline", "failure", [gitlab("failed"), gitlab("success", { id: 6, source: "parent_pipeline" })]],
+    ["generic reports", "success", [report(1, "failure"), report(2, "pending"), report(2, "success")]],
+    [
+      "long names that differ at the end",
+      "failure",
+      [check(1, "failure", `${"x".repeat(300)}a`), check(2, "success", `${"x".repeat(300)}b`)],
+    ],
+  ])("%s is %s", async (_name, expected, deliveries) => {
+    for (const [position, order] of orders(deliveries).entries()) {
+      const [commit, id] = [String(position).repeat(40), `t${position}`];
+      for (const deliver of order) expect(await deliver(commit)).toMatchObject({ http: 200, status: "stored" });
+      expect((await taskOn(commit, id)).ci.status).toBe(expected);
+      await admin.think(id);
+      expect((await admin.send("PATCH", `/tasks/${id}`, { status: "DONE" })).status).toBe(
+        expected === "success" ? 200 : 409,
+      );
+    }
+  });
+});
+
+describe("deliveries", () => {
+  it("makes one entry of a body that comes many times, as JSON or as a form", async () => {
+    const payload = workflowRun(COMMIT, "success", { name: "tëst 🚀 a+b&c", html_url: "https://ci.example/1" });
+    const replies = await inParallel(6, (turn) => ci.github("workflow_run", payload, { form: turn % 2 === 0 }));
+    expect(replies.filter((reply) => reply.status === "stored")).toHaveLength(1);
+    expect([replies.every((reply) => reply.http === 200), await ledgerSize()]).toEqual([true, 1]);
+    expect((await taskOn(COMMIT)).ci.checks).toMatchObject([
+      { name: "tëst 🚀 a+b&c", status: "success", url: "https://ci.example/1" },
+    ]);
+  });
+
+  it("shows results in the history of each task that ever named the commit, page by page", async () => {
+    await report(1, "failure")(COMMIT);
+    await taskOn(COMMIT);
+    await admin.think("t");
+    await report(2, "success")(COMMIT);
+    await report(1, "success")("c".repeat(40));
+    await admin.patch("/tasks/t", { commit: null });
+    const paged = [];
+    for (let cursor = "0.0"; cursor; ) {
+      const page = await admin.get(`/tasks/t/history?limit=2&cursor=${cursor}`);
+      paged.push(...page.entries);
+      cursor = page.next_cursor;
+    }
+    expect(paged.map(({ kind }) => kind)).toEqual([
+      "ci",
+      "task.created",
+      "task.updated",
+      "thought",
+      "ci",
+      "task.updated",
+    ]);
+    expect(paged[0].actor).toBe("ci:webhook");
+    expect(await admin.verify("t")).toMatchObject({ valid: true });
+  });
+
+  it("takes both GitLab schemes, and keeps none of the payload's variables", async () => {
+    const secret = env.CAIRN_GITLAB_SECRET;
+    const [first, second] = [
+      JSON.stringify(pipeline(COMMIT, "running")),
+      JSON.stringify(pipeline(COMMIT, "success", { name: "🚀" })),
+    ];
+    expect(await ci.deliver("gitlab", first, { "X-Gitlab-Token": secret, "webhook-id": "unsigned" })).toMatchObject({
+      status: "stored",
+    });
+    expect(await ci.deliver("gitlab", second, standardHeaders(secret, second))).toMatchObject({ status: "stored" });
+    expect(JSON.stringify(await query("SELECT * FROM ledger"))).not.toContain("hunter2");
+  });
+
+  it("answers 2xx to authentic events that it does not use", async () => {
+    const published = {
+      "X-Hub-Signature-256": "sha256=757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17",
+      "X-GitHub-Event": "ping",
+    };
+    const replies = [
+      await ci.deliver("github", "Hello, World!", published),
+      await ci.github("constructor", {}),
+      await ci.gitlab({ object_kind: "push" }),
+      await ci.gitlab({ object_kind: "pipeline", object_attributes: {} }),
+    ];
+    for (const reply of replies) expect(reply).toMatchObject({ http: 200, status: "ignored" });
+    expect(await ledgerSize()).toBe(0);
+  });
+
+  it("answers 401 to every bad signature, and stores nothing", async () => {
+    const [github, lab, generic] = [
+      workflowRun(COMMIT, "success"),
+      pipeline(COMMIT, "success"),
+      { commit: COMMIT, name: "n", status: "success" },
+    ].map((body) => JSON.stringify(body));
+    const signed = (signature) => ({ "X-GitHub-Event": "workflow_run", "X-Hub-Signature-256": signature });
+    const good = githubSignature(env.CAIRN_GITHUB_SECRET, github);
+    for (const delivery of [
+      ["github", github, {}],
+      ["github", github, signed("sha256=zz")],
+      ["github", github, signed(githubSignature("wrong", github))],
+      ["github", `${github} `, signed(good)],
+      ["github", `\ufeff${github}`, signed(good)],
+      ["github", Uint8Array.of(0xff), signed(good)],
+      ["github", "", signed(good)],
+      ["gitlab", lab, {}],
+      ["gitlab", lab, { "X-Gitlab-Token": "wrong" }],
+      ["gitlab", lab, standardHeaders(env.CAIRN_WEBHOOK_SECRET, lab)],
+      ["ci", generic, {}],
+      ["ci", "{not json", standardHeaders(env.CAIRN_WEBHOOK_SECRET, generic)],
+      ["ci", generic, standardHeaders(env.CAIRN_WEBHOOK_SECRET, generic, Math.floor(Date.now() / 1000) - 400)],
+    ]) {
+      expect(await ci.deliver(...delivery), JSON.stringify(delivery[2])).toMatchObject({
+        http: 401,
+        code: "ERR_UNAUTHORIZED",
+      });
+    }
+    expect(await ledgerSize()).toBe(0);
+  });
+
+  it("names the bad field of an authentic report", async () => {
+    expect(await ci.report({ commit: "abc123", status: "green" })).toMatchObject({
+      http: 400,
+      message: expect.stringMatching(/commit: .*status: /),
+    });
+  });
+
+  it("is off without its secret", async () => {
+    useSettings({ CAIRN_GITLAB_SECRET: "" });
+    expect(await ci.deliver("gitlab", "{}", { "X-Gitlab-Token": "" })).toMatchObject({
+      http: 404,
+      message: expect.stringContaining("CAIRN_GITLAB_SECRET"),
+    });
+  });
+});
