@@ -1,0 +1,54 @@
+import { pipeline } from "node:stream/promises";
+import { callApi, refusal, type ServerOptions } from "./api.ts";
+import { readLines, writeWhole } from "./files.ts";
+import { CliError, counted, EXIT, type JsonOption, printResult, withProgress } from "./output.ts";
+
+export interface ExportOptions extends ServerOptions, JsonOption {
+  output?: string;
+}
+
+/** Yields the export's text, asking again wherever the server ran out of its budget for one request. */
+async function* download(options: ExportOptions, tally: { entries: number }): AsyncGenerator<string> {
+  const brokeOff = new CliError(EXIT.unanswered, "The export broke off before its checkpoint. Run it again.");
+  for (let from: number | undefined = 0, isWhole = false; !isWhole; ) {
+    if (from === undefined) throw brokeOff;
+    const response = await callApi(options, "GET", from === 0 ? "/export" : `/export?from=${from}`);
+    from = undefined;
+    try {
+      for await (const lines of readLines(response.body as AsyncIterable<Uint8Array>)) {
+        let text = "";
+        for (const line of lines.filter(Boolean)) {
+          if (line.startsWith('{"error"')) {
+            const { error } = JSON.parse(line);
+            if (error.next_from === undefined) throw refusal(error);
+            from = error.next_from;
+            continue;
+          }
+          if (line.startsWith('{"index"')) tally.entries++;
+          isWhole = line.startsWith('{"checkpoint"') && line.endsWith("}");
+          text += `${line}\n`;
+        }
+        yield text;
+      }
+    } catch (error) {
+      throw error instanceof CliError ? error : brokeOff;
+    }
+  }
+}
+
+export async function exportHistory(options: ExportOptions): Promise<void> {
+  const { output = "-" } = options;
+  const tally = { entries: 0 };
+  const entries = (): string => counted(tally.entries, "entry", "entries");
+  await withProgress(
+    () => `Exporting: ${entries()}`,
+    () =>
+      output === "-"
+        ? pipeline(download(options, tally), process.stdout)
+        : writeWhole(output, download(options, tally)),
+  );
+  if (output !== "-")
+    printResult(options, { file: output, ...tally }, [
+      `Wrote ${entries()} to ${output}. Check it with \`cairn verify\`.`,
+    ]);
+}

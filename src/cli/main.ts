@@ -1,0 +1,125 @@
+#!/usr/bin/env node
+import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
+import { version } from "../../package.json";
+import { BrokenEvidence } from "../core/proof/evidence.ts";
+import { DEFAULT_PORT, DEFAULT_URL } from "./api.ts";
+import { reportCi } from "./ci-report.ts";
+import { DEFAULT_DATA } from "./data-folder.ts";
+import { exportHistory } from "./export.ts";
+import { keygen } from "./keygen.ts";
+import { CliError, EXIT, printLines } from "./output.ts";
+import { serve } from "./serve.ts";
+import { createToken, listTokens, revokeToken } from "./tokens.ts";
+import { verify } from "./verify.ts";
+import { watch } from "./watch.ts";
+
+function wholeNumber(maximum: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) <= maximum) return Number(text);
+    throw new InvalidArgumentError(`It must be a whole number from 0 to ${maximum}.`);
+  };
+}
+
+const urlOption = (): Option => new Option("--url <url>", "the server").env("CAIRN_URL").default(DEFAULT_URL);
+const keyOption = (): Option =>
+  new Option("--key <vkey>", "the log's verifier key, from a source that you trust")
+    .env("CAIRN_VERIFIER_KEY")
+    .makeOptionMandatory();
+
+function command(parent: Command, usage: string, description: string): Command {
+  return parent.command(usage).description(description).option("--json", "print the result as JSON");
+}
+
+function serverCommand(parent: Command, usage: string, description: string): Command {
+  return command(parent, usage, description)
+    .addOption(urlOption())
+    .addOption(new Option("--token <token>", "your token (default: a local server's admin token)").env("CAIRN_TOKEN"))
+    .option("--data <dir>", "where a local server keeps its admin token", DEFAULT_DATA);
+}
+
+const program = new Command("cairn")
+  .description("A shared task list and tamper-evident decision trail for AI agents.")
+  .version(version)
+  .enablePositionalOptions()
+  .exitOverride()
+  .showHelpAfterError("Add --help for the usage.")
+  .addHelpText(
+    "after",
+    "\nExit codes: 0 all is well, 1 the evidence is broken, 2 bad usage, 3 the server refused or did not answer.",
+  );
+
+command(program, "serve", "run Cairn on 127.0.0.1, with no Cloudflare account")
+  .option("--port <number>", "the port, or 0 for any free one", wholeNumber(65_535), DEFAULT_PORT)
+  .option("--data <dir>", "the folder for data and generated secrets", DEFAULT_DATA)
+  .action(serve);
+
+const token = program.command("token").description("manage tokens (needs an admin token)");
+serverCommand(token, "create <name>", "create a token and print its secret")
+  .option("--role <role>", "auditor, agent, lead or admin", "agent")
+  .option("--expires-at <time>", "an ISO time, like 2030-01-31T12:00:00Z")
+  .action(createToken);
+serverCommand(token, "list", "list tokens").action(listTokens);
+serverCommand(token, "revoke <name>", "revoke a token").action(revokeToken);
+
+command(program, "keygen [name]", "print a new CAIRN_SIGNING_KEY; its name must be unique to one log").action(keygen);
+
+serverCommand(program, "export", "download the whole history")
+  .option("-o, --output <file>", "the file to write (default: standard output)")
+  .action(exportHistory);
+
+command(program, "verify <file>", "check an export or a saved proof, offline; - reads standard input")
+  .addOption(keyOption())
+  .option("--since <file>", "an earlier checkpoint, which the history must extend")
+  .option("--since-key <vkey>", "the key of that checkpoint, if the log has restarted since")
+  .action(verify);
+
+serverCommand(program, "watch", "check once that the log only grew since the last run, for cron or CI")
+  .addOption(keyOption())
+  .option("--state <file>", "where the last checkpoint is kept", "cairn.checkpoint")
+  .action(watch);
+
+command(
+  program.command("ci").description("talk to Cairn from a CI job"),
+  "report",
+  "sign a result with CAIRN_WEBHOOK_SECRET and send it",
+)
+  .addOption(urlOption())
+  .requiredOption("--commit <sha>", "the full commit hash")
+  .requiredOption("--name <name>", "the check's name")
+  .requiredOption("--status <status>", "pending, success or failure")
+  .option(
+    "--attempt <number>",
+    "must be higher for a rerun to supersede a result",
+    wholeNumber(Number.MAX_SAFE_INTEGER),
+    1,
+  )
+  .option("--link <url>", "the page of the run")
+  .action(reportCi);
+
+function asCliError(error: unknown): CliError {
+  if (error instanceof CliError) return error;
+  if (error instanceof BrokenEvidence) {
+    const { index, task_id } = error.location;
+    const place = `${index === undefined ? "" : ` at index ${index}`}${task_id === undefined ? "" : `, task ${task_id}`}`;
+    return new CliError(EXIT.broken, `BROKEN${place}: ${error.message}.`, {
+      valid: false,
+      index,
+      task_id,
+      cause: error.message,
+    });
+  }
+  const { message, syscall } = error as NodeJS.ErrnoException;
+  return new CliError(syscall ? EXIT.usage : EXIT.unanswered, message);
+}
+
+try {
+  await program.parseAsync();
+} catch (thrown) {
+  if (thrown instanceof CommanderError) process.exitCode = thrown.exitCode === 0 ? 0 : EXIT.usage;
+  else {
+    const { exitCode, message, fields } = asCliError(thrown);
+    if (process.argv.includes("--json")) printLines([JSON.stringify({ error: message, ...fields })]);
+    else printLines([message], process.stderr);
+    process.exitCode = exitCode;
+  }
+}

@@ -1,0 +1,82 @@
+import { fork } from "node:child_process";
+import { EventEmitter, once } from "node:events";
+import { join, resolve } from "node:path";
+import type { Readable } from "node:stream";
+import { ADMIN_TOKEN_FILE, localSettings, lockFolder } from "./data-folder.ts";
+import { CliError, EXIT, type JsonOption, printLines, printResult } from "./output.ts";
+import { migrate, runtimeOptions } from "./runtime.ts";
+
+const CRON_INTERVAL_MS = 60_000;
+const CHILD_FLAG = "CAIRN_SERVE_CHILD";
+
+export interface ServeOptions extends JsonOption {
+  port: number;
+  data: string;
+}
+
+function announce(options: ServeOptions, url: string): void {
+  const tokenFile = process.env.CAIRN_ADMIN_TOKEN ? undefined : join(resolve(options.data), ADMIN_TOKEN_FILE);
+  const readToken = tokenFile && `cat '${tokenFile.replaceAll("'", "'\\''")}'`;
+  printResult(
+    options,
+    { url, mcp_url: `${url}/mcp`, data: resolve(options.data), admin_token_file: tokenFile ?? null },
+    [
+      `Cairn is running at ${url}`,
+      "",
+      `  Web view     ${url}/ui`,
+      `  Data         ${resolve(options.data)}`,
+      `  Admin token  ${readToken ?? "the value of CAIRN_ADMIN_TOKEN"}`,
+      "",
+      "Connect Claude Code:",
+      `  claude mcp add --transport http cairn ${url}/mcp --header "Authorization: Bearer ${readToken ? `$(${readToken})` : "$CAIRN_ADMIN_TOKEN"}"`,
+      "",
+    ],
+  );
+}
+
+async function runService(options: ServeOptions): Promise<void> {
+  const data = resolve(options.data);
+  const orphaned = once(process, "disconnect").then(() => "orphaned");
+  const unlock = await lockFolder(data);
+  const { Miniflare } = await import("miniflare");
+  const workerd = new EventEmitter();
+  const crashed = once(workerd, "stopped");
+  const runtime = new Miniflare({
+    ...(await runtimeOptions({ port: options.port, data, settings: await localSettings(data) })),
+    handleRuntimeStdio(stdout: Readable, stderr: Readable) {
+      stdout.on("close", () => workerd.emit("stopped")).pipe(process.stdout, { end: false });
+      stderr.pipe(process.stderr, { end: false });
+    },
+  });
+  try {
+    const { origin } = await runtime.ready.catch((error: Error) => {
+      if (!/in use|EADDRINUSE/i.test(error.message)) throw error;
+      throw new CliError(EXIT.usage, `Port ${options.port} is in use. Stop what is on it, or pass another --port.`);
+    });
+    await migrate(runtime);
+    announce(options, origin);
+    const health = await fetch(`${origin}/health`);
+    if (!health.ok) printLines([`Warning: ${(await health.json()).message}`], process.stderr);
+
+    const runCron = async (): Promise<unknown> => (await runtime.getWorker()).scheduled();
+    setInterval(
+      () => runCron().catch((error: Error) => printLines([`Cron: ${error.message}`], process.stderr)),
+      CRON_INTERVAL_MS,
+    ).unref();
+    if ((await Promise.race([orphaned, crashed])) !== "orphaned")
+      throw new CliError(EXIT.unanswered, "workerd stopped.");
+  } finally {
+    await runtime.dispose().catch(() => undefined);
+    await unlock();
+    if (process.connected) process.disconnect();
+  }
+}
+
+/** The service runs in a child that stops when this process goes, so that even `kill -9` leaves no workerd behind. */
+export async function serve(options: ServeOptions): Promise<void> {
+  if (process.env[CHILD_FLAG]) return runService(options);
+  const child = fork(process.argv[1] as string, process.argv.slice(2), { env: { ...process.env, [CHILD_FLAG]: "1" } });
+  for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => child.connected && child.disconnect());
+  const [code] = await once(child, "exit");
+  process.exitCode = code ?? EXIT.unanswered;
+}

@@ -1,0 +1,38 @@
+import type { TokenInfo } from "../schema/access.ts";
+import { callApi, type ServerOptions } from "./api.ts";
+import { type JsonOption, printLines, printResult } from "./output.ts";
+
+type Options = ServerOptions & JsonOption;
+
+export async function createToken(
+  name: string,
+  options: Options & { role: string; expiresAt?: string },
+): Promise<void> {
+  const body = { name, role: options.role, expires_at: options.expiresAt };
+  const created: TokenInfo & { token: string } = await (await callApi(options, "POST", "/tokens", body)).json();
+  if (!options.json)
+    printLines([`Created ${created.name} (${created.role}). Its token is shown only now:`], process.stderr);
+  printResult(options, created, [created.token]);
+}
+
+function describeState({ revoked_at, expires_at }: TokenInfo): string {
+  if (revoked_at) return `revoked ${revoked_at}`;
+  if (!expires_at) return "active";
+  return `${Date.parse(expires_at) <= Date.now() ? "expired" : "active until"} ${expires_at}`;
+}
+
+export async function listTokens(options: Options): Promise<void> {
+  const { tokens }: { tokens: TokenInfo[] } = await (await callApi(options, "GET", "/tokens")).json();
+  const width = Math.max(...tokens.map(({ name }) => name.length));
+  const rows = tokens.map((token) => `${token.name.padEnd(width)}  ${token.role.padEnd(7)}  ${describeState(token)}`);
+  printResult(
+    options,
+    { tokens },
+    rows.length > 0 ? rows : ["No tokens yet. Make one with `cairn token create NAME`."],
+  );
+}
+
+export async function revokeToken(name: string, options: Options): Promise<void> {
+  const revoked: TokenInfo = await (await callApi(options, "DELETE", `/tokens/${encodeURIComponent(name)}`)).json();
+  printResult(options, revoked, [`Revoked ${revoked.name}. It stops working within 5 seconds.`]);
+}

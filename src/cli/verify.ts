@@ -1,0 +1,106 @@
+import { open } from "node:fs/promises";
+import { type Checkpoint, openCheckpoint } from "../core/proof/checkpoint.ts";
+import { BrokenEvidence, isObject, type JsonObject } from "../core/proof/evidence.ts";
+import { sameBytes } from "../core/proof/hash.ts";
+import { parseVerifier, type Verifier } from "../core/proof/note.ts";
+import { ExportVerifier } from "../core/proof/verify-export.ts";
+import { PROOF_HEADER, verifyProof } from "../core/proof/verify-proof.ts";
+import { readJsonValues, readNote } from "./files.ts";
+import { CliError, counted, EXIT, type JsonOption, printResult, withProgress } from "./output.ts";
+
+export interface VerifyOptions extends JsonOption {
+  key: string;
+  since?: string;
+  sinceKey?: string;
+}
+
+interface Outcome {
+  result: object;
+  lines: string[];
+}
+
+export function readKey(text: string, flag = "--key"): Promise<Verifier> {
+  return parseVerifier(text.trim()).catch((error: Error) => {
+    throw new CliError(
+      EXIT.usage,
+      `${flag} is no verifier key: ${error.message}. Pass the text that GET /v1/log/key gives.`,
+    );
+  });
+}
+
+export async function openSavedCheckpoint(path: string, verifier: Verifier): Promise<Checkpoint> {
+  return openCheckpoint(await readNote(path), verifier).catch((error: Error) => {
+    throw error instanceof BrokenEvidence ? new BrokenEvidence(`in ${path}, ${error.message}`) : error;
+  });
+}
+
+/** A proof may have been saved bare, from REST, or in MCP's envelope. */
+function asProof(value: unknown): JsonObject | undefined {
+  const inner = isObject(value) && isObject(value.data) ? value.data : value;
+  return isObject(inner) && inner.format === PROOF_HEADER.format ? inner : undefined;
+}
+
+async function checkProof(proof: JsonObject, verifier: Verifier, since?: Checkpoint): Promise<Outcome> {
+  const { checkpoint, ...summary } = await verifyProof(proof, verifier);
+  const { origin, size } = checkpoint;
+  if (since && since.size !== size) {
+    throw new CliError(
+      EXIT.usage,
+      "A proof can be held only to a --since checkpoint of its own size. Verify an export instead.",
+    );
+  }
+  if (since && !sameBytes(since.root, checkpoint.root)) {
+    throw new BrokenEvidence(
+      "the proof's checkpoint contradicts the earlier one, so history was rewritten and signed again",
+    );
+  }
+  return {
+    result: { kind: "proof", origin, size, ...summary },
+    lines: [
+      `Valid: record ${summary.record_id} of task ${summary.task_id} is entry ${summary.index} of ${size} in the log ${origin}.`,
+      ...(summary.sealed ? ["Its session's seal is in the log too."] : []),
+      ...(summary.redacted ? ["Its content was redacted."] : []),
+    ],
+  };
+}
+
+async function checkValues(values: AsyncIterable<unknown>, verifier: Verifier, since?: Checkpoint): Promise<Outcome> {
+  const exported = new ExportVerifier(verifier, since);
+  let proof: JsonObject | undefined;
+  let count = 0;
+  try {
+    for await (const value of values) {
+      if (proof) throw new BrokenEvidence("the file goes on after its proof");
+      if (count++ === 0) proof = asProof(value);
+      if (!proof) await exported.add(value);
+    }
+  } catch (error) {
+    // A line that cannot be read still has a place: that of the entry that was due.
+    if (error instanceof BrokenEvidence && !proof && count > 0) error.location.index ??= exported.size;
+    throw error;
+  }
+  if (proof) return checkProof(proof, verifier, since);
+
+  const summary = await exported.finish();
+  const { origin, size, task_count, record_count, seal_count, redacted_count } = summary;
+  return {
+    result: { kind: "export", ...summary },
+    lines: [
+      `Valid: ${counted(size, "entry", "entries")}, signed by ${origin}.`,
+      `${counted(task_count, "task")}, ${counted(record_count, "record")} (${redacted_count} redacted), ${counted(seal_count, "sealed session")}.`,
+      ...(since ? [`It extends the earlier checkpoint of ${counted(since.size, "entry", "entries")}.`] : []),
+    ],
+  };
+}
+
+export async function verify(path: string, options: VerifyOptions): Promise<void> {
+  const verifier = await readKey(options.key);
+  const sinceVerifier = options.sinceKey ? await readKey(options.sinceKey, "--since-key") : verifier;
+  const since = options.since === undefined ? undefined : await openSavedCheckpoint(options.since, sinceVerifier);
+  const file = path === "-" ? undefined : (await open(path)).createReadStream();
+  const progress = (): string => `Verifying: ${Math.round((file ?? process.stdin).bytesRead / 1e6)} MB read`;
+  const { result, lines } = await withProgress(progress, () =>
+    checkValues(readJsonValues(file ?? process.stdin), verifier, since),
+  );
+  printResult(options, { valid: true, ...result }, lines);
+}

@@ -1,0 +1,50 @@
+import { existsSync } from "node:fs";
+import { type Checkpoint, decodeHashes, openCheckpoint } from "../core/proof/checkpoint.ts";
+import { BrokenEvidence } from "../core/proof/evidence.ts";
+import { checkConsistency } from "../core/proof/merkle.ts";
+import { callApi, type ServerOptions } from "./api.ts";
+import { writeWhole } from "./files.ts";
+import { counted, type JsonOption, printResult } from "./output.ts";
+import { openSavedCheckpoint, readKey } from "./verify.ts";
+
+export interface WatchOptions extends ServerOptions, JsonOption {
+  key: string;
+  state: string;
+}
+
+async function requireExtension(options: WatchOptions, saved: Checkpoint, current: Checkpoint): Promise<void> {
+  if (current.size < saved.size) {
+    throw new BrokenEvidence(`ROLLBACK: the log had ${saved.size} entries, and now has ${current.size}`, {
+      index: current.size,
+    });
+  }
+  if (saved.size === 0) return;
+  const { proof } = await (
+    await callApi(options, "GET", `/log/consistency?from=${saved.size}&to=${current.size}`)
+  ).json();
+  if (!(await checkConsistency(saved, current, decodeHashes(proof)))) {
+    throw new BrokenEvidence(
+      `FORK: the log's first ${saved.size} entries are not those of the checkpoint in ${options.state}`,
+    );
+  }
+}
+
+/** The saved checkpoint is replaced only when all is well, so after a failure it remains as evidence. */
+export async function watch(options: WatchOptions): Promise<void> {
+  const verifier = await readKey(options.key);
+  const saved = existsSync(options.state) ? await openSavedCheckpoint(options.state, verifier) : undefined;
+  const note = await (await callApi(options, "GET", "/log/checkpoint")).text();
+  const current = await openCheckpoint(note, verifier);
+  if (saved) await requireExtension(options, saved, current);
+  // After a rollback of the database the log goes on serving its last good checkpoint. Its health tells.
+  await callApi(options, "GET", "/status");
+  await writeWhole(options.state, note);
+
+  const { origin, size } = current;
+  const entries = counted(size, "entry", "entries");
+  printResult(options, { valid: true, origin, size, previous_size: saved?.size ?? null }, [
+    saved
+      ? `Consistent: ${origin} has ${entries}, and extends the saved checkpoint of ${saved.size}.`
+      : `First run: saved the checkpoint of ${origin}, at ${entries}, to ${options.state}. Keep that file between runs.`,
+  ]);
+}
