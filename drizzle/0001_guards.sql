@@ -13,7 +13,7 @@ CREATE TRIGGER thought_records_no_replace BEFORE INSERT ON thought_records WHEN 
 --> statement-breakpoint
 CREATE TRIGGER thought_records_open_session BEFORE INSERT ON thought_records WHEN NEW.session_id IS NOT NULL AND NOT EXISTS (SELECT 1 FROM sessions WHERE id = NEW.session_id AND closed_at IS NULL) BEGIN SELECT RAISE(ABORT, 'a record needs its session to be open'); END;
 --> statement-breakpoint
-CREATE TRIGGER thought_records_need_entry BEFORE INSERT ON thought_records WHEN NOT EXISTS (SELECT 1 FROM ledger WHERE idx = NEW.log_index AND json_extract(entry, '$.id') = NEW.id) BEGIN SELECT RAISE(ABORT, 'a record needs its ledger entry'); END;
+CREATE TRIGGER thought_records_need_entry BEFORE INSERT ON thought_records WHEN NOT EXISTS (SELECT 1 FROM ledger WHERE idx = NEW.log_index) BEGIN SELECT RAISE(ABORT, 'a record needs its ledger entry'); END;
 --> statement-breakpoint
 CREATE TRIGGER thought_records_no_update BEFORE UPDATE ON thought_records WHEN NEW.log_index IS NOT OLD.log_index OR NEW.id IS NOT OLD.id OR NEW.type IS NOT OLD.type OR NEW.task_id IS NOT OLD.task_id OR NEW.agent_id IS NOT OLD.agent_id OR NEW.actor IS NOT OLD.actor OR NEW.session_id IS NOT OLD.session_id OR NEW.timestamp IS NOT OLD.timestamp OR NEW.prev_hash IS NOT OLD.prev_hash OR NEW.hash IS NOT OLD.hash OR NEW.content IS NOT NULL OR NOT EXISTS (SELECT 1 FROM ledger WHERE redacts = OLD.log_index) BEGIN SELECT RAISE(ABORT, 'only a redaction changes a thought record'); END;
 --> statement-breakpoint

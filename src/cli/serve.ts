@@ -36,7 +36,7 @@ function announce(options: ServeOptions, url: string): void {
 
 async function runService(options: ServeOptions): Promise<void> {
   const data = resolve(options.data);
-  const orphaned = once(process, "disconnect").then(() => "orphaned");
+  const orphaned = Promise.resolve(process.connected && once(process, "disconnect")).then(() => "orphaned");
   const unlock = await lockFolder(data);
   const { Miniflare } = await import("miniflare");
   const workerd = new EventEmitter();
@@ -68,13 +68,13 @@ async function runService(options: ServeOptions): Promise<void> {
   } finally {
     await runtime.dispose().catch(() => undefined);
     await unlock();
-    if (process.connected) process.disconnect();
   }
 }
 
 /** The service runs in a child that stops when this process goes, so that even `kill -9` leaves no workerd behind. */
 export async function serve(options: ServeOptions): Promise<void> {
-  if (process.env[CHILD_FLAG]) return runService(options);
+  // The channel to the parent, or a half-started Miniflare, would keep the child alive after an error is printed.
+  if (process.env[CHILD_FLAG]) return runService(options).finally(() => setImmediate(() => process.exit()));
   const child = fork(process.argv[1] as string, process.argv.slice(2), { env: { ...process.env, [CHILD_FLAG]: "1" } });
   for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => child.connected && child.disconnect());
   const [code] = await once(child, "exit");

@@ -1,7 +1,8 @@
+import { createHash } from "node:crypto";
 import { open } from "node:fs/promises";
 import { type Checkpoint, openCheckpoint } from "../core/proof/checkpoint.ts";
 import { BrokenEvidence, isObject, type JsonObject } from "../core/proof/evidence.ts";
-import { sameBytes } from "../core/proof/hash.ts";
+import { hashWith, sameBytes } from "../core/proof/hash.ts";
 import { parseVerifier, type Verifier } from "../core/proof/note.ts";
 import { ExportVerifier } from "../core/proof/verify-export.ts";
 import { PROOF_HEADER, verifyProof } from "../core/proof/verify-proof.ts";
@@ -94,6 +95,7 @@ async function checkValues(values: AsyncIterable<unknown>, verifier: Verifier, s
 }
 
 export async function verify(path: string, options: VerifyOptions): Promise<void> {
+  hashWith((data) => createHash("sha256").update(data).digest());
   const verifier = await readKey(options.key);
   const sinceVerifier = options.sinceKey ? await readKey(options.sinceKey, "--since-key") : verifier;
   const since = options.since === undefined ? undefined : await openSavedCheckpoint(options.since, sinceVerifier);

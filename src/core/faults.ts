@@ -3,7 +3,7 @@ import { Failure, unavailable } from "./errors.ts";
 import { logEvent } from "./logging.ts";
 
 const TRANSIENT = /Network connection lost|storage caused object to be reset|code was updated|transient issue/i;
-const PLATFORM = /^D1_|overloaded|Durable Object/i;
+const PLATFORM = /^D1_|^KV |overloaded|Durable Object/i;
 
 /** Drizzle wraps D1's errors in one that lists the bound values, which must never reach a log or a caller. */
 function messageOf(error: unknown): string {

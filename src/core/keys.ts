@@ -1,6 +1,6 @@
-import { base64urlnopad } from "@scure/base";
+import { base64url, base64urlnopad } from "@scure/base";
 import type { Env } from "./env.ts";
-import { utf8 } from "./proof/hash.ts";
+import { borrowedUtf8, utf8 } from "./proof/hash.ts";
 import { parseSigner, type Signer } from "./proof/note.ts";
 import { misconfigured, secret } from "./settings.ts";
 
@@ -41,7 +41,9 @@ export async function keysOf(env: Env): Promise<Keys> {
 }
 
 export async function mac(keys: Keys, purpose: Purpose, text: string): Promise<string> {
-  return base64urlnopad.encode(new Uint8Array(await crypto.subtle.sign("HMAC", keys.macKeys[purpose], utf8(text))));
+  const signature = await crypto.subtle.sign("HMAC", keys.macKeys[purpose], borrowedUtf8(text));
+  // The padded coder is native, and several times faster. 32 bytes always end in one "=".
+  return base64url.encode(new Uint8Array(signature)).slice(0, -1);
 }
 
 /** Constant-time for texts of one length. To hide the length too, compare digests. */

@@ -3,19 +3,29 @@ import { depthGuard, parseJson } from "../core/json.ts";
 import { type Bytes, concat } from "../core/proof/hash.ts";
 import { LIMITS } from "../schema/vocabulary.ts";
 
+const SMALL_BYTES = 16 * 1024;
 const FORM_BYTES = 64 * 1024;
+
+function brokeOff(): never {
+  throw invalidField("", "The body broke off before its end");
+}
 
 /** Reads a body, and stops at the first chunk that passes `limit` or that `inspect` throws on. */
 export async function readBody(request: Request, limit: number, inspect?: (chunk: Uint8Array) => void): Promise<Bytes> {
   const tooLarge = (): Failure =>
     new Failure("ERR_TOO_LARGE", `The body is over the limit of ${limit} bytes. Send less at a time.`);
-  if (Number(request.headers.get("Content-Length")) > limit) throw tooLarge();
+  const declared = Number(request.headers.get("Content-Length") ?? Number.NaN);
+  if (declared > limit) throw tooLarge();
+  // Most bodies are small, and reading one whole costs a fraction of streaming it.
+  if (declared <= SMALL_BYTES) {
+    const bytes = new Uint8Array(await request.arrayBuffer().catch(brokeOff));
+    inspect?.(bytes);
+    return bytes;
+  }
   const chunks: Uint8Array[] = [];
   const reader = request.body?.getReader();
   for (let size = 0; reader; ) {
-    const { done, value } = await reader.read().catch(() => {
-      throw invalidField("", "The body broke off before its end");
-    });
+    const { done, value } = await reader.read().catch(brokeOff);
     if (done) break;
     size += value.length;
     if (size > limit) throw tooLarge();

@@ -63,26 +63,37 @@ async function decide(c: AppContext): Promise<Response> {
   return c.redirect(redirectTo);
 }
 
+/** The provider uses ids and codes from the request as KV keys, and KV throws on a key over 512 bytes. */
+function isOverlongKey(error: unknown): boolean {
+  return error instanceof Error && /^KV \w+ failed: 414/.test(error.message);
+}
+
+/** Undefined for an error that is not the client's doing. */
+function describeRefusal(error: unknown): string | undefined {
+  if (error instanceof AuthorizationError) return error.description.replace(/\.?$/, ".");
+  if (error instanceof CimdFetchError) return "The client's metadata document could not be read.";
+  return isOverlongKey(error) ? "The client's id is too long." : undefined;
+}
+
 const consent = new Hono<AppEnv>()
   .get("/", (c) => showConsent(c))
   .post("/", decide)
   .onError((error, c) => {
     if (error instanceof AuthorizationError && error.redirectTo) return c.redirect(error.redirectTo);
-    const cause =
-      error instanceof CimdFetchError
-        ? "The client's metadata document could not be read."
-        : error instanceof AuthorizationError && error.description;
-    return errorPage(
-      cause ? new Failure("INVALID_PARAMS", `${cause.replace(/\.?$/, ".")} Start again from your client.`) : error,
-      c,
-    );
+    const cause = describeRefusal(error);
+    return errorPage(cause ? new Failure("INVALID_PARAMS", `${cause} Start again from your client.`) : error, c);
   });
 
 async function serveProvider(c: AppContext): Promise<Response> {
   const { raw } = c.req;
   const request = raw.method === "POST" ? new Request(raw, { body: await readBody(raw, REQUEST_BYTES) }) : raw;
-  const response = await oauthServer(c).fetch(request, c.env, c.executionCtx as ExecutionContext);
-  return new Response(response.body, response);
+  try {
+    const response = await oauthServer(c).fetch(request, c.env, c.executionCtx as ExecutionContext);
+    return new Response(response.body, response);
+  } catch (error) {
+    if (!isOverlongKey(error)) throw error;
+    return c.json({ error: "invalid_request", error_description: "An id, code or token is too long." }, 400);
+  }
 }
 
 export const oauth = new Hono<AppEnv>()

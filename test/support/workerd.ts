@@ -117,7 +117,7 @@ export function interceptD1(around) {
 
 export const isCommit = (sql) => sql.includes('INSERT INTO "ledger"');
 
-/** Holds the first commit that `matches` until `release` is called. `reached` resolves when one is waiting. */
+/** Holds the first commit that `matches` until `release` is called. `reached` and `queued` wait for writes to pile up. */
 export function holdCommit(matches = isCommit) {
   const state = { waiting: false, released: false };
   // Polling, because a promise made in one request cannot wake another.
@@ -131,5 +131,7 @@ export function holdCommit(matches = isCommit) {
     }
     return run();
   });
-  return { DB, reached: () => until("waiting"), release: () => Object.assign(state, { released: true }) };
+  const queued = (stub, length) =>
+    expect.poll(() => runInDurableObject(stub, ({ queue }) => queue.length), { timeout: 20_000 }).toBe(length);
+  return { DB, queued, reached: () => until("waiting"), release: () => Object.assign(state, { released: true }) };
 }

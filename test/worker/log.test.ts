@@ -144,9 +144,16 @@ describe("divergence", () => {
     expect((await admin.refused("POST", "/log/restart")).message).toContain("new key");
 
     const { signingKey, verifierKey } = await generateKey("cairn.test/second");
+    useSettings({ CAIRN_SIGNING_KEY: signingKey });
+    expect((await admin.refused("POST", "/log/restart", { idempotency_key: "k" })).message).toContain(
+      "does not have the new key yet",
+    );
     await useKey(signingKey);
     expect(await admin.get("/log/checkpoint")).toBe(signed);
-    expect(await admin.post("/log/restart")).toMatchObject({ key: verifierKey, log_index: 2 });
+    expect(await admin.post("/log/restart", { idempotency_key: "k" })).toMatchObject({
+      key: verifierKey,
+      log_index: 2,
+    });
     await agent.think("t", "A token from before still works");
     expect(await admin.verify()).toMatchObject({ valid: true, log_size: 4 });
     expect(await verifyExport()).toMatchObject({ origin: "cairn.test/second", size: 4 });

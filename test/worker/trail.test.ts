@@ -94,7 +94,7 @@ describe("thoughts", () => {
     const group = Promise.all(
       extras.map((extra) => admin.send("POST", "/tasks/t/thoughts", { type: "plan", content: "x", ...extra })),
     );
-    await scheduler.wait(200);
+    await hold.queued(taskObject("t"), extras.length);
     hold.release();
     await blocker;
     expect((await group).map(({ status, body }) => body.code ?? status)).toEqual([

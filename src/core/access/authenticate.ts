@@ -66,10 +66,13 @@ async function lookUp(env: Env, tokenHash: string): Promise<{ identity: Identity
   return { identity: { actor: entry.name, role: entry.role, fingerprint: tokenHash }, expires };
 }
 
+function trustedIdentity(tokenHash: string): Identity | undefined {
+  const known = trusted.get(tokenHash);
+  return known && known.until > Date.now() ? known.identity : undefined;
+}
+
 async function namedIdentity(env: Env, tokenHash: string): Promise<Identity> {
   const now = Date.now();
-  const known = trusted.get(tokenHash);
-  if (known && known.until > now) return known.identity;
   const { identity, expires } = await lookUp(env, tokenHash);
   if (trusted.size >= MAX_TRUSTED) trusted.clear();
   trusted.set(tokenHash, { identity, until: Math.min(now + TRUST_MS, expires) });
@@ -84,6 +87,8 @@ async function adminIdentity(env: Env): Promise<Identity> {
 
 export async function identifyToken(env: Env, token: string): Promise<Identity> {
   const tokenHash = await sha256Hex(token);
+  const known = trustedIdentity(tokenHash);
+  if (known) return known;
   if (sameSecret(tokenHash, await sha256Hex(secret(env, "CAIRN_ADMIN_TOKEN")))) return adminIdentity(env);
   if (!token.startsWith(TOKEN_PREFIX)) throw unauthorized("The token is unknown.");
   return namedIdentity(env, tokenHash);
@@ -92,5 +97,7 @@ export async function identifyToken(env: Env, token: string): Promise<Identity> 
 /** Only for a fingerprint that came back under our own signature: a token's hash is no secret. */
 export async function identifyFingerprint(env: Env, fingerprint: string): Promise<Identity> {
   const admin = await adminIdentity(env);
-  return sameSecret(fingerprint, admin.fingerprint) ? admin : namedIdentity(env, fingerprint);
+  return sameSecret(fingerprint, admin.fingerprint)
+    ? admin
+    : (trustedIdentity(fingerprint) ?? namedIdentity(env, fingerprint));
 }

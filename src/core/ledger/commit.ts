@@ -19,6 +19,8 @@ export const LAST_INDEX = sql`(SELECT max(idx) FROM ledger)`;
 export interface Draft<Drafted = Entry> {
   entry: Drafted;
   detail?: string;
+  /** The entry's RFC 8785 form, where the writer has a quicker way to it. */
+  canonical?: string;
 }
 
 export interface Change {
@@ -63,9 +65,8 @@ export function packValues(values: unknown[]): { json: string; first: number }[]
 async function insertEntries(env: Env, drafts: Draft[]): Promise<SQL[]> {
   const keys = await keysOf(env);
   const values: unknown[] = [];
-  for (const { entry, detail } of drafts) {
-    const bytes = canonicalJson(entry);
-    values.push([bytes, await mac(keys, "ledger", bytes), detail ?? null]);
+  for (const { entry, detail, canonical = canonicalJson(entry) } of drafts) {
+    values.push([canonical, await mac(keys, "ledger", canonical), detail ?? null]);
   }
   return packValues(values).map(
     ({ json }) => sql`INSERT INTO ${ledger} (idx, entry, mac, detail)

@@ -21,11 +21,11 @@ export interface StoredLine {
   redacted_by: number | null;
 }
 
-export const LINE_COLUMNS = sql`l.idx AS "index", l.entry, l.detail, t.content,
-  iif(l.detail IS NULL AND t.content IS NULL, (SELECT min(idx) FROM ledger WHERE redacts = l.idx), NULL) AS redacted_by`;
+export const REDACTED_BY = sql`iif(l.detail IS NULL AND t.content IS NULL, (SELECT min(idx) FROM ledger WHERE redacts = l.idx), NULL)`;
 
 export function selectLines(where: SQL): SQL {
-  return sql`SELECT ${LINE_COLUMNS} FROM ${LEDGER_WITH_RECORDS} WHERE ${where} ORDER BY l.idx`;
+  return sql`SELECT l.idx AS "index", l.entry, l.detail, t.content, ${REDACTED_BY} AS redacted_by
+    FROM ${LEDGER_WITH_RECORDS} WHERE ${where} ORDER BY l.idx`;
 }
 
 /** The text fields of a line as exports, proofs and history show them: null where redacted, absent where unbound. */

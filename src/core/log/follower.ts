@@ -6,7 +6,7 @@ import { ledger } from "../../schema/tables.ts";
 import { database } from "../database.ts";
 import type { Env } from "../env.ts";
 import { unavailable } from "../errors.ts";
-import { hasMac, type Keys, keysOf } from "../keys.ts";
+import { type Keys, keysOf, mac } from "../keys.ts";
 import { logEvent } from "../logging.ts";
 import { signCheckpoint } from "../proof/checkpoint.ts";
 import { sameBytes } from "../proof/hash.ts";
@@ -72,9 +72,9 @@ export class Follower {
   }
 
   private readRows(from: number): Promise<Row[]> {
-    const { idx, entry, mac } = ledger;
+    const { idx, entry } = ledger;
     return database(this.env)
-      .select({ idx, entry, mac })
+      .select({ idx, entry, mac: ledger.mac })
       .from(ledger)
       .where(gte(idx, from))
       .orderBy(idx)
@@ -114,10 +114,11 @@ export class Follower {
     const tree = TreeBuilder.resume(state.size, this.store.subtreeReader());
     const growth = new Growth();
     let cause: string | undefined;
-    for (const { idx, entry, mac } of rows) {
+    for (const { idx, entry, mac: claimed } of rows) {
       const leaf = await leafHash(String(entry));
       if (idx !== tree.size) cause = "the entry is missing";
-      else if (idx >= state.adoptedBelow && !(await hasMac(keys, "ledger", entry, mac))) {
+      // A plain comparison: nobody can time it, and the first mismatch stops the log.
+      else if (idx >= state.adoptedBelow && claimed !== (await mac(keys, "ledger", String(entry)))) {
         cause = "the entry was not written by this service";
       } else cause = this.admit(idx, JSON.parse(entry), leaf, growth);
       if (cause) break;

@@ -1,6 +1,8 @@
 import { DurableObject } from "cloudflare:workers";
 import { base64 } from "@scure/base";
 import type { Env } from "../env.ts";
+import { unavailable } from "../errors.ts";
+import { keysOf } from "../keys.ts";
 import { HASH_BYTES } from "../proof/hash.ts";
 import { proveConsistency, proveInclusion } from "../proof/merkle.ts";
 import { type Outcome, outcomeOf } from "../rpc.ts";
@@ -95,6 +97,9 @@ export class Log extends DurableObject<Env> {
         const old = await follower.catchUp();
         const isDone = old.origin === origin && (old.size > 0 || old.adoptedBelow >= restartIndex);
         if (isDone || old.retiredOrigins.includes(origin)) return old;
+        // Just after a deploy this object can still hold the old key, which must never sign another tree.
+        if ((await keysOf(this.env)).signer.name !== origin)
+          throw unavailable("The log does not have the new key yet.");
         await follower.startOver(restartIndex, old.size > 0 ? [...old.retiredOrigins, old.origin] : old.retiredOrigins);
         await this.wake();
         return follower.catchUp();

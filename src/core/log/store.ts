@@ -5,6 +5,9 @@ import type { ReadSubtree, Subtree } from "../proof/merkle.ts";
 // Storage is billed by the row, so a row holds a run of one level's hashes. Part of the stored format.
 const HASHES_PER_ROW = 64;
 
+/** No tree has 64 levels. */
+const rowKey = (level: number, row: number): number => row * 64 + level;
+
 export interface Divergence {
   index: number;
   cause: string;
@@ -30,13 +33,13 @@ export class Growth {
   readonly tasks = new Map<string, TaskSpan>();
   /** Hex leaf hashes of entries that have no `task_seq` to keep them from being replayed. */
   readonly looseLeaves = new Set<string>();
-  readonly rows = new Map<string, Subtree & { hashes: Uint8Array[] }>();
+  readonly rows = new Map<number, Subtree & { hashes: Uint8Array[] }>();
 
   addSubtree = ({ level, position }: Subtree, hash: Uint8Array): void => {
     const row = Math.floor(position / HASHES_PER_ROW);
-    const pending = this.rows.get(`${level}/${row}`);
+    const pending = this.rows.get(rowKey(level, row));
     if (pending) pending.hashes.push(hash);
-    else this.rows.set(`${level}/${row}`, { level, position: row, hashes: [hash] });
+    else this.rows.set(rowKey(level, row), { level, position: row, hashes: [hash] });
   };
 }
 
@@ -60,11 +63,11 @@ export class LogStore {
 
   /** Returns a reader that fetches each row once. Use it for one question only: the last rows keep growing. */
   subtreeReader(): ReadSubtree {
-    const rows = new Map<string, Uint8Array>();
+    const rows = new Map<number, Uint8Array>();
     return ({ level, position }) => {
       const row = Math.floor(position / HASHES_PER_ROW);
-      const hashes = rows.get(`${level}/${row}`) ?? this.readRow(level, row);
-      rows.set(`${level}/${row}`, hashes);
+      const hashes = rows.get(rowKey(level, row)) ?? this.readRow(level, row);
+      rows.set(rowKey(level, row), hashes);
       const offset = (position % HASHES_PER_ROW) * HASH_BYTES;
       return hashes.subarray(offset, offset + HASH_BYTES);
     };

@@ -21,7 +21,7 @@ export class ExportVerifier {
   private sawHeader = false;
   private note: string | undefined;
   private rootAtSince: Uint8Array | undefined;
-  /** Where a line's `leaf_hash` first disagreed. It is unsigned, so it only locates what the root has shown. */
+  /** Where a line's `leaf_hash` first disagreed. It is unsigned, so it only locates damage that a check has shown. */
   private suspect: Location | undefined;
 
   constructor(
@@ -58,7 +58,10 @@ export class ExportVerifier {
       throw new BrokenEvidence(`entry ${line.location.index} stands here, so lines were dropped, added or moved`, due);
     }
     if (value.leaf_hash !== undefined && value.leaf_hash !== base64.encode(line.leaf)) this.suspect ??= line.location;
-    await this.history.add(line);
+    await this.history.add(line).catch((error: unknown) => {
+      // A rule between entries breaks at the later one, which may not be the one that was changed.
+      throw error instanceof BrokenEvidence && this.suspect ? new BrokenEvidence(error.message, this.suspect) : error;
+    });
     await this.tree.append(line.leaf);
   }
 

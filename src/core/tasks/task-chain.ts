@@ -11,6 +11,8 @@ const OVERHEAD = 1000;
 const MAX_GROUP_SIZE = 2_000_000;
 const MAX_QUEUE_SIZE = 12_000_000;
 const MAX_QUEUE_LENGTH = 1000;
+// While writers compete, a moment's wait lets more of them share a commit. A lone writer never waits.
+const GATHER_MS = 1;
 
 type Job = { size: number } & ({ append: PendingAppend } | { run: () => Promise<void> });
 
@@ -22,6 +24,7 @@ export class TaskChain extends DurableObject<Env> {
   private readonly queue: Job[] = [];
   private queuedSize = 0;
   private draining = false;
+  private contended = false;
   private head: Head | undefined;
 
   append(append: Append): Promise<Outcome<Appended>> {
@@ -63,7 +66,10 @@ export class TaskChain extends DurableObject<Env> {
         this.dequeue(job);
         await job.run();
       } else {
-        this.head = await appendGroup(this.env, this.head, this.takeAppends());
+        if (this.contended) await scheduler.wait(GATHER_MS);
+        const group = this.takeAppends();
+        this.head = await appendGroup(this.env, this.head, group);
+        this.contended = group.length > 1 || this.queue.length > 0;
       }
     }
     this.draining = false;

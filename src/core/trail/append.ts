@@ -1,5 +1,6 @@
 // Group commit of thoughts. It runs inside the task's object, one group at a time.
 import { type SQL, sql } from "drizzle-orm";
+import type { EntryOf } from "../../schema/entries.ts";
 import { sessions, tasks, thoughtRecords } from "../../schema/tables.ts";
 import type { NewThought, ThoughtRecord } from "../../schema/trail.ts";
 import { among, selectAll } from "../database.ts";
@@ -89,13 +90,25 @@ async function commitAppends(env: Env, head: Head, appends: PendingAppend[]): Pr
     if (isCallers(receipt)) change.receipts.push({ ...receipt, position: contents.length });
     for (const { id, type, content, agent_id = actor, session_id = null } of thoughts) {
       const hash = await recordHash({ id, type, task_id, content, timestamp, prev_hash: tip });
-      const link = { timestamp, prev_hash: tip, hash };
-      const record = { id, type, task_id, agent_id, session_id, ...link };
-      change.drafts.push({
-        entry: { v: ENTRY_VERSION, kind: "thought", at: timestamp, actor, task_seq: nextSeq++, ...record },
-      });
+      // The keys are in sorted order, which makes JSON.stringify canonical here.
+      const entry: EntryOf<"thought"> = {
+        actor,
+        agent_id,
+        at: timestamp,
+        hash,
+        id,
+        kind: "thought",
+        prev_hash: tip,
+        session_id,
+        task_id,
+        task_seq: nextSeq++,
+        timestamp,
+        type,
+        v: ENTRY_VERSION,
+      };
+      change.drafts.push({ entry, canonical: JSON.stringify(entry) });
       contents.push(content);
-      links.push(link);
+      links.push({ timestamp, prev_hash: tip, hash });
       tip = hash;
     }
   }

@@ -1,5 +1,6 @@
 import * as shape from "../../schema/trail.ts";
 import { invalidField } from "../errors.ts";
+import { timeOrderedUuid } from "../ids.ts";
 import { ADDS, type Call, defineOperation, READS } from "../operation.ts";
 import { cursorPage, pageLimits } from "../paging.ts";
 import { callObject } from "../rpc.ts";
@@ -8,7 +9,7 @@ import { listRecords, readRecords } from "./queries.ts";
 
 async function appendThoughts(call: Call, task_id: string, sent: shape.NewThought[]): Promise<shape.ThoughtRecord[]> {
   const { actor } = call.principal;
-  const thoughts = sent.map((thought) => ({ ...thought, id: crypto.randomUUID() }));
+  const thoughts = sent.map((thought) => ({ ...thought, id: timeOrderedUuid() }));
   const append = { ...taskWrite(call, task_id), thoughts };
   const { firstIndex, links } = await callObject(() => taskChain(call.env, task_id).append(append));
   if (!links) return readRecords(call.env, firstIndex, thoughts.length);

@@ -8,7 +8,7 @@ import type { Env } from "../env.ts";
 import { detailField } from "../ledger/read.ts";
 import type { TaskSpan } from "../log/store.ts";
 import { applyEntry, blankTask } from "../tasks/state.ts";
-import { parseEntry } from "./entries.ts";
+import { parseEntry } from "./page.ts";
 import type { Report } from "./report.ts";
 
 const PAGE_CHANGES = 2000;

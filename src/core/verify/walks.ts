@@ -42,7 +42,10 @@ export async function stepWorkspace(env: Env, report: Report, { size }: Pin, { i
   const next = from + indexes.length < size ? from + indexes.length : undefined;
   const { changes, diverged } = await checkEntries(env, report, indexes);
   const scope = rowsOfPage(from, next);
-  await checkStrayRecords(env, report, scope);
+  // Within a page that has all its entries, every record was met already.
+  if (diverged.length > 0) await checkStrayRecords(env, report, sql`r.log_index BETWEEN ${from} AND ${indexes.at(-1)}`);
+  if (from === 0) await checkStrayRecords(env, report, sql`r.log_index < 0`);
+  if (next === undefined) await checkStrayRecords(env, report, sql`r.log_index >= ${size}`);
   await checkRows(env, report, changes, { tasks: scope, sessions: scope, tokens: scope });
   await checkTaskRows(
     env,

@@ -1,0 +1,23 @@
+// npm run bench [-- appends verification growth offline]
+import { availableParallelism, cpus } from "node:os";
+import { benchAppends } from "./appends.ts";
+import { benchGrowth } from "./growth.ts";
+import { benchOffline } from "./offline.ts";
+import { benchVerification } from "./verification.ts";
+
+const SUITES = new Map([
+  ["appends", benchAppends],
+  ["verification", benchVerification],
+  ["growth", benchGrowth],
+  ["offline", benchOffline],
+]);
+
+const asked = process.argv.slice(2);
+const unknown = asked.find((name) => !SUITES.has(name));
+if (unknown) {
+  console.error(`There is no suite "${unknown}". The suites are: ${[...SUITES.keys()].join(", ")}.`);
+  process.exit(2);
+}
+
+console.log(`${availableParallelism()} cores of ${cpus()[0]?.model}, Node ${process.versions.node}`);
+for (const [name, run] of SUITES) if (asked.length === 0 || asked.includes(name)) await run();

@@ -1,0 +1,104 @@
+// One workerd that holds the bundled Worker and the baseline, with an HTTP client for both.
+import { mkdtemp, readFile, rm } from "node:fs/promises";
+import { Agent, request } from "node:http";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Readable } from "node:stream";
+import { transform } from "esbuild";
+import { Miniflare, type WorkerOptions } from "miniflare";
+import { localSettings } from "../src/cli/data-folder.ts";
+import { migrate, runtimeOptions } from "../src/cli/runtime.ts";
+import { inPool } from "./measure.ts";
+
+export const CONTENT =
+  "Chose to retry the capture with the same idempotency key, because the gateway may have charged the card before the timeout. A fresh key would risk a double charge, and a lookup first costs a round trip.";
+export const THOUGHT = { type: "decision", content: CONTENT };
+
+export interface Service {
+  /** Throws unless the answer is a success. */
+  call<Reply = unknown>(method: string, path: string, body?: object, headers?: object): Promise<Reply>;
+  databaseBytes(): Promise<number>;
+  stop(): Promise<void>;
+}
+
+export async function startService(): Promise<Service> {
+  const data = await mkdtemp(join(tmpdir(), "cairn-bench-"));
+  const settings = await localSettings(data);
+  const options = await runtimeOptions({ port: 0, data, settings });
+  const baseline: WorkerOptions = {
+    name: "baseline",
+    routes: ["*/baseline*"],
+    compatibilityDate: (options as WorkerOptions).compatibilityDate,
+    modules: true,
+    script: (await transform(await readFile(new URL("baseline.ts", import.meta.url), "utf8"), { loader: "ts" })).code,
+    d1Databases: { BASELINE: "baseline", CAIRN: "cairn" },
+  };
+  const runtime = new Miniflare({
+    ...options,
+    workers: [options as WorkerOptions, baseline],
+    handleRuntimeStdio(stdout: Readable, stderr: Readable) {
+      stdout.resume();
+      stderr.pipe(process.stderr, { end: false });
+    },
+  });
+  const { port } = await runtime.ready;
+  await migrate(runtime);
+  await (await runtime.getD1Database("BASELINE", "baseline")).exec(
+    "CREATE TABLE notes (id INTEGER PRIMARY KEY, content TEXT)",
+  );
+
+  // workerd closes a connection after 5 idle seconds, so the client gives it up first.
+  const agent = new Agent({ keepAlive: true, timeout: 2000 });
+  let token = settings.CAIRN_ADMIN_TOKEN;
+  const call: Service["call"] = (method, path, body, extraHeaders) =>
+    new Promise((resolve, reject) => {
+      const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json", ...extraHeaders };
+      request({ host: "127.0.0.1", port, method, path, agent, headers }, (response) => {
+        const chunks: Buffer[] = [];
+        response
+          .on("data", (chunk) => chunks.push(chunk))
+          .on("end", () => {
+            const text = Buffer.concat(chunks).toString();
+            if ((response.statusCode ?? 500) < 300 && !text.includes('"isError"')) resolve(JSON.parse(text));
+            else reject(new Error(`${method} ${path}: ${text}`));
+          });
+      })
+        .on("error", reject)
+        .end(body && JSON.stringify(body));
+    });
+  ({ token } = await call<{ token: string }>("POST", "/v1/tokens", { name: "bench-agent", role: "agent" }));
+
+  return {
+    call,
+    databaseBytes: async () => (await (await runtime.getD1Database("DB")).prepare("SELECT 1").run()).meta.size_after,
+    async stop() {
+      agent.destroy();
+      await runtime.dispose();
+      await rm(data, { recursive: true });
+    },
+  };
+}
+
+/** Creates the tasks `t<from>` to `t<to - 1>` through the API. Returns the id of one record of each, if it has any. */
+export async function fill(service: Service, from: number, to: number, recordsEach: number): Promise<string[]> {
+  const recordIds: string[] = [];
+  await inPool(16, to - from, async (turn) => {
+    const id = `t${from + turn}`;
+    await service.call("POST", "/v1/tasks", {
+      id,
+      title: `Task ${id}`,
+      project_id: `p${turn % 10}`,
+      priority: `P${turn % 4}`,
+    });
+    if (recordsEach === 0) return;
+    const body = { records: Array(recordsEach).fill(THOUGHT) };
+    const { records } = await service.call<{ records: [{ id: string }] }>(
+      "POST",
+      `/v1/tasks/${id}/thoughts/batch`,
+      body,
+    );
+    recordIds.push(records[0].id);
+  });
+  await service.call("GET", "/v1/status");
+  return recordIds;
+}

@@ -1,0 +1,98 @@
+// Runs the built `cairn` command, and real servers on loopback.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { createInterface } from "node:readline";
+import { afterAll } from "vitest";
+import { restClient } from "./client.ts";
+
+const CAIRN = [process.execPath, resolve("dist/cli.js")];
+const ENVIRONMENT = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("CAIRN_")));
+const root = mkdtempSync(join(tmpdir(), "cairn-test-"));
+const servers = [];
+
+export const SECRETS = {
+  CAIRN_GITHUB_SECRET: "github-test-secret",
+  CAIRN_WEBHOOK_SECRET: `whsec_${btoa("generic-test-secret-of-32-bytes!")}`,
+};
+
+afterAll(async () => {
+  await Promise.all(servers.map((server) => server.stop()));
+  rmSync(root, { recursive: true, force: true });
+});
+
+export const newFolder = () => mkdtempSync(join(root, "folder-"));
+
+export function newFile(content) {
+  const path = join(newFolder(), "file");
+  writeFileSync(path, content);
+  return path;
+}
+
+export async function run([program, ...args], { env, cwd = root, input } = {}) {
+  const child = spawn(program, args, { cwd, env: { ...ENVIRONMENT, ...env } });
+  const output = { stdout: "", stderr: "" };
+  for (const stream of ["stdout", "stderr"]) {
+    child[stream].setEncoding("utf8").on("data", (text) => {
+      output[stream] += text;
+    });
+  }
+  child.stdin.end(input);
+  const [code] = await once(child, "close");
+  return { code, ...output };
+}
+
+export const cairn = (args, options) => run([...CAIRN, ...args], options);
+
+export async function startServer({ data = newFolder(), port = 0, env, command = CAIRN, cwd } = {}) {
+  const [program, ...args] = [...command, "serve", "--port", String(port), "--data", data];
+  // In a process group of its own, so that a test can kill exactly what it started.
+  const child = spawn(program, args, {
+    cwd,
+    detached: true,
+    env: { ...ENVIRONMENT, ...SECRETS, ...env },
+    stdio: ["ignore", "pipe", "inherit"],
+  });
+  const closed = once(child, "close");
+  const lines = [];
+  let isRunning = true;
+  closed.then(() => {
+    isRunning = false;
+  });
+  const stop = async (signal = "SIGTERM", pid = -child.pid) => {
+    if (isRunning) process.kill(pid, signal);
+    await closed;
+  };
+  servers.push({ stop });
+  const url = await new Promise((started, failed) => {
+    closed.then(([code]) => failed(new Error(`cairn serve exited with ${code}`)));
+    createInterface({ input: child.stdout }).on("line", (line) => {
+      lines.push(line);
+      const address = /claude mcp add .* (http:\S+)\/mcp/.exec(line)?.[1];
+      if (address) started(address);
+    });
+  });
+  const token = env?.CAIRN_ADMIN_TOKEN ?? readFileSync(join(data, "admin-token"), "utf8").trim();
+  return {
+    url,
+    data,
+    lines,
+    stop,
+    pid: child.pid,
+    admin: restClient(fetch, url, token),
+    env: { CAIRN_URL: url, CAIRN_TOKEN: token },
+  };
+}
+
+/** Exports the server's history with the command, and verifies the file with it. */
+export async function exportAndVerify(server, command = CAIRN, cwd = undefined) {
+  const file = join(newFolder(), "export.jsonl");
+  await run([...command, "export", "-o", file], { env: server.env, cwd });
+  const { code, stdout } = await run(
+    [...command, "verify", file, "--json", "--key", await server.admin.get("/log/key")],
+    { cwd },
+  );
+  return { code, ...JSON.parse(stdout) };
+}
