@@ -12,7 +12,8 @@ import type { Decision, Turn } from "./turn.ts";
 
 export interface Unmet {
   field: Gate | "thought_record";
-  /** The cause, and the call that would meet it. */
+  cause: string;
+  /** The call that would meet it. */
   remedy: string;
 }
 
@@ -42,7 +43,7 @@ async function readFacts(env: Env, { id, gates, rework_seq, approvals }: TaskRow
   return facts as Facts;
 }
 
-function ciRemedy(commit: string, { checks, missing_checks }: CiVerdict): string {
+function unmetCi(commit: string, { checks, missing_checks }: CiVerdict): Unmet {
   const names = (status: string): string[] => checks.filter((check) => check.status === status).map(({ name }) => name);
   const causes = Object.entries({
     failed: names("failure"),
@@ -51,12 +52,17 @@ function ciRemedy(commit: string, { checks, missing_checks }: CiVerdict): string
   })
     .filter(([, list]) => list.length > 0)
     .map(([state, list]) => `${state}: ${list.slice(0, 10).map(quote).join(", ")}`);
-  return `CI has not passed on ${commit} (${causes.join("; ") || "no check has passed"}). Wait for CI or rerun it, or push a fix and set the new commit with task_update.`;
+  return {
+    field: "ci",
+    cause: `CI has not passed on ${commit.slice(0, 12)} (${causes.join("; ") || "no check has passed"}).`,
+    remedy: "Wait for CI or rerun it, or push a fix and set the new commit with task_update.",
+  };
 }
 
 export const NEEDS_THOUGHT: Unmet = {
   field: "thought_record",
-  remedy: "The task has no thought record. Call thought_record with what you decided and why.",
+  cause: "The task has no thought record.",
+  remedy: "Call thought_record with what you decided and why.",
 };
 
 /** Judges DONE on `task` as it would stand. */
@@ -74,18 +80,20 @@ export async function judgeDone(
     const since = task.rework_seq === null ? "" : " since its last rework";
     unmet.push({
       field: "reflection",
-      remedy: `The task has no reflection${since}. Call thought_record with type "reflection".`,
+      cause: `The task has no reflection${since}.`,
+      remedy: 'Call thought_record with type "reflection".',
     });
   }
 
   if (task.gates.includes("ci") && task.commit === null) {
     unmet.push({
       field: "ci",
-      remedy: "The task names no commit. Call task_update with patch.commit, then let CI pass on it.",
+      cause: "The task names no commit.",
+      remedy: "Call task_update with patch.commit, then let CI pass on it.",
     });
   } else if (task.gates.includes("ci") && task.commit !== null) {
     const { verdict, lastIndex } = (await readCi(env, [task.commit]))(task.commit);
-    if (verdict.status !== "success") unmet.push({ field: "ci", remedy: ciRemedy(task.commit, verdict) });
+    if (verdict.status !== "success") unmet.push(unmetCi(task.commit, verdict));
     evidence.ci = verdict.checks.map((check) => check.log_index);
     staleIf.push(ciChangedSince(task.commit, lastIndex));
   }
@@ -95,14 +103,15 @@ export async function judgeDone(
     const body = task.commit === null ? "" : ` with {"commit": "${task.commit}"}`;
     unmet.push({
       field: "approval",
-      remedy: `The task has no valid approval. Ask a lead who wrote no thought on it to approve in the web view, or to POST /v1/tasks/${task.id}/approval${body}.`,
+      cause: "The task has no valid approval from a lead who wrote no thought on it.",
+      remedy: `Ask one to approve in the web view, or to POST /v1/tasks/${task.id}/approval${body}.`,
     });
   }
   return { unmet, evidence, staleIf };
 }
 
 export function doneRefusal(taskId: string, unmet: Unmet[]): Failure {
-  const message = `Task ${taskId} cannot be DONE yet. ${unmet.map(({ remedy }) => remedy).join(" ")}`;
+  const message = `Task ${taskId} cannot be DONE yet. ${unmet.map(({ cause, remedy }) => `${cause} ${remedy}`).join(" ")}`;
   const fields = unmet.map(({ field }) => field);
   // Colibri's clients expect the writeback refusal to name exactly one field. `unmet` has the rest.
   return fields.includes("thought_record")

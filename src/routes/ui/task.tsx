@@ -69,9 +69,9 @@ function BeforeDone({ unmet }: Standing): JSX.Element {
       <h2>Before DONE</h2>
       {unmet.length === 0 && <p>Nothing is missing.</p>}
       <ul class="findings">
-        {unmet.map(({ field, remedy }) => (
+        {unmet.map(({ field, cause }) => (
           <li>
-            <Badge tone="warn">{field}</Badge> {remedy}
+            <Badge tone="warn">{field}</Badge> {cause}
           </li>
         ))}
       </ul>
