@@ -21,7 +21,7 @@ const get =
 const FLAT_CASES: Case[] = [
   ["Get", get((store, round) => `/tasks/${store.task(round)}`)],
   ["Page of a task's thoughts", get((store, round) => `/thoughts?task_id=${store.task(round)}`)],
-  ["Page of all thoughts", get((_store, round) => `/thoughts?cursor=${round * 40}`)],
+  ["Page of all thoughts", get((_store, round) => `/thoughts?cursor=c${round * 40}`)],
   ["Page of history", get((store, round) => `/tasks/${store.task(round)}/history`)],
   ["Proof", get((store, round) => `/thoughts/${store.record(round)}/proof`)],
   ["One-task verify", get((store, round) => `/verify?task_id=${store.task(round)}`)],

@@ -19,9 +19,9 @@ export async function writeWhole(
   }
 }
 
-/** Undoes what editors and shells do to a saved checkpoint: a BOM, CRLF, and lost or added newlines around it. */
+/** Undoes what editors and shells do to a saved checkpoint: a BOM, CRLF, and white space at the ends of lines. */
 export async function readNote(path: string): Promise<string> {
-  return `${(await readFile(path, "utf8")).trim().replace(/\r\n/g, "\n")}\n`;
+  return `${(await readFile(path, "utf8")).trim().replace(/[ \t\r]+\n/g, "\n")}\n`;
 }
 
 function tooLong(): BrokenEvidence {

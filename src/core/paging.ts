@@ -43,11 +43,16 @@ export function cutPage<Item>(fetched: Item[], limits: PageLimits): { items: Ite
   return { items, more: items.length < fetched.length };
 }
 
+/** The ledger index that a page starts after. */
+export function indexAfter(cursor: string | undefined): number {
+  return cursor === undefined ? -1 : Number(cursor.slice(1));
+}
+
 /** A page of rows that are ordered by ledger index, which then serves as the cursor. */
 export function cursorPage<Item extends { log_index: number }>(
   fetched: Item[],
   limits: PageLimits,
 ): { items: Item[]; next_cursor: string | null; clamped_limit: number | null } {
   const { items, more } = cutPage(fetched, limits);
-  return { items, next_cursor: more ? String(items.at(-1)?.log_index) : null, clamped_limit: limits.clamped_limit };
+  return { items, next_cursor: more ? `c${items.at(-1)?.log_index}` : null, clamped_limit: limits.clamped_limit };
 }

@@ -44,9 +44,10 @@ export const commit = z
 
 export const count = z.int().min(0);
 export const limit = z.int().min(1).optional();
+/** Cursors start with a letter, because some clients turn a string of digits into a number. */
 export const cursor = z
   .string()
-  .regex(/^\d{1,15}$/, "must be the next_cursor of an earlier page")
+  .regex(/^c\d{1,15}$/, "must be the next_cursor of an earlier page")
   .optional();
 
 /** Spread into the input of every write. */

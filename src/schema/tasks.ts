@@ -82,7 +82,7 @@ export const taskHistory = taskId.extend({
   limit: field.limit,
   cursor: z
     .string()
-    .regex(/^\d{1,15}\.\d{1,15}$/, "must be the next_cursor of an earlier page")
+    .regex(/^c\d{1,15}-\d{1,15}$/, "must be the next_cursor of an earlier page")
     .optional(),
 });
 

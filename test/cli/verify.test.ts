@@ -168,7 +168,7 @@ describe("cairn verify", () => {
   });
 
   it("catches the key's own holder with --since", async () => {
-    const since = ["--since", newFile(`\ufeff${earlier.trim().replaceAll("\n", "\r\n")}`)];
+    const since = ["--since", newFile(`\ufeff${earlier.trim().replaceAll("\n", " \r\n")}`)];
     const [rewritten, rolledBack] = [await edited(rehash, signer), await edited((lines) => lines.splice(9), signer)];
     expect([
       (await verify(text, ...since)).code,

@@ -138,8 +138,8 @@ describe("deliveries", () => {
     await report(1, "success")("c".repeat(40));
     await admin.patch("/tasks/t", { commit: null });
     const paged = [];
-    for (let cursor = "0.0"; cursor; ) {
-      const page = await admin.get(`/tasks/t/history?limit=2&cursor=${cursor}`);
+    for (let cursor = ""; cursor !== null; ) {
+      const page = await admin.get(`/tasks/t/history?limit=2${cursor && `&cursor=${cursor}`}`);
       paged.push(...page.entries);
       cursor = page.next_cursor;
     }

@@ -7,7 +7,7 @@ import { Failure } from "../errors.ts";
 import { draftEntry, LAST_INDEX } from "../ledger/commit.ts";
 import { writeOnce } from "../ledger/write-once.ts";
 import { ADDS, CHANGES, defineOperation, READS } from "../operation.ts";
-import { cursorPage, pageKeys, pageLimits } from "../paging.ts";
+import { cursorPage, indexAfter, pageKeys, pageLimits } from "../paging.ts";
 import { SEAL_ALGORITHM } from "../proof/seal.ts";
 import { findTask, taskNotFound } from "../tasks/queries.ts";
 import { findSession, getSession, sessionNotFound, viewSessions } from "./queries.ts";
@@ -98,7 +98,7 @@ export const sessionList = defineOperation({
   async handler(call, { limit, cursor }) {
     const limits = pageLimits(call, limit);
     const candidates = sql`SELECT log_index AS key, octet_length(detail) AS bytes
-      FROM ${sessions} LEFT JOIN ledger ON idx = log_index WHERE log_index > ${Number(cursor ?? -1)} ORDER BY log_index`;
+      FROM ${sessions} LEFT JOIN ledger ON idx = log_index WHERE log_index > ${indexAfter(cursor)} ORDER BY log_index`;
     const fetched = await viewSessions(call.env, sql`${sessions.log_index} IN ${pageKeys(candidates, limits)}`);
     const { items, ...rest } = cursorPage(fetched, limits);
     return { sessions: items, ...rest };

@@ -18,8 +18,8 @@ export interface History {
  * The task's own entries, merged with the CI results of every commit that it has named.
  * The cursor is the next ledger index and the next `task_seq`, so that each source can seek to it.
  */
-export async function readHistory(env: Env, taskId: string, limits: PageLimits, cursor = "0.0"): Promise<History> {
-  const [fromIndex = 0, fromSeq = 0] = cursor.split(".").map(Number);
+export async function readHistory(env: Env, taskId: string, limits: PageLimits, cursor = "c0-0"): Promise<History> {
+  const [fromIndex = 0, fromSeq = 0] = cursor.slice(1).split("-").map(Number);
   const candidates = sql`SELECT l.idx AS key, ${LINE_BYTES} AS bytes FROM ${LEDGER_WITH_RECORDS} WHERE l.idx IN (
       SELECT * FROM (SELECT idx FROM ledger WHERE task_id = ${taskId} AND task_seq >= ${fromSeq} ORDER BY task_seq LIMIT ${limits.items + 1})
       UNION ALL SELECT idx FROM ledger WHERE kind = 'ci' AND idx >= ${fromIndex} AND subject IN (
@@ -38,5 +38,5 @@ export async function readHistory(env: Env, taskId: string, limits: PageLimits, 
   const { items, more } = cutPage(fetched, limits);
   const nextSeq = fromSeq + items.filter((entry) => entry.task_seq !== undefined).length;
   const nextIndex = (items.at(-1)?.log_index ?? 0) + 1;
-  return { entries: items, next_cursor: more ? `${nextIndex}.${nextSeq}` : null, clamped_limit: limits.clamped_limit };
+  return { entries: items, next_cursor: more ? `c${nextIndex}-${nextSeq}` : null, clamped_limit: limits.clamped_limit };
 }

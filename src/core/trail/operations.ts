@@ -2,7 +2,7 @@ import * as shape from "../../schema/trail.ts";
 import { invalidField } from "../errors.ts";
 import { timeOrderedUuid } from "../ids.ts";
 import { ADDS, type Call, defineOperation, READS } from "../operation.ts";
-import { cursorPage, pageLimits } from "../paging.ts";
+import { cursorPage, indexAfter, pageLimits } from "../paging.ts";
 import { callObject } from "../rpc.ts";
 import { taskChain, taskWrite } from "../tasks/client.ts";
 import { listRecords, readRecords } from "./queries.ts";
@@ -66,7 +66,7 @@ export const thoughtRecordList = defineOperation({
   output: shape.recordPage,
   async handler(call, { limit, cursor, ...filter }) {
     const limits = pageLimits(call, limit);
-    const { items, ...rest } = cursorPage(await listRecords(call.env, filter, limits, Number(cursor ?? -1)), limits);
+    const { items, ...rest } = cursorPage(await listRecords(call.env, filter, limits, indexAfter(cursor)), limits);
     return { records: items, ...rest };
   },
 });
