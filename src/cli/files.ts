@@ -48,16 +48,26 @@ export async function* readLines(chunks: AsyncIterable<Uint8Array>): AsyncGenera
   yield [rest + decode()];
 }
 
+const JSON_STRING = /"[^"\\]*(?:\\.[^"\\]*)*"/g;
+
+/** Of a repeated key JSON.parse keeps the last value, and a person reads the first. Dropping one drops a string. */
+function parseUnambiguous(text: string, lineNumber: number): unknown {
+  let value: unknown;
+  let rewritten: string;
+  try {
+    value = JSON.parse(text);
+    rewritten = JSON.stringify(value);
+  } catch {
+    throw new BrokenEvidence(`line ${lineNumber} is not a whole JSON value, so the file was edited or cut short`);
+  }
+  if (rewritten === text || rewritten.match(JSON_STRING)?.length === text.match(JSON_STRING)?.length) return value;
+  throw new BrokenEvidence(`line ${lineNumber} has a key twice, so it can be read in two ways`);
+}
+
 /** Yields each JSON value of a file: one a line, or spread over lines as jq prints them. */
 export async function* readJsonValues(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<unknown> {
   let [spread, lineNumber] = ["", 0];
-  const parse = (text: string): unknown => {
-    try {
-      return JSON.parse(text);
-    } catch {
-      throw new BrokenEvidence(`line ${lineNumber} is not a whole JSON value, so the file was edited or cut short`);
-    }
-  };
+  const parse = (text: string): unknown => parseUnambiguous(text, lineNumber);
   for await (const lines of readLines(chunks)) {
     for (const raw of lines) {
       lineNumber++;

@@ -37,7 +37,8 @@ export async function openSavedCheckpoint(path: string, verifier: Verifier): Pro
 
 /** A proof may have been saved bare, from REST, or in MCP's envelope. */
 function asProof(value: unknown): JsonObject | undefined {
-  const inner = isObject(value) && isObject(value.data) ? value.data : value;
+  // Nothing may stand beside the envelope, where a reader could take it for the proven record.
+  const inner = isObject(value) && Object.keys(value).sort().join() === "data,ok" ? value.data : value;
   return isObject(inner) && inner.format === PROOF_HEADER.format ? inner : undefined;
 }
 

@@ -35,3 +35,16 @@ export async function selectAll<Rows extends unknown[]>(
 export function among(column: SQLWrapper, values: readonly (string | number)[]): SQL {
   return sql`${column} IN (SELECT value FROM json_each(${JSON.stringify(values)}))`;
 }
+
+/** The same environment, with a count of the statements that are made through it. */
+export function metered(env: Env): { env: Env; statements(): number } {
+  let count = 0;
+  const DB = {
+    prepare(text: string): D1PreparedStatement {
+      count++;
+      return env.DB.prepare(text);
+    },
+    batch: (statements: D1PreparedStatement[]): Promise<D1Result[]> => env.DB.batch(statements),
+  };
+  return { env: { ...env, DB: DB as D1Database }, statements: () => count };
+}

@@ -36,9 +36,9 @@ export function allowedOrigins(env: Env): string[] {
   });
 }
 
-/** How many D1 queries one verification or export call may make. The paid plan allows an invocation 1,000. */
+/** How many D1 queries one verification or export call may make. The paid plan allows 1,000, and a page may run over. */
 export function queryBudget({ CAIRN_QUERY_BUDGET: setting }: Env): number {
-  const budget = Number(setting || 900);
+  const budget = Number(setting || 800);
   if (!Number.isInteger(budget) || budget < 1)
     throw misconfigured("CAIRN_QUERY_BUDGET must be a positive whole number");
   return budget;

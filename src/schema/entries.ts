@@ -30,6 +30,8 @@ export interface CiResult {
   workflow: string | null;
   name: string;
   run_id: number;
+  /** For a child pipeline: the run that started it. */
+  parent_run_id?: number;
   attempt: number;
   status: CheckStatus;
   /** The provider's own word for the status. */

@@ -49,6 +49,7 @@ export const githubStatus = z.object({
 
 export const gitlabPipeline = z.object({
   project: z.object({ path_with_namespace: z.string() }).nullish(),
+  source_pipeline: z.object({ pipeline_id: field.count.nullish() }).nullish(),
   object_attributes: z.object({
     id: field.count,
     name: optionalText,

@@ -155,6 +155,11 @@ describe("cairn verify", () => {
     }
   });
 
+  it("exits 1 on a key that stands twice", async () => {
+    const twice = text.replace('"content":"five"', '"content":"forged","content":"five"');
+    expect(await verify(twice)).toMatchObject({ code: 1, index: 10, cause: expect.stringContaining("key twice") });
+  });
+
   it("trusts only the key that it was given", async () => {
     const other = await generateKey(signer.name);
     expect(await verify(text, "--key", other.verifierKey)).toMatchObject({
@@ -216,6 +221,8 @@ describe("cairn verify", () => {
     for (const saved of [JSON.stringify(proof), JSON.stringify({ ok: true, data: proof }, null, 2)]) {
       expect(await verify(saved)).toMatchObject({ code: 0, kind: "proof", index: 4, task_id: "a", sealed: true });
     }
+    const decoy = { ...proof, record: { ...proof.record, content: "forged" }, data: proof };
+    expect(await verify(JSON.stringify(decoy))).toMatchObject({ code: 1 });
     expect(await verify(JSON.stringify(proof).replace("one", "eno"))).toMatchObject({ code: 1, index: 4 });
   });
 

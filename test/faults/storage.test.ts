@@ -229,6 +229,9 @@ describe("a crash between closing a session and sealing it", () => {
       code: "ERR_ALREADY_FINALIZED",
     });
     expect(await admin.verify()).toMatchObject({ valid: true });
+    await worker.scheduled(createScheduledController(), env);
+    expect(await admin.refused("GET", "/sessions/s/root")).toMatchObject({ code: "ERR_NOT_FINALIZED" });
+    await query("UPDATE sessions SET closed_at = ?", new Date(Date.now() - 60_000).toISOString());
     await finish();
     expect(await admin.get("/sessions/s/root")).toMatchObject({
       root: sessionRoot(await admin.records("session_id=s")),

@@ -53,6 +53,9 @@ describe("the log", () => {
 
   it("catches up by itself after a write, and after one that did not wake it", async () => {
     await sleep(1100);
+    // Another isolate's wake-up sets the alarm, which then fires between this isolate's two writes.
+    await logObject().wake();
+    await sleep(700);
     await admin.task("t");
     await sleep(700);
     await admin.think("t");

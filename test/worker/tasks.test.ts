@@ -258,6 +258,7 @@ describe("claims", () => {
       }
     }
     await rival.think("t", "anyone may add thoughts");
+    expect(JSON.stringify([await rival.get("/tasks/t"), await rival.history("t")])).not.toContain(claim_id);
     const renewed = await holder.post("/claims", { claim_id, lease_seconds: 86_400 });
     expect(renewed).toMatchObject({ claim: { claim_id }, task: { claim: { agent_id: "worker-1" } } });
     expect(renewed.claim.expires_at > claim.expires_at).toBe(true);

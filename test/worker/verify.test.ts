@@ -4,7 +4,17 @@ import { describe, expect, it } from "vitest";
 import { inParallel, times } from "../support/client.ts";
 import { canonical, hashOf } from "../support/reference.ts";
 import { webhookClient } from "../support/webhooks.ts";
-import { admin, BASE, connectMcp, fetchWorker, query, tamper, useSettings, verifyExport } from "../support/workerd.ts";
+import {
+  admin,
+  BASE,
+  connectMcp,
+  fetchWorker,
+  holdCommit,
+  query,
+  tamper,
+  useSettings,
+  verifyExport,
+} from "../support/workerd.ts";
 
 const edit = (index) => `UPDATE thought_records SET content = 'edited' WHERE log_index = ${index}`;
 
@@ -124,6 +134,20 @@ describe("audit_verify_chain", () => {
     expect(damaged.map(({ valid }) => valid)).toEqual([null, false, false]);
     expect(damaged.at(-1)).toMatchObject({ broken_count: 1, record_count: 151, first_broken_at: records[80].id });
     expect(damaged.at(-1).by_task?.[0].valid).not.toBe(true);
+  });
+
+  it.each([
+    ["before", "FROM tasks r WHERE id IN"],
+    ["after", "ORDER BY +idx LIMIT"],
+  ])("is not alarmed by an update just %s it reads the row", async (_when, text) => {
+    await admin.task("t");
+    const hold = holdCommit((sql) => sql.includes(text));
+    useSettings({ DB: hold.DB });
+    const verifying = admin.verify();
+    await hold.reached();
+    await admin.patch("/tasks/t", { status: "PLAN", title: "Renamed" });
+    hold.release();
+    expect(await verifying).toMatchObject({ valid: true, log_size: 1 });
   });
 
   it("raises no false alarm while writers and redactions run", async () => {
@@ -343,6 +367,49 @@ describe("the tamper matrix", () => {
     const result = await admin.verify();
     expect(result).toMatchObject({ valid: false, first_bad_index: index });
     expect(JSON.stringify([result.problems, result.broken_records])).toContain(cause);
+  });
+
+  const plainColumn = (name, indexes) =>
+    [
+      ...indexes.map((index) => `DROP INDEX ${index}`),
+      `ALTER TABLE ledger RENAME ${name} TO former`,
+      `ALTER TABLE ledger ADD ${name}`,
+      `UPDATE ledger SET ${name} = former`,
+    ].join(";");
+
+  it.each([
+    ["below the log", `INSERT INTO ledger (idx, entry, mac) VALUES (-1, '{"kind":"redaction","index":5}', '')`],
+    [
+      "by a swapped lookup column",
+      `${plainColumn("redacts", ["ledger_redacts"])}; ${set("ledger", "redacts = 5", 10)}`,
+    ],
+  ])("takes no redaction that is forged %s", async (_name, forgery) => {
+    await seed();
+    await tamper(`${set("thought_records", "content = NULL", 5)}; ${forgery}`);
+    for (const task of ["a", undefined])
+      expect(await admin.verify(task)).toMatchObject({ valid: false, broken_count: 1, redacted_count: 0 });
+  });
+
+  it("finds an update that a swapped lookup column hides from the replay", async () => {
+    await seed();
+    const woundBack = set("tasks", `status = 'INIT', "commit" = NULL, task_seq = 0, updated_at = created_at`, 1);
+    await tamper(
+      `${plainColumn("kind", ["ledger_task_changes"])}; ${set("ledger", "kind = 'thought'", 9)}; ${woundBack}`,
+    );
+    for (const task of ["a", undefined])
+      expect(await admin.verify(task)).toMatchObject({ valid: false, first_bad_index: 9 });
+  });
+
+  it("counts no CI result that was put below the log, and recovers when it is gone", async () => {
+    await seed();
+    await admin.patch("/tasks/a", { gates: ["ci"] });
+    await tamper(
+      "INSERT INTO ledger (idx, entry, mac) SELECT -1, json_set(entry, '$.status', 'success', '$.attempt', 2), mac FROM ledger WHERE idx = 8",
+    );
+    expect(await admin.refused("PATCH", "/tasks/a", { status: "DONE" })).toMatchObject({ code: "ERR_GATE_FAILED" });
+    expect(await admin.refused("GET", "/status")).toMatchObject({ first_bad_index: -1 });
+    await tamper("DELETE FROM ledger WHERE idx = -1");
+    expect(await admin.verify()).toMatchObject({ valid: true });
   });
 
   it("finds a gate that was dropped in the row for just long enough", async () => {

@@ -50,6 +50,8 @@ const check =
 const status = (id, state) => (commit) =>
   ci.github("status", { repository, id, sha: commit, context: "deploy", state });
 const gitlab = (state, fields) => (commit) => ci.gitlab(pipeline(commit, state, fields));
+const child = (id, pipeline_id, state) => (commit) =>
+  ci.gitlab({ ...pipeline(commit, state, { id, source: "parent_pipeline" }), source_pipeline: { pipeline_id } });
 const report = (attempt, state) => (commit) => ci.report({ commit, attempt, status: state });
 
 const orders = (items) =>
@@ -100,6 +102,12 @@ describe("the verdict, in every order of arrival", () => {
       ],
     ],
     ["a green child pipeline", "failure", [gitlab("failed"), gitlab("success", { id: 6, source: "parent_pipeline" })]],
+    ["a red child beside a green one", "failure", [gitlab("success"), child(6, 5, "failed"), child(7, 5, "success")]],
+    [
+      "a red child of a replaced pipeline",
+      "success",
+      [child(6, 5, "failed"), gitlab("success", { id: 7 }), child(8, 7, "success")],
+    ],
     ["generic reports", "success", [report(1, "failure"), report(2, "pending"), report(2, "success")]],
     [
       "long names that differ at the end",

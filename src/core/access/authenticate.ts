@@ -58,7 +58,7 @@ async function lookUp(env: Env, tokenHash: string): Promise<{ identity: Identity
   // An entry from before a key change has a MAC that can no longer be checked. The log vouches for it instead.
   const authentic =
     (await hasMac(await keysOf(env), "ledger", row.entry, row.mac)) ||
-    (await askLog(env, (log) => log.holds(row.index, row.entry)));
+    (await askLog(env, (log) => log.holds([{ index: row.index, entry: row.entry }])))[0];
   if (!authentic) throw unauthorized("The token is unknown.");
   if (row.revoked) throw unauthorized("The token was revoked.");
   const expires = entry.expires_at === null ? Number.POSITIVE_INFINITY : Date.parse(entry.expires_at);

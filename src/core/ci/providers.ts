@@ -31,7 +31,8 @@ function toStatus(conclusion: string, isPending: boolean): CheckStatus {
   return conclusion === "skipped" || conclusion === "neutral" ? "skipped" : "failure";
 }
 
-interface Observed extends Pick<CiReport, "source" | "event" | "commit" | "name" | "run_id" | "conclusion"> {
+interface Observed
+  extends Pick<CiReport, "source" | "event" | "commit" | "name" | "run_id" | "parent_run_id" | "conclusion"> {
   isPending: boolean;
   repository?: Optional;
   workflow?: Optional | number;
@@ -50,6 +51,7 @@ async function toReport(observed: Observed): Promise<CiReport> {
     repository: repository ? await toLabel(repository) : null,
     workflow: workflow == null ? null : await toLabel(String(workflow)),
     name: await toLabel(observed.name),
+    parent_run_id: observed.parent_run_id,
     attempt: observed.attempt ?? 1,
     status: toStatus(conclusion, observed.isPending),
     conclusion: await toLabel(conclusion),
@@ -120,7 +122,7 @@ export const GITHUB_EVENTS = new Map([
 
 export async function readGitlabEvent(payload: unknown): Promise<CiReport | undefined> {
   if (!isObject(payload) || payload.object_kind !== "pipeline") return undefined;
-  const { project, object_attributes: pipeline } = parseInput(shape.gitlabPipeline, payload);
+  const { project, source_pipeline, object_attributes: pipeline } = parseInput(shape.gitlabPipeline, payload);
   const isChild = pipeline.source === "parent_pipeline";
   return toReport({
     source: "gitlab",
@@ -131,6 +133,7 @@ export async function readGitlabEvent(payload: unknown): Promise<CiReport | unde
     workflow: isChild ? pipeline.id : null,
     name: pipeline.name || (isChild ? "child pipeline" : "pipeline"),
     run_id: pipeline.id,
+    parent_run_id: (isChild && source_pipeline?.pipeline_id) || undefined,
     conclusion: pipeline.status,
     isPending: GITLAB_PENDING.test(pipeline.status),
     time: pipeline.finished_at ?? pipeline.created_at,

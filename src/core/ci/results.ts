@@ -47,8 +47,21 @@ function selectLatest(commits: string[]): SQL {
       PARTITION BY subject, entry ->> 'source', entry ->> 'repository', entry ->> 'event', entry ->> 'workflow', entry ->> 'name'
       ORDER BY entry ->> 'run_id' DESC, entry ->> 'attempt' DESC, entry ->> 'status' = 'pending',
         entry ->> 'provider_time' DESC, entry ->> 'status' = 'failure' DESC, entry ->> 'status' = 'success', idx DESC
-    ) AS position FROM ledger WHERE ${among(sql`subject`, commits)} AND kind = 'ci'
+    ) AS position FROM ledger WHERE ${among(sql`subject`, commits)} AND kind = 'ci' AND +idx >= 0
   ) WHERE position = 1 ORDER BY entry ->> 'name', idx`;
+}
+
+/** A child pipeline stops counting once a newer run has replaced its parent, since nothing would ever rerun it. */
+function withoutOrphans<Result extends { entry: EntryOf<"ci"> }>(latest: Result[]): Result[] {
+  const isOrphan = ({ source, repository, run_id, parent_run_id }: EntryOf<"ci">): boolean => {
+    if (parent_run_id === undefined) return false;
+    const kin = latest
+      .map(({ entry }) => entry)
+      .filter((other) => other.source === source && other.repository === repository);
+    const parent = kin.find((other) => other.run_id === parent_run_id && other.run_id < run_id);
+    return parent ? isOrphan(parent) : kin.some((other) => other.workflow === null && other.run_id > run_id);
+  };
+  return latest.filter(({ entry }) => !isOrphan(entry));
 }
 
 function judgeChecks(checks: Check[], required: string[]): CiVerdict {
@@ -67,7 +80,7 @@ export async function readCi(env: Env, commits: string[]): Promise<(commit: stri
   const byCommit = Map.groupBy(results, ({ entry }) => entry.commit);
   return (commit) => {
     const latest = byCommit.get(commit) ?? [];
-    const checks = latest.map(({ idx, entry, url }): Check => {
+    const checks = withoutOrphans(latest).map(({ idx, entry, url }): Check => {
       const { source, repository, event, workflow, name, run_id, attempt, status, conclusion } = entry;
       const link = url ?? (entry.detail_hash === undefined ? null : REDACTED);
       return {

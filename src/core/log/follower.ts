@@ -1,6 +1,6 @@
 // Follows the ledger in D1: takes new entries into the tree, and notices when D1 is no longer what was signed.
 import { hex } from "@scure/base";
-import { eq, gte } from "drizzle-orm";
+import { eq, gte, lt } from "drizzle-orm";
 import type { Entry } from "../../schema/entries.ts";
 import { ledger } from "../../schema/tables.ts";
 import { database } from "../database.ts";
@@ -33,11 +33,14 @@ export class Follower {
     }
     // A divergence lasts until D1 holds the signed entry again, as it does after the right restore.
     const { divergence } = state;
-    if (divergence && divergence.index < state.size && (await this.mismatchAt(divergence.index))) return state;
+    const isOfSigned = divergence && divergence.index >= 0 && divergence.index < state.size;
+    if (isOfSigned && (await this.mismatchAt(divergence.index))) return state;
 
     for (let page = 0; page < MAX_PAGES; page++) {
       // One entry is read again: if the last signed one is gone or different, D1 was rolled back.
       const rows = await this.readRows(Math.max(state.size - 1, 0));
+      if (rows[0] && rows[0].idx < 0)
+        return this.record(state, { index: rows[0].idx, cause: "the entry is outside the log" });
       const isLastPage = rows.length < PAGE_ROWS;
       if (state.size > 0 && !(await this.isSigned(state.size - 1, rows.shift()))) {
         return this.record(state, await this.findRollback(state.size - 1));
@@ -71,12 +74,13 @@ export class Follower {
     return sameBytes(await leafHash(String(row.entry)), this.store.subtreeReader()({ level: 0, position: index }));
   }
 
+  /** Any row below index 0 comes first. There should be none. */
   private readRows(from: number): Promise<Row[]> {
     const { idx, entry } = ledger;
-    return database(this.env)
-      .select({ idx, entry, mac: ledger.mac })
-      .from(ledger)
-      .where(gte(idx, from))
+    const rows = () => database(this.env).select({ idx, entry, mac: ledger.mac }).from(ledger);
+    return rows()
+      .where(lt(idx, 0))
+      .unionAll(rows().where(gte(idx, from)))
       .orderBy(idx)
       .limit(PAGE_ROWS);
   }

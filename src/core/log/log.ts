@@ -57,8 +57,15 @@ export class Log extends DurableObject<Env> {
     return { value };
   }
 
-  holds(index: number, entry: string): Promise<Outcome<boolean>> {
-    return outcomeOf(this.inTurn((follower) => follower.isSigned(index, { idx: index, entry })));
+  /** Whether each entry is the signed one at its index. */
+  holds(lines: { index: number; entry: string }[]): Promise<Outcome<boolean[]>> {
+    return outcomeOf(
+      this.inTurn(async (follower) => {
+        const size = this.store.state()?.size ?? 0;
+        if (lines.some(({ index }) => index >= size)) await follower.catchUp();
+        return Promise.all(lines.map(({ index, entry }) => follower.isSigned(index, { idx: index, entry })));
+      }),
+    );
   }
 
   /** Proves each entry that is the signed one. Null stands for one that is not. */

@@ -1,6 +1,6 @@
 import { sql } from "drizzle-orm";
 import type { EntryOf } from "../../schema/entries.ts";
-import { selectAll } from "../database.ts";
+import { select, selectAll } from "../database.ts";
 import type { Env } from "../env.ts";
 import { Failure } from "../errors.ts";
 import { keysOf } from "../keys.ts";
@@ -36,8 +36,11 @@ export async function restartLog(call: Call): Promise<{ state: LogState; index: 
         `The key name ${origin} has signed checkpoints that a new log could contradict. First set CAIRN_SIGNING_KEY to a new key with a new name, from \`cairn keygen\`.`,
       );
     }
+    const [last] = await select<{ idx: number | null }>(env, sql`SELECT max(idx) AS idx FROM ledger`);
     await requireWholeLedger(env);
     return {
+      // Two restarts at once could write the same bytes twice, which the log would take for a replay.
+      staleIf: [sql`EXISTS (SELECT 1 FROM ledger WHERE idx > ${last?.idx ?? -1} AND kind = 'log.restarted')`],
       draft: await draftEntry(principal.actor, at, {
         kind: "log.restarted",
         origin,

@@ -1,4 +1,4 @@
-import { and, eq, isNotNull, isNull, sql } from "drizzle-orm";
+import { and, eq, isNull, lt, sql } from "drizzle-orm";
 import { sessions, thoughtRecords } from "../../schema/tables.ts";
 import { database } from "../database.ts";
 import type { Env } from "../env.ts";
@@ -12,6 +12,8 @@ import { getSession, readSessionTrees, sessionClosed } from "./queries.ts";
 
 const CRON_ACTOR = "system:cron";
 const SEALS_PER_RUN = 20;
+// A session closed more recently is probably being sealed right now.
+const INTERRUPTED_AFTER_MS = 30_000;
 
 /** From here on a trigger refuses the session's records, so a racing append is either in the root or refused. */
 async function close(env: Env, session_id: string, at: string): Promise<void> {
@@ -47,7 +49,12 @@ export async function finishInterruptedSeals(env: Env): Promise<void> {
   const closed = await database(env)
     .select({ id: sessions.id })
     .from(sessions)
-    .where(and(isNotNull(sessions.closed_at), isNull(sessions.seal_index)))
+    .where(
+      and(
+        lt(sessions.closed_at, new Date(Date.now() - INTERRUPTED_AFTER_MS).toISOString()),
+        isNull(sessions.seal_index),
+      ),
+    )
     .limit(SEALS_PER_RUN);
   for (const { id } of closed) await sealSession(env, CRON_ACTOR, internalReceipt(), id).catch(toFailure);
 }

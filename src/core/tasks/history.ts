@@ -32,7 +32,8 @@ export async function readHistory(env: Env, taskId: string, limits: PageLimits, 
   if (!task) throw taskNotFound(taskId);
 
   const fetched = lines.map((line): HistoryEntry => {
-    const entry = JSON.parse(line.entry) as Entry;
+    // As in the task itself, an agent must not find a claim_id here and take it for its own.
+    const { claim_id: _claimId, ...entry } = JSON.parse(line.entry);
     return { log_index: line.index, ...entry, ...textOf(line, entry) };
   });
   const { items, more } = cutPage(fetched, limits);

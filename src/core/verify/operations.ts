@@ -1,6 +1,6 @@
 import { sql } from "drizzle-orm";
 import * as shape from "../../schema/log.ts";
-import { among, select } from "../database.ts";
+import { among, metered, select } from "../database.ts";
 import type { Env } from "../env.ts";
 import { invalidField } from "../errors.ts";
 import { openValue, signValue } from "../keys.ts";
@@ -10,8 +10,6 @@ import { queryBudget } from "../settings.ts";
 import { NO_TOTALS, Report, type Totals } from "./report.ts";
 import { type Pin, type Position, type Step, stepTask, stepWorkspace } from "./walks.ts";
 
-// The most that an ordinary page takes. Pages are bounded in bytes, so the query budget bounds CPU time too.
-const QUERIES_PER_PAGE = 12;
 const MAX_RANKED_TASKS = 5000;
 
 interface Run {
@@ -66,8 +64,10 @@ export const auditVerifyChain = defineOperation({
     }
     const step = pin.taskId === undefined ? stepWorkspace : stepTask;
     let position: Position | undefined = resumed?.position ?? { index: 0, seq: 0 };
-    for (let queries = 0; position && queries < queryBudget(env); queries += QUERIES_PER_PAGE) {
-      const { next, divergedAt }: Step = await step(env, report, pin, position);
+    // Pages are bounded in bytes, so the query budget bounds CPU time too.
+    const meter = metered(env);
+    while (position && meter.statements() < queryBudget(env)) {
+      const { next, divergedAt }: Step = await step(meter.env, report, pin, position);
       if (divergedAt !== undefined) await askLog(env, (log) => log.suspect(divergedAt));
       position = next;
     }

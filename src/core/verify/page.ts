@@ -5,6 +5,7 @@ import type { ThoughtRecord } from "../../schema/trail.ts";
 import { among, select, statement } from "../database.ts";
 import type { Env } from "../env.ts";
 import { atIndexes, LEDGER_WITH_RECORDS, REDACTED_BY } from "../ledger/read.ts";
+import { askLog } from "../log/client.ts";
 import { isObject } from "../proof/evidence.ts";
 import { GENESIS_HASH } from "../proof/hash.ts";
 
@@ -28,6 +29,8 @@ export interface PageLine {
   entry: Partial<Entry>;
   detail: string | null;
   content: string | null;
+  /** The entry that D1 names as the redaction of missing text. */
+  redactedBy: number | null;
   isRedacted: boolean;
   /** The record row at this index, if there is one. It is `entry` itself where the two agree. */
   record: RecordRow | null;
@@ -37,7 +40,9 @@ export interface PageLine {
 
 // Sending rows as well as entries would double the time of a run, so SQLite compares them. An ordinary thought
 // then travels as its entry and content alone, and only other lines bring the rest.
-const AGREES = sql.raw(RECORD_FIELDS.map((field) => `t.${field} IS l.entry ->> '${field}'`).join(" AND "));
+const AGREES = sql.raw(
+  RECORD_FIELDS.map((field) => `t.${field} COLLATE BINARY IS l.entry ->> '${field}'`).join(" AND "),
+);
 const RECORD = sql.raw(
   `json_object(${RECORD_FIELDS.map((field) => `'${field}', CAST(t.${field} AS TEXT)`).join(", ")})`,
 );
@@ -64,7 +69,7 @@ function toLine([index, stored, content, rest]: Row): PageLine {
   const text = String(stored);
   const entry = parseEntry(text);
   const record = row === "agrees" ? (entry as RecordRow) : row;
-  return { index, text, entry, detail, content, isRedacted: redactedBy !== null, record, isLinked: true };
+  return { index, text, entry, detail, content, redactedBy, isRedacted: false, record, isLinked: true };
 }
 
 /** Most links show within the page. D1 is asked about the others. */
@@ -86,10 +91,25 @@ async function markUnlinked(env: Env, lines: PageLine[]): Promise<void> {
   for (const { log_index } of unlinked) (doubtful.get(log_index) as PageLine).isLinked = false;
 }
 
+/** Missing text is excused only by a redaction that the log signed, whatever D1's lookup column says. */
+async function markRedacted(env: Env, lines: PageLine[]): Promise<void> {
+  const claimed = lines.flatMap(({ redactedBy }) => redactedBy ?? []);
+  if (claimed.length === 0) return;
+  const redactions = await select<{ index: number; entry: string }>(
+    env,
+    sql`SELECT idx AS "index", entry FROM ledger WHERE ${among(sql`idx`, claimed)}`,
+  );
+  const signed = await askLog(env, (log) => log.holds(redactions));
+  const entries = redactions.filter((_, position) => signed[position]).map(({ entry }) => parseEntry(entry));
+  const erased = new Set(entries.flatMap((entry) => (entry.kind === "redaction" ? entry.index : [])));
+  for (const line of lines) line.isRedacted = erased.has(line.index);
+}
+
 export async function readPage(env: Env, indexes: number[]): Promise<PageLine[]> {
   const query = sql`SELECT l.idx, l.entry, t.content, ${REST} AS rest FROM ${LEDGER_WITH_RECORDS}
     WHERE ${atIndexes(sql`l.idx`, indexes)} ORDER BY l.idx`;
   const lines = (await statement(env, query).raw<Row>()).map(toLine);
   await markUnlinked(env, lines);
+  await markRedacted(env, lines);
   return lines;
 }

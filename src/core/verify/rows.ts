@@ -1,7 +1,8 @@
 // Checks that task, session and token rows and ledger entries account for each other.
 // Each comparison is one statement, and so one snapshot: a writer cannot cause a false alarm.
-import { type SQL, sql } from "drizzle-orm";
+import { getTableColumns, type SQL, sql } from "drizzle-orm";
 import type { Entry } from "../../schema/entries.ts";
+import { ledger } from "../../schema/tables.ts";
 import { among, selectAll } from "../database.ts";
 import type { Env } from "../env.ts";
 import { LEDGER_WITH_RECORDS } from "../ledger/read.ts";
@@ -63,11 +64,13 @@ const IMPRINTS: Imprint[] = [
 type Finding = { index: number; name: string };
 
 function isImprintOf({ key: [column, field], index }: Imprint): SQL {
-  return sql.raw(`r.${column} = l.entry ->> '${field}' AND r.${index} = l.idx`);
+  return sql.raw(`r.${column} COLLATE BINARY = l.entry ->> '${field}' AND r.${index} = l.idx`);
 }
 
 function entriesWithoutRow(imprint: Imprint, indexes: number[]): SQL {
-  const agrees = Object.entries(imprint.columns).map(([column, field]) => `r.${column} IS l.entry ->> '${field}'`);
+  const agrees = Object.entries(imprint.columns).map(
+    ([column, field]) => `r.${column} COLLATE BINARY IS l.entry ->> '${field}'`,
+  );
   return sql`SELECT l.idx AS "index", l.entry ->> ${imprint.key[1]} AS name FROM ledger l WHERE ${among(sql`l.idx`, indexes)}
     AND NOT EXISTS (SELECT 1 FROM ${sql.raw(imprint.table)} r WHERE ${isImprintOf(imprint)} AND ${sql.raw(agrees.join(" AND "))})`;
 }
@@ -78,6 +81,14 @@ function rowsWithoutEntry(imprint: Imprint, scope: SQL): SQL {
   return sql`SELECT r.log_index AS "index", r.${sql.raw(key[0])} AS name FROM ${sql.raw(table)} r
     WHERE ${scope} AND (${sql.raw(isSet)})
     AND NOT EXISTS (SELECT 1 FROM ledger l WHERE ${isImprintOf(imprint)} AND l.kind = ${kind}) LIMIT ${MAX_STRAYS}`;
+}
+
+/** Whoever can write to D1 can also swap a computed column for a plain one, to hide an entry from look-ups. */
+function entriesWithFalseColumns(indexes: number[]): SQL {
+  const differs = Object.values(getTableColumns(ledger)).flatMap((column) =>
+    column.generated ? sql`${column} IS NOT ${column.generated.as}` : [],
+  );
+  return sql`SELECT idx AS "index" FROM ${ledger} WHERE ${among(ledger.idx, indexes)} AND (${sql.join(differs, sql` OR `)})`;
 }
 
 function indexesOf(changes: IndexedEntry[], kind: Entry["kind"]): number[] {
@@ -92,6 +103,10 @@ export async function checkRows(
   scopes: Partial<Record<Table, SQL>>,
 ): Promise<void> {
   const checks: { query: SQL; describe(finding: Finding): string; isOfTask: boolean }[] = [];
+  if (changes.length > 0) {
+    const describe = ({ index }: Finding): string => `The lookup columns of ledger entry ${index} do not match it.`;
+    checks.push({ query: entriesWithFalseColumns(changes.map(({ idx }) => idx)), describe, isOfTask: false });
+  }
   for (const imprint of IMPRINTS) {
     const { noun, table, kind } = imprint;
     const [indexes, scope, isOfTask] = [indexesOf(changes, kind), scopes[table], table === "tasks"];

@@ -11,7 +11,7 @@ import { applyEntry, blankTask } from "../tasks/state.ts";
 import { parseEntry } from "./page.ts";
 import type { Report } from "./report.ts";
 
-const PAGE_CHANGES = 2000;
+const PAGE_CHANGES = 5000;
 const PROSE: ProseField[] = ["title", "description"];
 const REPLAYED = Object.keys(blankTask("")).filter(
   (column) => !PROSE.includes(column as ProseField),
@@ -28,7 +28,7 @@ interface Replay {
 
 /** Prose can be large, so SQLite compares it with the detail that it came from, and returns only the verdict. */
 function proseAgrees(field: ProseField): SQL {
-  return sql`r.${sql.raw(field)} IS (SELECT iif(detail IS NULL, ${REDACTED}, ${detailField(sql`detail`, field)})
+  return sql`r.${sql.raw(field)} COLLATE BINARY IS (SELECT iif(detail IS NULL, ${REDACTED}, ${detailField(sql`detail`, field)})
     FROM ledger WHERE task_id = r.id AND task_seq = r.${sql.raw(field)}_seq) AS ${sql.raw(field)}`;
 }
 

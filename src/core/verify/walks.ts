@@ -65,10 +65,6 @@ export async function stepWorkspace(env: Env, report: Report, { size }: Pin, { i
       await askLog(env, (log) => log.tasksAround(divergedAt, last, MAX_SUSPECT_TASKS)),
     );
   }
-  if (from === 0) {
-    const [stray] = await select<{ idx: number }>(env, sql`SELECT idx FROM ledger WHERE idx < 0 LIMIT 1`);
-    if (stray) report.problem({ index: stray.idx, message: `Ledger entry ${stray.idx} is outside the log.` });
-  }
   return { next: next === undefined ? undefined : { index: next, seq: 0 }, divergedAt };
 }
 
@@ -109,11 +105,8 @@ export async function stepTask(
   const own = await select<{ idx: number; task_seq: number }>(
     env,
     sql`SELECT idx, task_seq FROM ledger WHERE task_id = ${taskId} AND task_seq >= ${from.index === 0 ? -Number.MAX_VALUE : from.seq}
-      AND +idx < ${size} ORDER BY task_seq LIMIT ${PAGE_ENTRIES}`,
+      AND +idx BETWEEN 0 AND ${size - 1} ORDER BY task_seq LIMIT ${PAGE_ENTRIES}`,
   );
-  for (const { idx } of own.filter(({ idx }) => idx < 0)) {
-    report.problem({ index: idx, task_id: taskId, message: `Ledger entry ${idx} is outside the log.` });
-  }
   const fitted = await fitInMemory(
     env,
     own.map(({ idx }) => idx),
@@ -122,7 +115,7 @@ export async function stepTask(
   const hasMore = last && (fitted.indexes.length < own.length || own.length === PAGE_ENTRIES);
   const next = hasMore ? { index: last.idx + 1, seq: last.task_seq + 1 } : undefined;
 
-  const indexes = fitted.indexes.filter((index) => index >= 0).sort((left, right) => left - right);
+  const indexes = fitted.indexes.toSorted((left, right) => left - right);
   const { changes, sessionIds, diverged } = await checkEntries(env, report, indexes);
   await checkStrayRecords(
     env,
