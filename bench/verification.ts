@@ -9,7 +9,7 @@ export async function benchVerification(): Promise<void> {
   const service = await startService();
   try {
     await fill(service, 0, TASKS, RECORDS / TASKS);
-    const times = await interleaved(5, {
+    const times = await interleaved(9, {
       read: async () => assert.deepEqual(await service.call("GET", "/baseline"), { record_count: RECORDS }),
       async verify() {
         const { valid, record_count } = await service.call<{ valid: boolean; record_count: number }>(

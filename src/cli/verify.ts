@@ -1,5 +1,6 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { open } from "node:fs/promises";
+import { setFlagsFromString } from "node:v8";
 import { type Checkpoint, openCheckpoint } from "../core/proof/checkpoint.ts";
 import { BrokenEvidence, isObject, type JsonObject } from "../core/proof/evidence.ts";
 import { hashWith, sameBytes } from "../core/proof/hash.ts";
@@ -96,7 +97,9 @@ async function checkValues(values: AsyncIterable<unknown>, verifier: Verifier, s
 }
 
 export async function verify(path: string, options: VerifyOptions): Promise<void> {
-  hashWith((data) => createHash("sha256").update(data).digest());
+  // Left alone, V8 lets garbage grow to several times the live data before it collects.
+  setFlagsFromString("--heap-growing-percent=20");
+  hashWith((data) => hash("sha256", data, "buffer"));
   const verifier = await readKey(options.key);
   const sinceVerifier = options.sinceKey ? await readKey(options.sinceKey, "--since-key") : verifier;
   const since = options.since === undefined ? undefined : await openSavedCheckpoint(options.since, sinceVerifier);

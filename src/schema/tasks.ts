@@ -5,7 +5,7 @@ import { CHECK_STATUSES, GATES, LIMITS, STATES } from "./vocabulary.ts";
 const status = z.enum(STATES);
 const priority = field.label.describe("critical, high, medium, low or P0-P3");
 const dependsOn = z.array(field.label).max(LIMITS.dependencies).describe("Tasks that must be DONE first");
-const gates = z.array(z.enum(GATES)).max(LIMITS.dependencies).describe("Extra conditions for DONE");
+const gates = z.array(z.enum(GATES)).max(GATES.length).describe("Extra conditions for DONE");
 
 const leaseProof = {
   claim_id: field.label.optional().describe("From task_claim. Needed while the lease runs."),

@@ -63,7 +63,9 @@ async function meter(work) {
   useSettings(settings);
   await work();
   // The token's look-up every 3 seconds, and the log's alarm, may fall into any call.
-  const incidental = used.statements.filter(({ sql }) => /from "tokens"|union all select "idx"/.test(sql)).length;
+  const incidental = used.statements.filter(({ sql }) =>
+    /from "tokens"|UNION ALL SELECT idx, entry, mac/.test(sql),
+  ).length;
   return { ...used, d1: used.d1 - incidental };
 }
 

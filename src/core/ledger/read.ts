@@ -9,7 +9,6 @@ const PAGE_BYTES = 4_000_000;
 
 /** The ledger as `l`, with each thought's row as `t`. */
 export const LEDGER_WITH_RECORDS = sql`ledger l LEFT JOIN thought_records t ON t.log_index = l.idx`;
-export const LINE_BYTES = sql`octet_length(l.entry) + coalesce(octet_length(l.detail), 0) + coalesce(octet_length(t.content), 0)`;
 
 /** An entry with its text, as stored. */
 export interface StoredLine {
@@ -76,7 +75,9 @@ export async function fitInMemory(env: Env, candidates: number[]): Promise<{ ind
   for (let indexes = candidates, queries = 1; ; queries++) {
     const [{ bytes } = { bytes: 0 }] = await select<{ bytes: number }>(
       env,
-      sql`SELECT total(${LINE_BYTES}) AS bytes FROM ${LEDGER_WITH_RECORDS} WHERE ${atIndexes(sql`l.idx`, indexes)}`,
+      sql`SELECT total(octet_length(entry)) + total(octet_length(detail))
+          + (SELECT total(octet_length(content)) FROM thought_records WHERE ${atIndexes(sql`log_index`, indexes)}) AS bytes
+        FROM ledger WHERE ${atIndexes(sql`idx`, indexes)}`,
     );
     if (bytes <= PAGE_BYTES || indexes.length === 1) return { indexes, queries };
     indexes = indexes.slice(0, Math.ceil((0.9 * indexes.length * PAGE_BYTES) / bytes - 1) || 1);

@@ -1,9 +1,9 @@
 // Follows the ledger in D1: takes new entries into the tree, and notices when D1 is no longer what was signed.
 import { hex } from "@scure/base";
-import { eq, gte, lt } from "drizzle-orm";
+import { eq, sql } from "drizzle-orm";
 import type { Entry } from "../../schema/entries.ts";
 import { ledger } from "../../schema/tables.ts";
-import { database } from "../database.ts";
+import { database, select } from "../database.ts";
 import type { Env } from "../env.ts";
 import { unavailable } from "../errors.ts";
 import { type Keys, keysOf, mac } from "../keys.ts";
@@ -76,13 +76,11 @@ export class Follower {
 
   /** Any row below index 0 comes first. There should be none. */
   private readRows(from: number): Promise<Row[]> {
-    const { idx, entry } = ledger;
-    const rows = () => database(this.env).select({ idx, entry, mac: ledger.mac }).from(ledger);
-    return rows()
-      .where(lt(idx, 0))
-      .unionAll(rows().where(gte(idx, from)))
-      .orderBy(idx)
-      .limit(PAGE_ROWS);
+    return select<Row>(
+      this.env,
+      sql`SELECT idx, entry, mac FROM ledger WHERE idx < 0
+        UNION ALL SELECT idx, entry, mac FROM ledger WHERE idx >= ${from} ORDER BY idx LIMIT ${PAGE_ROWS}`,
+    );
   }
 
   private async mismatchAt(index: number): Promise<Divergence | null> {

@@ -1,10 +1,11 @@
 // Finds the task for a claim. The rules of the lease itself run in the task's object: see lease.ts.
-import { eq } from "drizzle-orm";
+import { eq, type SQL } from "drizzle-orm";
 import type { TaskEntry } from "../../schema/entries.ts";
 import { tasks } from "../../schema/tables.ts";
 import type { ClaimTask } from "../../schema/tasks.ts";
 import type { ClaimResult } from "../../schema/trail.ts";
 import { database } from "../database.ts";
+import type { Env } from "../env.ts";
 import { Failure, unavailable } from "../errors.ts";
 import { readEntry } from "../ledger/read.ts";
 import { writeOnce } from "../ledger/write-once.ts";
@@ -20,6 +21,15 @@ import { findTask, matching, viewTask } from "./queries.ts";
 const CANDIDATES = 4;
 const MAX_ROUNDS = 100;
 const LOST_THE_RACE = ["ERR_CLAIMED", "ERR_INVALID_TRANSITION", "ERR_NOT_FOUND"];
+
+function bestTasks(env: Env, where: SQL): Promise<{ id: string }[]> {
+  return database(env)
+    .select({ id: tasks.id })
+    .from(tasks)
+    .where(where)
+    .orderBy(tasks.priority_rank, tasks.log_index)
+    .limit(CANDIDATES);
+}
 
 /** For a claim that found no task: answers as its first request did, if it is a repeat. */
 async function claimNothing(call: Call, refusal?: Failure): Promise<CommandResult | undefined> {
@@ -38,17 +48,13 @@ async function takeTask(call: Call, input: ClaimTask): Promise<CommandResult | u
     changeTask(call, id, { type: "claim", input: { ...input, force }, newClaimId });
   if (input.id !== undefined) return claim(input.id, input.force);
 
-  const taskIds = () => database(call.env).select({ id: tasks.id }).from(tasks);
   if (input.claim_id !== undefined) {
-    const held = await taskIds().where(eq(tasks.claim_id, input.claim_id)).get();
+    const [held] = await bestTasks(call.env, eq(tasks.claim_id, input.claim_id));
     return held ? claim(held.id, input.force) : claimNothing(call, staleClaim());
   }
 
   for (let round = 0; round < MAX_ROUNDS; round++) {
-    const candidates = await taskIds()
-      .where(matching({ open: true, ready: true, project_id: input.project_id }))
-      .orderBy(tasks.priority_rank, tasks.log_index)
-      .limit(CANDIDATES);
+    const candidates = await bestTasks(call.env, matching({ open: true, ready: true, project_id: input.project_id }));
     if (candidates.length === 0) return claimNothing(call);
     for (const { id } of candidates) {
       try {

@@ -2,9 +2,11 @@ import { sql } from "drizzle-orm";
 import type { Entry } from "../../schema/entries.ts";
 import { selectAll } from "../database.ts";
 import type { Env } from "../env.ts";
-import { LEDGER_WITH_RECORDS, LINE_BYTES, type StoredLine, selectLines, textOf } from "../ledger/read.ts";
+import { LEDGER_WITH_RECORDS, type StoredLine, selectLines, textOf } from "../ledger/read.ts";
 import { cutPage, type PageLimits, pageKeys } from "../paging.ts";
 import { taskNotFound } from "./queries.ts";
+
+const LINE_BYTES = sql`octet_length(l.entry) + coalesce(octet_length(l.detail), 0) + coalesce(octet_length(t.content), 0)`;
 
 export type HistoryEntry = Entry & ReturnType<typeof textOf> & { log_index: number };
 
