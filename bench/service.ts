@@ -53,7 +53,7 @@ export async function startService(): Promise<Service> {
   const call: Service["call"] = (method, path, body, extraHeaders) =>
     new Promise((resolve, reject) => {
       const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json", ...extraHeaders };
-      request({ host: "127.0.0.1", port, method, path, agent, headers }, (response) => {
+      const outgoing = request({ host: "127.0.0.1", port, method, path, agent, headers }, (response) => {
         const chunks: Buffer[] = [];
         response
           .on("data", (chunk) => chunks.push(chunk))
@@ -62,9 +62,13 @@ export async function startService(): Promise<Service> {
             if ((response.statusCode ?? 500) < 300 && !text.includes('"isError"')) resolve(JSON.parse(text));
             else reject(new Error(`${method} ${path}: ${text}`));
           });
-      })
-        .on("error", reject)
-        .end(body && JSON.stringify(body));
+      });
+      // A busy workerd can still close an idle connection just as a request goes out on it, unread.
+      outgoing.on("error", (error: NodeJS.ErrnoException) => {
+        if (outgoing.reusedSocket && error.code === "ECONNRESET") resolve(call(method, path, body, extraHeaders));
+        else reject(error);
+      });
+      outgoing.end(body && JSON.stringify(body));
     });
   ({ token } = await call<{ token: string }>("POST", "/v1/tokens", { name: "bench-agent", role: "agent" }));
 

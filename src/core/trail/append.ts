@@ -50,13 +50,16 @@ async function screen(env: Env, group: PendingAppend[]): Promise<{ head?: Head; 
   const accepted = group.filter(({ thoughts, receipt, resolve, reject }) => {
     try {
       const earlier = stored.find(({ id }) => id === thoughts[0]?.id) ?? matchReceipt(receipt, receipts);
-      if (earlier) resolve({ firstIndex: earlier.log_index as number });
-      else if (!task) throw taskNotFound(taskId);
-      for (const { session_id } of earlier ? [] : thoughts) {
+      if (earlier) {
+        resolve({ firstIndex: earlier.log_index as number });
+        return false;
+      }
+      if (!task) throw taskNotFound(taskId);
+      for (const { session_id } of thoughts) {
         if (session_id === undefined || closedAt.get(session_id) === null) continue;
         throw closedAt.has(session_id) ? sessionClosed(session_id) : sessionNotFound(session_id);
       }
-      return !earlier;
+      return true;
     } catch (refusal) {
       reject(refusal);
       return false;
