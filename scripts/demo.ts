@@ -1,6 +1,6 @@
 // Fills a running local server with an example project, through the public API.
 import { parseArgs } from "node:util";
-import { callApi, DEFAULT_URL, type ServerOptions } from "../src/cli/api.ts";
+import { callApi, DEFAULT_URL, isLocal, type ServerOptions } from "../src/cli/api.ts";
 import { sendCiReport } from "../src/cli/ci-report.ts";
 import { DEFAULT_DATA } from "../src/cli/data-folder.ts";
 import { CliError } from "../src/cli/output.ts";
@@ -53,7 +53,7 @@ async function play({ task, work }: Story, as: (actor: keyof typeof ACTORS) => S
 }
 
 async function fill(): Promise<void> {
-  if (!["127.0.0.1", "localhost"].includes(new URL(server.url).hostname)) {
+  if (!isLocal(new URL(server.url))) {
     throw new Error("The demo only fills a local server: what it writes can never be removed.");
   }
   const tokens = new Map<string, string>();

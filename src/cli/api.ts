@@ -26,6 +26,10 @@ export function serverRoot(url: string): URL {
   return new URL("/", root);
 }
 
+export function isLocal({ hostname }: URL): boolean {
+  return ["127.0.0.1", "localhost"].includes(hostname);
+}
+
 /** Throws unless the server answers with success. */
 export async function send(url: URL, init: RequestInit): Promise<Response> {
   const controller = new AbortController();
@@ -51,10 +55,9 @@ export function refusal({ code, message }: { code?: string; message: string }): 
 
 async function tokenFor(root: URL, { token, data }: ServerOptions): Promise<string> {
   // The local admin token is a default for this machine only, so that it is never sent elsewhere by accident.
-  const isLocal = ["127.0.0.1", "localhost"].includes(root.hostname);
   const local = async (): Promise<string> =>
     process.env.CAIRN_ADMIN_TOKEN || readFile(join(data, ADMIN_TOKEN_FILE), "utf8").catch(() => "");
-  const found = (token || (isLocal ? await local() : "")).trim();
+  const found = (token || (isLocal(root) ? await local() : "")).trim();
   if (!found) throw new CliError(EXIT.usage, "No token. Set CAIRN_TOKEN, or pass --token.");
   if (!/^[ -~]+$/.test(found))
     throw new CliError(EXIT.usage, "The token holds characters that no token has. Copy it again.");

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { version } from "../../package.json";
 import type { Env } from "./env.ts";
-import { askLog, divergedFailure } from "./log/client.ts";
+import { pinSoundLog } from "./log/client.ts";
 import type { LogView } from "./log/log.ts";
 import { defineOperation, READS } from "./operation.ts";
 import { defaultGates } from "./settings.ts";
@@ -11,9 +11,7 @@ export const VERSION: string = version;
 /** Checks the settings, and has the log compare itself with D1. Throws if anything is wrong. */
 export async function checkHealth(env: Env): Promise<LogView> {
   defaultGates(env);
-  const view = await askLog(env, (log) => log.pin());
-  if (view.divergence) throw divergedFailure(view.divergence, 503);
-  return view;
+  return pinSoundLog(env, 503);
 }
 
 export const serverPing = defineOperation({

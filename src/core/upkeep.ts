@@ -1,7 +1,7 @@
 import type { Env } from "./env.ts";
 import { toFailure } from "./faults.ts";
 import { pruneInternalReceipts } from "./ledger/receipts.ts";
-import { askLog } from "./log/client.ts";
+import { pinLog } from "./log/client.ts";
 import { finishInterruptedSeals } from "./sessions/seal.ts";
 import { requireSecrets } from "./settings.ts";
 
@@ -9,6 +9,6 @@ import { requireSecrets } from "./settings.ts";
 export async function runUpkeep(env: Env): Promise<void> {
   requireSecrets(env);
   await finishInterruptedSeals(env).catch(toFailure);
-  await askLog(env, (log) => log.pin()).catch(toFailure);
+  await pinLog(env).catch(toFailure);
   await pruneInternalReceipts(env).catch(toFailure);
 }

@@ -69,4 +69,3 @@ export type Problem = z.infer<typeof problem>;
 export type Verification = z.infer<typeof verification>;
 export type TaskVerdict = NonNullable<Verification["by_task"]>[number];
 export type Proof = z.infer<typeof proof>;
-export type Redaction = z.infer<typeof redaction>;

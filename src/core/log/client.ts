@@ -40,10 +40,15 @@ export function divergedFailure({ index, cause }: Divergence, status?: number): 
   );
 }
 
-/** The log, caught up with D1. Throws if the two have diverged. */
-export async function pinSoundLog(env: Env): Promise<LogView> {
-  const view = await askLog(env, (log) => log.pin());
-  if (view.divergence) throw divergedFailure(view.divergence);
+/** The log, caught up with D1. */
+export function pinLog(env: Env, taskId?: string): Promise<LogView> {
+  return askLog(env, (log) => log.pin(taskId));
+}
+
+/** The same, but throws if the two have diverged. */
+export async function pinSoundLog(env: Env, status?: number): Promise<LogView> {
+  const view = await pinLog(env);
+  if (view.divergence) throw divergedFailure(view.divergence, status);
   return view;
 }
 

@@ -42,8 +42,10 @@ export class Follower {
       if (rows[0] && rows[0].idx < 0)
         return this.record(state, { index: rows[0].idx, cause: "the entry is outside the log" });
       const isLastPage = rows.length < PAGE_ROWS;
-      if (state.size > 0 && !(await this.isSigned(state.size - 1, rows.shift()))) {
-        return this.record(state, await this.findRollback(state.size - 1));
+      if (state.size > 0) {
+        const last = rows.shift();
+        const isIntact = last?.idx === state.size - 1 && (await this.isSigned(last.idx, last.entry));
+        if (!isIntact) return this.record(state, await this.findRollback(state.size - 1));
       }
       state = await this.take(state, rows, keys);
       if (state.divergence || isLastPage) return state;
@@ -69,9 +71,8 @@ export class Follower {
     return state;
   }
 
-  async isSigned(index: number, row: Omit<Row, "mac"> | undefined): Promise<boolean> {
-    if (row?.idx !== index) return false;
-    return sameBytes(await leafHash(String(row.entry)), this.store.subtreeReader()({ level: 0, position: index }));
+  async isSigned(index: number, entry: string): Promise<boolean> {
+    return sameBytes(await leafHash(String(entry)), this.store.subtreeReader()({ level: 0, position: index }));
   }
 
   /** Any row below index 0 comes first. There should be none. */
@@ -85,8 +86,8 @@ export class Follower {
 
   private async mismatchAt(index: number): Promise<Divergence | null> {
     const { idx, entry } = ledger;
-    const row = await database(this.env).select({ idx, entry }).from(ledger).where(eq(idx, index)).get();
-    if (await this.isSigned(index, row)) return null;
+    const row = await database(this.env).select({ entry }).from(ledger).where(eq(idx, index)).get();
+    if (row && (await this.isSigned(index, row.entry))) return null;
     return { index, cause: row ? "the entry is not the one that was signed" : "a signed entry is missing" };
   }
 

@@ -63,7 +63,7 @@ export class Log extends DurableObject<Env> {
       this.inTurn(async (follower) => {
         const size = this.store.state()?.size ?? 0;
         if (lines.some(({ index }) => index >= size)) await follower.catchUp();
-        return Promise.all(lines.map(({ index, entry }) => follower.isSigned(index, { idx: index, entry })));
+        return Promise.all(lines.map(({ index, entry }) => follower.isSigned(index, entry)));
       }),
     );
   }
@@ -75,7 +75,7 @@ export class Log extends DurableObject<Env> {
         const state = await follower.catchUp();
         const read = this.store.subtreeReader();
         const paths = lines.map(async ({ index, entry }) =>
-          (await follower.isSigned(index, { idx: index, entry }))
+          (await follower.isSigned(index, entry))
             ? (await proveInclusion(index, state.size, read)).map(base64.encode)
             : null,
         );

@@ -8,7 +8,7 @@ import { Failure, invalidField, quote } from "../errors.ts";
 import { type StoredLine, selectLines, textOf } from "../ledger/read.ts";
 import { CHANGES, defineOperation, READS } from "../operation.ts";
 import { PROOF_HEADER } from "../proof/verify-proof.ts";
-import { askLog, divergedFailure, reportDivergence } from "./client.ts";
+import { askLog, divergedFailure, pinLog, reportDivergence } from "./client.ts";
 import { restartLog } from "./restart.ts";
 
 export const merkleProof = defineOperation({
@@ -68,7 +68,7 @@ export const logKey = defineOperation({
   rest: { method: "GET", path: "/log/key", mediaType: "text/plain" },
   input: z.strictObject({}),
   output: z.string(),
-  handler: async ({ env }) => `${(await askLog(env, (log) => log.pin())).key}\n`,
+  handler: async ({ env }) => `${(await pinLog(env)).key}\n`,
 });
 
 export const logCheckpoint = defineOperation({
@@ -81,7 +81,7 @@ export const logCheckpoint = defineOperation({
   rest: { method: "GET", path: "/log/checkpoint", mediaType: "text/plain" },
   input: z.strictObject({}),
   output: z.string(),
-  handler: async ({ env }) => (await askLog(env, (log) => log.pin())).checkpoint,
+  handler: async ({ env }) => (await pinLog(env)).checkpoint,
 });
 
 export const logConsistency = defineOperation({
@@ -95,7 +95,7 @@ export const logConsistency = defineOperation({
   input: shape.consistencyRange,
   output: shape.consistency,
   async handler({ env }, input) {
-    const { size } = await askLog(env, (log) => log.pin());
+    const { size } = await pinLog(env);
     const { from, to = size } = input;
     if (to > size) throw invalidField("to", `is past the end of the log, which has ${size} entries`);
     if (from < 1 || from > to) throw invalidField("from", `must be at least 1 and at most ${to}`);

@@ -8,7 +8,7 @@ import { draftEntry } from "../ledger/commit.ts";
 import { readEntry } from "../ledger/read.ts";
 import { writeOnce } from "../ledger/write-once.ts";
 import type { Call } from "../operation.ts";
-import { askLog, divergedFailure } from "./client.ts";
+import { askLog, divergedFailure, pinLog } from "./client.ts";
 import type { LogState } from "./store.ts";
 
 /** Checked first, because a restart gives up the old tree, and a ledger with holes could not start a new one. */
@@ -27,7 +27,7 @@ export async function restartLog(call: Call): Promise<{ state: LogState; index: 
   const { env, principal } = call;
   const { name: origin } = (await keysOf(env)).signer;
   const written = await writeOnce(call, async (at) => {
-    const old = await askLog(env, (log) => log.pin());
+    const old = await pinLog(env);
     // An empty log has signed nothing that a new one could contradict.
     const mayKeepName = old.size === 0 && old.divergence !== null;
     if ((old.origin === origin && !mayKeepName) || old.retiredOrigins.includes(origin)) {

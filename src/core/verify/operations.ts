@@ -4,7 +4,7 @@ import { among, metered, select } from "../database.ts";
 import type { Env } from "../env.ts";
 import { invalidField } from "../errors.ts";
 import { openValue, signValue } from "../keys.ts";
-import { askLog } from "../log/client.ts";
+import { askLog, pinLog } from "../log/client.ts";
 import { defineOperation, READS } from "../operation.ts";
 import { queryBudget } from "../settings.ts";
 import { NO_TOTALS, Report, type Totals } from "./report.ts";
@@ -52,7 +52,7 @@ export const auditVerifyChain = defineOperation({
   output: shape.verification,
   async handler({ env, forModel }, { task_id, cursor }) {
     const resumed = cursor === undefined ? undefined : await resume(env, cursor, task_id);
-    const view = await askLog(env, (log) => log.pin(task_id));
+    const view = await pinLog(env, task_id);
     const pin = resumed?.pin ?? { origin: view.origin, size: view.size, taskId: task_id, task: view.task };
     if (pin.origin !== view.origin)
       throw invalidField("cursor", "is from before the log restarted, so start again without it");

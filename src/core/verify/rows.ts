@@ -3,7 +3,7 @@
 import { getTableColumns, type SQL, sql } from "drizzle-orm";
 import type { Entry } from "../../schema/entries.ts";
 import { ledger } from "../../schema/tables.ts";
-import { among, selectAll } from "../database.ts";
+import { among, select, selectAll } from "../database.ts";
 import type { Env } from "../env.ts";
 import { LEDGER_WITH_RECORDS } from "../ledger/read.ts";
 import { readSessionTrees } from "../sessions/queries.ts";
@@ -148,20 +148,22 @@ export async function checkStrayRecords(
   scope: SQL,
   isTheirs: SQL = sql`TRUE`,
 ): Promise<void> {
-  const [strays] = await selectAll<[{ id: string; task_id: string; index: number }]>(env, [
+  const strays = await select<{ id: string; task_id: string; index: number }>(
+    env,
     sql`SELECT id, task_id, log_index AS "index" FROM thought_records r
       WHERE ${scope} AND NOT EXISTS (SELECT 1 FROM ledger l WHERE l.idx = r.log_index AND ${isTheirs}) LIMIT ${MAX_STRAYS}`,
-  ]);
+  );
   for (const stray of strays) report.record({ ...stray, fault: "The ledger has no entry for it." });
 }
 
 export async function checkRedactions(env: Env, report: Report, changes: IndexedEntry[]): Promise<void> {
   const targets = changes.flatMap((entry) => (entry.kind === "redaction" ? entry.index : []));
   if (targets.length === 0) return;
-  const [restored] = await selectAll<[{ index: number; task_id: string | null }]>(env, [
+  const restored = await select<{ index: number; task_id: string | null }>(
+    env,
     sql`SELECT l.idx AS "index", l.task_id FROM ${LEDGER_WITH_RECORDS}
       WHERE ${among(sql`l.idx`, targets)} AND (l.detail IS NOT NULL OR t.content IS NOT NULL)`,
-  ]);
+  );
   for (const { index, task_id } of restored) {
     report.problem({
       index,

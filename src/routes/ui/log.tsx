@@ -1,7 +1,7 @@
 import { Hono } from "hono";
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { ledgerExport } from "../../core/ledger/operations.ts";
-import { askLog, divergedFailure } from "../../core/log/client.ts";
+import { divergedFailure, pinLog } from "../../core/log/client.ts";
 import { invoke } from "../../core/operation.ts";
 import { auditVerifyChain } from "../../core/verify/operations.ts";
 import type { Verification } from "../../schema/log.ts";
@@ -40,7 +40,7 @@ function Verdict({ c, result }: { c: AppContext; result: Verification }): JSX.El
 }
 
 async function logPage(c: AppContext, result?: Verification): Promise<Response> {
-  const { size, checkpoint, key, divergence } = await askLog(c.env, (log) => log.pin());
+  const { size, checkpoint, key, divergence } = await pinLog(c.env);
   return page(
     c,
     <div class="reading stack">

@@ -96,6 +96,18 @@ export function Pager({ links }: { links: Record<string, string | false | null |
   );
 }
 
+export function CursorPager({
+  path,
+  cursor,
+  next,
+}: {
+  path: string;
+  cursor?: string;
+  next: string | null;
+}): JSX.Element {
+  return <Pager links={{ "From the start": cursor && path, Later: next && withQuery(path, { cursor: next }) }} />;
+}
+
 export function Damage({ result }: { result: Verification }): JSX.Element {
   const findings = [...result.broken_records, ...result.problems].sort((left, right) => left.index - right.index);
   return (

@@ -7,7 +7,7 @@ import { thoughtRecordList } from "../../core/trail/operations.ts";
 import type { Session } from "../../schema/sessions.ts";
 import { type AppEnv, callerOf } from "../context.ts";
 import { page } from "./layout.tsx";
-import { Badge, Empty, Pager, queryValue, Time, taskHref, withQuery } from "./parts.tsx";
+import { Badge, CursorPager, Empty, queryValue, Time, taskHref } from "./parts.tsx";
 import { Prose } from "./timeline.tsx";
 
 function sessionHref(id: string): string {
@@ -35,10 +35,6 @@ function Summary({ session }: { session: Session }): JSX.Element {
       )}
     </article>
   );
-}
-
-function CursorPager({ path, cursor, next }: { path: string; cursor?: string; next: string | null }): JSX.Element {
-  return <Pager links={{ "From the start": cursor && path, Later: next && withQuery(path, { cursor: next }) }} />;
 }
 
 export const sessions = new Hono<AppEnv>()

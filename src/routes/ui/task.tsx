@@ -14,8 +14,8 @@ import {
   CHECK_TONES,
   CiLink,
   ClaimBadge,
+  CursorPager,
   Damage,
-  Pager,
   PostForm,
   queryValue,
   Time,
@@ -174,12 +174,7 @@ export const task = new Hono<AppEnv>()
           <section>
             <h2>Timeline</h2>
             <Timeline entries={history.entries} damaged={verified.broken_records.map(({ index }) => index)} />
-            <Pager
-              links={{
-                "From the start": cursor && taskHref(id),
-                Later: next_cursor && withQuery(taskHref(id), { cursor: next_cursor }),
-              }}
-            />
+            <CursorPager path={taskHref(id)} cursor={cursor} next={next_cursor} />
           </section>
         </div>
       </div>,
