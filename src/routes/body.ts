@@ -6,6 +6,15 @@ import { LIMITS } from "../schema/vocabulary.ts";
 const SMALL_BYTES = 16 * 1024;
 const FORM_BYTES = 64 * 1024;
 
+const DISCARD_BYTES = 32 * 1024 * 1024;
+const DISCARD_MS = 500;
+
+/** Answering with input unread resets the connection, and a client that is still sending then never sees why. */
+async function discardBody(request: Request): Promise<void> {
+  const discarded = request.body?.pipeTo(new WritableStream()).catch(() => undefined);
+  await Promise.race([discarded, scheduler.wait(DISCARD_MS)]);
+}
+
 function brokeOff(): never {
   throw invalidField("", "The body broke off before its end");
 }
@@ -15,7 +24,10 @@ export async function readBody(request: Request, limit: number, inspect?: (chunk
   const tooLarge = (): Failure =>
     new Failure("ERR_TOO_LARGE", `The body is over the limit of ${limit} bytes. Send less at a time.`);
   const declared = Number(request.headers.get("Content-Length") ?? Number.NaN);
-  if (declared > limit) throw tooLarge();
+  if (declared > limit) {
+    if (declared <= limit + DISCARD_BYTES) await discardBody(request);
+    throw tooLarge();
+  }
   // Most bodies are small, and reading one whole costs a fraction of streaming it.
   if (declared <= SMALL_BYTES) {
     const bytes = new Uint8Array(await request.arrayBuffer().catch(brokeOff));

@@ -96,6 +96,7 @@ describe("clients", () => {
     const server = await startServer();
     for (const [headers, start] of [
       [{ "Content-Length": 1e9 }, "{"],
+      [{ "Content-Length": 8e6 }, "{"],
       [{}, " ".repeat(4 * 1024 * 1024 + 1)],
       [{}, "[".repeat(100)],
     ]) {
@@ -105,9 +106,12 @@ describe("clients", () => {
       expect(response.statusCode).toBe(413);
       outgoing.destroy();
     }
-    expect(await server.admin.refused("POST", "/tasks", " ".repeat(8_000_000))).toMatchObject({
-      code: "ERR_TOO_LARGE",
-    });
+    // Many times, because a reset that hides the refusal is a race.
+    for (let turn = 0; turn < 20; turn++) {
+      expect(await server.admin.refused("POST", "/tasks", " ".repeat(8_000_000))).toMatchObject({
+        code: "ERR_TOO_LARGE",
+      });
+    }
     expect(await server.admin.task("t")).toMatchObject({ id: "t" });
   });
 });
