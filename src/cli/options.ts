@@ -1,6 +1,6 @@
 // The options and argument parsers that commands share.
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { z } from "zod";
+import type * as z from "zod";
 import { DEFAULT_URL } from "./api.ts";
 import { DEFAULT_DATA } from "./data-folder.ts";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { ERROR_CODES } from "../core/model/failure.ts";
 import type { Operation } from "../core/operation/operation.ts";
 import { CATALOGUE } from "../core/service/catalogue.ts";

@@ -1,5 +1,5 @@
 // The Zod shapes of single fields, with the limits that every surface shares.
-import { z } from "zod";
+import * as z from "zod";
 import { LIMITS } from "./vocabulary.ts";
 
 const encoder = new TextEncoder();

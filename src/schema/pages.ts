@@ -1,5 +1,5 @@
 // The inputs of the operations that only the web view calls.
-import { z } from "zod";
+import * as z from "zod";
 import * as field from "./fields.ts";
 import { listTasks } from "./tasks.ts";
 import { LIMITS, WAITS } from "./vocabulary.ts";

@@ -1,5 +1,5 @@
 // The wire shapes of search and activity.
-import { z } from "zod";
+import * as z from "zod";
 import * as field from "./fields.ts";
 import { historyPage } from "./tasks.ts";
 import { THOUGHT_TYPES } from "./vocabulary.ts";

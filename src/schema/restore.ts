@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import * as field from "./fields.ts";
 
 export const RESTORE_BATCH_LINES = 1000;

@@ -1,6 +1,6 @@
 // Each plain field of a task, declared once. Inputs, entries, the fold and replies all follow from this.
 // Title and description are not here: they are prose, which stands beside an entry instead of in it.
-import { z } from "zod";
+import * as z from "zod";
 import * as field from "./fields.ts";
 import { GATES, type Gate, LIMITS, STATES } from "./vocabulary.ts";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import * as field from "./fields.ts";
 import { ofEachField } from "./task-fields.ts";
 import { CHECK_STATUSES, LIMITS, STATES, WAITS } from "./vocabulary.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import * as field from "./fields.ts";
 import { comment, task } from "./tasks.ts";
 import { LIMITS, THOUGHT_TYPES } from "./vocabulary.ts";

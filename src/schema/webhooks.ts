@@ -1,5 +1,5 @@
 // Only the fields that Cairn keeps. Zod drops the rest, which for GitLab includes CI variables in clear.
-import { z } from "zod";
+import * as z from "zod";
 import * as field from "./fields.ts";
 
 const optionalText = z.string().nullish();

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 /** Spread into the input of every read that ends on a checkpoint. */
 export const witnessOption = { witnessed: z.boolean().optional().describe("Cosigned by witnesses") };

@@ -1,6 +1,6 @@
 import type { SQL } from "drizzle-orm";
 import { eq, exists, sql } from "drizzle-orm";
-import { z } from "zod";
+import * as z from "zod";
 import * as shape from "../../schema/access.ts";
 import { ledger, tokens } from "../../schema/tables.ts";
 import { planEntry } from "../ledger/plan.ts";

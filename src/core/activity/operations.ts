@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import * as shape from "../../schema/reading.ts";
 import { excerpt, withoutEmpty } from "../operation/brief.ts";
 import { defineOperation, READS } from "../operation/operation.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import * as shape from "../../schema/log.ts";
 import { witnessOption } from "../../schema/witnesses.ts";
 import { findRedaction, planErasure } from "../ledger/erase.ts";

@@ -1,5 +1,5 @@
 import { sql } from "drizzle-orm";
-import { z } from "zod";
+import * as z from "zod";
 import * as field from "../../schema/fields.ts";
 import * as shape from "../../schema/log.ts";
 import { witnessOption } from "../../schema/witnesses.ts";

@@ -1,6 +1,6 @@
 // What the web view reads. Each operation checks what it returns, so that no page shows damaged history as sound.
 
-import { z } from "zod";
+import * as z from "zod";
 import * as shape from "../../schema/pages.ts";
 import { listSessions } from "../../schema/sessions.ts";
 import { taskId } from "../../schema/tasks.ts";

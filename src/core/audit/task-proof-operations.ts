@@ -1,6 +1,6 @@
 import type { SQL } from "drizzle-orm";
 import { eq, sql } from "drizzle-orm";
-import { z } from "zod";
+import * as z from "zod";
 import * as field from "../../schema/fields.ts";
 import * as shape from "../../schema/log.ts";
 import type { TaskRow } from "../../schema/tables.ts";

@@ -1,5 +1,5 @@
 import { and, eq, exists, sql } from "drizzle-orm";
-import { z } from "zod";
+import * as z from "zod";
 import { ledger } from "../../schema/tables.ts";
 import { planEntry } from "../ledger/plan.ts";
 import { writeOnce } from "../ledger/write.ts";

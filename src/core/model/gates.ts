@@ -1,6 +1,6 @@
 // What stands between a task and DONE: the writeback rule, and the gates that add to it.
 
-import { z } from "zod";
+import * as z from "zod";
 import type { TaskRow } from "../../schema/tables.ts";
 import type { Gate } from "../../schema/vocabulary.ts";
 import { GATES } from "../../schema/vocabulary.ts";

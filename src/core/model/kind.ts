@@ -1,6 +1,6 @@
 // What the declaration of an entry kind must say. The declarations are in kinds/, and registry.ts lists them.
 
-import { z } from "zod";
+import * as z from "zod";
 import type { ProjectRow, SessionRow, TaskRow } from "../../schema/tables.ts";
 import type { Breach } from "./breach.ts";
 import type { Trail } from "./gates.ts";

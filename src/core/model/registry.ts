@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import type { Breach } from "./breach.ts";
 import type { Facts, Kind, Placement, Stamp } from "./kind.ts";
 import { ciReported } from "./kinds/ci.ts";

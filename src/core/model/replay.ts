@@ -1,6 +1,6 @@
 // Runs the rules over history. The server and `cairn verify` both use this, so they cannot judge differently.
 
-import { z } from "zod";
+import * as z from "zod";
 import type { TaskRow } from "../../schema/tables.ts";
 import type { TaskFields } from "../../schema/task-fields.ts";
 import { fieldsOf } from "../../schema/task-fields.ts";

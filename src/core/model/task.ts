@@ -1,6 +1,6 @@
 // A task's state, and what the kinds that change it have in common.
 
-import type { z } from "zod";
+import type * as z from "zod";
 import type { TaskRow } from "../../schema/tables.ts";
 import { ofEachField } from "../../schema/task-fields.ts";
 import type { Role } from "../../schema/vocabulary.ts";

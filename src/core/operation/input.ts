@@ -1,6 +1,6 @@
 // The one place that reads an operation's input, however a real client chose to spell it.
 
-import { z } from "zod";
+import * as z from "zod";
 import { spelling } from "../../schema/fields.ts";
 import type { Issue } from "../model/failure.ts";
 import { invalidParams, quote } from "../model/failure.ts";

@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import type { Role } from "../../schema/vocabulary.ts";
 import type { Receipt } from "../ledger/receipts.ts";
 import { receiptFor } from "../ledger/receipts.ts";

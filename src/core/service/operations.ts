@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { witnessStatus } from "../../schema/witnesses.ts";
 import { witnessStatuses } from "../log/client.ts";
 import { defineOperation, READS } from "../operation/operation.ts";

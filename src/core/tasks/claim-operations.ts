@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import * as field from "../../schema/fields.ts";
 import * as shape from "../../schema/tasks.ts";
 import { claimResult } from "../../schema/trail.ts";

@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import * as shape from "../../schema/tasks.ts";
 import { isLive, taskNotFound } from "../model/task.ts";
 import { withoutEmpty } from "../operation/brief.ts";

@@ -1,7 +1,7 @@
 // Reads entries for a page, and checks those very bytes against the log. The cost goes by how many are asked for.
 
 import { max } from "drizzle-orm";
-import { z } from "zod";
+import * as z from "zod";
 import type { Problem } from "../../../schema/log.ts";
 import { ledger, thoughtRecords } from "../../../schema/tables.ts";
 import { parseDetail } from "../../ledger/read.ts";

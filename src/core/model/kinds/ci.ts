@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { CHECK_STATUSES } from "../../../schema/vocabulary.ts";
 import { withResult } from "../ci-runs.ts";
 import { defineKind } from "../kind.ts";

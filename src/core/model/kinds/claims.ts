@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { TaskRow } from "../../../schema/tables.ts";
 import type { Breach } from "../breach.ts";
 import { FLAG } from "../kind.ts";

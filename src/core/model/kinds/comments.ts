@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { FLAG } from "../kind.ts";
 import { needsOpen } from "../moves.ts";
 import { needsRole } from "../roles.ts";

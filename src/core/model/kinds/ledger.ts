@@ -1,6 +1,6 @@
 // What an admin does to the ledger itself.
 
-import { z } from "zod";
+import * as z from "zod";
 import { REDACTED } from "../../../schema/vocabulary.ts";
 import { defineKind, OF_TASK } from "../kind.ts";
 import { revised } from "../revision.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { GATES } from "../../../schema/vocabulary.ts";
 import { defineKind, NONCE } from "../kind.ts";
 import { needsRole } from "../roles.ts";

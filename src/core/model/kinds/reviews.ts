@@ -1,6 +1,6 @@
 // What a lead decides about a task.
 
-import { z } from "zod";
+import * as z from "zod";
 import type { TaskRow } from "../../../schema/tables.ts";
 import type { State } from "../../../schema/vocabulary.ts";
 import { GATES, STATES } from "../../../schema/vocabulary.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { SessionRow } from "../../../schema/tables.ts";
 import type { Breach } from "../breach.ts";
 import { quote } from "../failure.ts";

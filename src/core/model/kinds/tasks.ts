@@ -1,6 +1,6 @@
 // Creating, patching and deleting a task.
 
-import { z } from "zod";
+import * as z from "zod";
 import type { TaskRow } from "../../../schema/tables.ts";
 import type { TaskFields } from "../../../schema/task-fields.ts";
 import { fieldsOf, ofEachField } from "../../../schema/task-fields.ts";

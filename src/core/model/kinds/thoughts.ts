@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { TaskRow } from "../../../schema/tables.ts";
 import type { ThoughtRecord } from "../../../schema/trail.ts";
 import { THOUGHT_TYPES } from "../../../schema/vocabulary.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { TokenRow } from "../../../schema/tables.ts";
 import { ROLES } from "../../../schema/vocabulary.ts";
 import type { Breach } from "../breach.ts";
