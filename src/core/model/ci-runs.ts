@@ -49,6 +49,11 @@ export function familyOf(result: PlacedResult): string {
   return JSON.stringify([source, repository, event, workflow, isWholeRun(result) ? null : name]);
 }
 
+/** What the results of one run share. */
+export function runKeyOf(result: PlacedResult): string {
+  return `${familyOf(result)}${runIdOf(result)}`;
+}
+
 /** Above zero if `left` is the later. Among results of one name it refines the order of rules 1, which the fold needs. */
 function compareResults(left: PlacedResult, right: PlacedResult): number {
   const by = (status: CheckStatus): number => Number(left.status === status) - Number(right.status === status);
@@ -78,7 +83,7 @@ function pickResults<Result extends PlacedResult>(
 
 /** One result for each run. A redelivery can tell what started a run without turning its progress back. */
 export function resultPerRun<Result extends PlacedResult>(results: readonly Result[]): Result[] {
-  const runs = groupBy(results.toSorted(compareResults), (result) => `${familyOf(result)}${runIdOf(result)}`);
+  const runs = groupBy(results.toSorted(compareResults), runKeyOf);
   return runs.map((ordered) => {
     const { latest, best = latest, origin } = pickResults(ordered);
     const standing = latest.status === "pending" ? latest : best;

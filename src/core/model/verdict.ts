@@ -11,7 +11,7 @@ export interface Verdict<Result = PlacedResult> {
   missing_checks: string[];
 }
 
-interface Run<Result extends PlacedResult = PlacedResult> {
+export interface Run<Result extends PlacedResult = PlacedResult> {
   result: Result;
   weight: number;
   /** What started it, if that is known. Runs with different origins are different checks. */
@@ -23,7 +23,7 @@ interface Run<Result extends PlacedResult = PlacedResult> {
 }
 
 /** Whether the name only describes this run. Elsewhere it tells apart the things that one workflow or project runs. */
-function hasFreeName({ event, workflow, trigger }: PlacedResult): boolean {
+export function hasFreeName({ event, workflow, trigger }: PlacedResult): boolean {
   if (event === "pipeline") return trigger === "push" || trigger === "merge_request_event";
   return event === "workflow_run" && workflow !== null && trigger !== undefined && trigger !== "dynamic";
 }
@@ -47,8 +47,10 @@ function originOf(result: PlacedResult): string | undefined {
   return JSON.stringify(trigger === undefined ? [suite_id] : [workflow, trigger, ref, hasFreeName(result) || name]);
 }
 
-function toRuns<Result extends PlacedResult>(results: readonly Result[]): Run<Result>[] {
-  const newestFirst = resultPerRun(results).sort((left, right) => right.run_id - left.run_id);
+export function toRuns<Result extends PlacedResult>(results: readonly Result[]): Run<Result>[] {
+  const newestFirst = resultPerRun(results).sort(
+    (left, right) => right.run_id - left.run_id || compareText(right.workflow ?? "", left.workflow ?? ""),
+  );
   const runs = newestFirst.map(
     (result): Run<Result> => ({ result, weight: weightOf(result), origin: originOf(result), family: [] }),
   );
