@@ -1,6 +1,7 @@
-// npm run bench [-- appends trips verification growth history offline restore import]
+// npm run bench [-- the names of some suites]
 import { availableParallelism, cpus } from "node:os";
 import { benchAppends } from "./appends.ts";
+import { benchFleet } from "./fleet.ts";
 import { benchGrowth } from "./growth.ts";
 import { benchHistory } from "./history.ts";
 import { benchImport } from "./import.ts";
@@ -12,6 +13,7 @@ import { benchVerification } from "./verification.ts";
 const SUITES = new Map([
   ["appends", benchAppends],
   ["trips", benchTrips],
+  ["fleet", benchFleet],
   ["verification", benchVerification],
   ["growth", benchGrowth],
   ["history", benchHistory],

@@ -18,6 +18,8 @@ export const THOUGHT = { type: "decision", content: CONTENT };
 export interface Service {
   /** Throws unless the answer is a success. */
   call<Reply = unknown>(method: string, path: string, body?: object, headers?: object): Promise<Reply>;
+  /** Headers that make a call the admin's, where it would be an agent's. */
+  asAdmin: object;
   databaseBytes(): Promise<number>;
   stop(): Promise<void>;
 }
@@ -91,6 +93,7 @@ export async function startService({ probe = false, meter = false } = {}): Promi
 
   return {
     call,
+    asAdmin: { Authorization: `Bearer ${settings.CAIRN_ADMIN_TOKEN}` },
     databaseBytes: async () => (await (await runtime.getD1Database("DB")).prepare("SELECT 1").run()).meta.size_after,
     async stop() {
       agent.destroy();
