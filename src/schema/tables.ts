@@ -16,6 +16,8 @@ export const IS_REMARK = sql.raw(
 /** The thoughts that are looked up by type: decisions for a claim's context, and reflections for their gate. */
 export const IS_CONCLUSION = sql.raw("type IN ('decision', 'reflection')");
 
+export const RESULT_ID = sql.raw("entry ->> 'result_id'");
+
 /** Lookup columns are computed from the entry, so none can disagree with what was signed. */
 export const ledger = sqliteTable(
   "ledger",
@@ -48,6 +50,8 @@ export const ledger = sqliteTable(
     index("ledger_parent").on(table.parent_id).where(sql`parent_id IS NOT NULL`),
     index("ledger_supersedes").on(table.supersedes).where(sql`supersedes IS NOT NULL`),
     index("ledger_task_commit").on(table.task_commit).where(sql`task_commit IS NOT NULL`),
+    index("ledger_commits_of_task").on(table.task_id, table.task_commit).where(sql`task_commit IS NOT NULL`),
+    index("ledger_results").on(RESULT_ID).where(sql`kind = 'ci'`),
     index("ledger_remarks").on(table.task_id).where(IS_REMARK),
   ],
 );
@@ -166,6 +170,16 @@ export const labelled = sqliteTable(
   (table) => [primaryKey({ columns: [table.label, table.readiness, table.claim_rank, table.log_index] })],
 );
 
+/** For a commit with many CI results: those that still bear on its verdict. See model/shortlist.ts. */
+export const ciShortlists = sqliteTable("ci_shortlists", {
+  commit: text().primaryKey(),
+  /** Results after this one are not covered. */
+  last_index: integer().notNull(),
+  indexes: text().notNull(),
+  left_out: text().notNull(),
+  mac: text().notNull(),
+});
+
 /** Names each derived part of the database that is complete. A part that is not here is rebuilt when it is next needed. */
 export const derivedParts = sqliteTable("derived_parts", { name: text().primaryKey() });
 
@@ -201,6 +215,9 @@ export const thoughtRecords = sqliteTable(
   (table) => [
     index("thought_records_task").on(table.task_id),
     index("thought_records_agent").on(table.agent_id),
+    index("thought_records_type").on(table.type),
+    index("thought_records_actor").on(table.actor),
+    index("thought_records_author").on(table.task_id, table.actor),
     index("thought_records_conclusions").on(table.task_id, table.type).where(IS_CONCLUSION),
     index("thought_records_session").on(table.session_id).where(sql`session_id IS NOT NULL`),
   ],

@@ -77,15 +77,15 @@ describe("trips and rows", () => {
   it("acknowledges a warm append after one object call and one D1 call", async () => {
     const mcp = await connectMcp(agent.token);
     const once = { task: 1, d1: 1, log: 0 };
-    expect(await meter(() => agent.think("t"))).toMatchObject({ ...once, rowsWritten: 6 });
+    expect(await meter(() => agent.think("t"))).toMatchObject({ ...once, rowsWritten: 9 });
     expect(await meter(() => mcp.call("thought_record", { task_id: "t", type: "plan", content: "c" }))).toMatchObject(
       once,
     );
     expect(await meter(() => agent.think("t", "c", { session_id: "s", idempotency_key: "k" }))).toMatchObject({
       ...once,
-      rowsWritten: 8,
+      rowsWritten: 11,
     });
-    expect(await meter(() => agent.batch("t", times(100, String)))).toMatchObject({ ...once, rowsWritten: 600 });
+    expect(await meter(() => agent.batch("t", times(100, String)))).toMatchObject({ ...once, rowsWritten: 900 });
   });
 
   it("appends to a task with one D1 call after its writer has left memory", async () => {
@@ -174,7 +174,7 @@ describe("query plans", () => {
     for (const { sql, values } of statements) {
       for (const { detail } of await query(`EXPLAIN QUERY PLAN ${sql}`, ...values)) {
         if (
-          /^SCAN (?!\(subquery|CONSTANT|(record|erased|line|related|under|chosen)$|.*VIRTUAL TABLE)|AUTOMATIC/.test(
+          /^SCAN (?!\(subquery|CONSTANT|(record|erased|line|related|under|chosen|named)$|.*VIRTUAL TABLE)|AUTOMATIC/.test(
             detail,
           )
         )

@@ -1,22 +1,35 @@
-// CI results live only in the ledger, under their commit. There is no row beside them that could be edited.
+// CI results live only in the ledger, under their commit. Where there are many, a shortlist says which to read.
 
 import type { SQL } from "drizzle-orm";
 import { sql } from "drizzle-orm";
+
 import type { Check, CiVerdict } from "../../schema/tasks.ts";
 import { REDACTED } from "../../schema/vocabulary.ts";
 import { detailField } from "../ledger/read.ts";
 import type { CiResult, PlacedResult } from "../model/kinds/ci.ts";
 import type { EntryOf } from "../model/registry.ts";
+import type { LeftOut } from "../model/shortlist.ts";
+import { NOTHING_LEFT_OUT } from "../model/shortlist.ts";
 import { judgeResults } from "../model/verdict.ts";
-import { among, select } from "../platform/database.ts";
+import { among, select, selectAll } from "../platform/database.ts";
+import { runChore } from "../platform/faults.ts";
 import type { Workspace } from "../platform/workspace.ts";
+import type { ResultWithText, ShortlistRow } from "./shortlists.ts";
+import { openShortlist, saveShortlist } from "./shortlists.ts";
+
+/** A commit gets a new shortlist once this many results have come after its last. */
+export const RESULTS_PER_SHORTLIST = 16;
+
+const SAVES_PER_READ = 5;
 
 export interface CiReport extends CiResult {
   url: string | null;
 }
 
 /** A stored result, with the address of its run. */
-export type StoredResult = PlacedResult & { url: string | null };
+export type StoredResult = ResultWithText & { url: string | null };
+
+export type ResultRow = { index: number; entry: string; url: string | null };
 
 /** A guard for a plan that was judged on `results`. */
 export function ciChangedSince(commit: string, results: readonly PlacedResult[]): SQL {
@@ -24,25 +37,71 @@ export function ciChangedSince(commit: string, results: readonly PlacedResult[])
   return sql`EXISTS (SELECT 1 FROM ledger WHERE subject = ${commit} AND kind = 'ci' AND idx > ${lastIndex})`;
 }
 
-export type ResultRow = { index: number; entry: string; url: string | null };
+const RESULT_COLUMNS = sql`idx AS "index", entry, ${detailField(sql`detail`, "url")} AS url`;
 
-/** In ledger order. The unary plus keeps SQLite on the index of subjects. */
-export function selectResults(commits: string[]): SQL {
-  return sql`SELECT idx AS "index", entry, ${detailField(sql`detail`, "url")} AS url FROM ledger
-    WHERE ${among(sql`subject`, commits)} AND kind = 'ci' AND +idx >= 0 ORDER BY +idx`;
+/** The indexes of the results that came after the commit's shortlist, or of all if it has none. */
+export function selectUnlisted(commit: SQL | string): SQL {
+  return sql`SELECT idx FROM ledger WHERE subject = ${commit} AND kind = 'ci'
+    AND idx > coalesce((SELECT last_index FROM ci_shortlists WHERE "commit" = ${commit}), -1)`;
 }
 
-/** The results on each of `commits`, in ledger order. */
-export async function readResults(workspace: Workspace, commits: string[]): Promise<Map<string, StoredResult[]>> {
-  return toResults(commits.length === 0 ? [] : await select<ResultRow>(workspace, selectResults(commits)));
+/** What `toResults` needs. The two must be read on one snapshot. */
+export function selectResults(commits: string[]): [SQL, SQL] {
+  return [
+    sql`SELECT ${RESULT_COLUMNS} FROM json_each(${JSON.stringify([...new Set(commits)])}) wanted CROSS JOIN ledger
+      ON idx IN (${selectUnlisted(sql`wanted.value`)} UNION ALL SELECT listed.value FROM ci_shortlists,
+        json_each(iif(json_valid(indexes), indexes, '[]')) listed WHERE "commit" = wanted.value)
+      WHERE +subject = wanted.value AND +kind = 'ci' ORDER BY +idx`,
+    sql`SELECT * FROM ci_shortlists WHERE ${among(sql`"commit"`, commits)}`,
+  ];
 }
 
-export function toResults(rows: ResultRow[]): Map<string, StoredResult[]> {
+function byCommit(rows: ResultRow[]): Map<string, StoredResult[]> {
   const results = rows.map(({ index, entry: text, url }): StoredResult => {
     const entry = JSON.parse(text) as EntryOf<"ci">;
-    return { ...entry, index, url: url ?? (entry.detail_hash === undefined ? null : REDACTED) };
+    return { ...entry, index, text, url: url ?? (entry.detail_hash === undefined ? null : REDACTED) };
   });
   return Map.groupBy(results, ({ commit }) => commit);
+}
+
+/** The unary plus keeps SQLite on the index of subjects. */
+async function readEveryResult(workspace: Workspace, commits: string[]): Promise<Map<string, StoredResult[]>> {
+  const query = sql`SELECT ${RESULT_COLUMNS} FROM ledger
+    WHERE ${among(sql`subject`, commits)} AND kind = 'ci' AND +idx >= 0 ORDER BY +idx`;
+  return byCommit(commits.length === 0 ? [] : await select<ResultRow>(workspace, query));
+}
+
+/** For each commit, results in ledger order that give its verdict. The latest is always among them. */
+export async function toResults(
+  workspace: Workspace,
+  rows: ResultRow[],
+  shortlists: ShortlistRow[],
+): Promise<Map<string, StoredResult[]>> {
+  const found = byCommit(rows);
+  const opened = new Map<string, { leftOut: LeftOut; lastIndex: number }>();
+  const undone: string[] = [];
+  for (const stored of shortlists) {
+    const leftOut = await openShortlist(workspace, stored, found.get(stored.commit) ?? []);
+    if (leftOut) opened.set(stored.commit, { leftOut, lastIndex: stored.last_index });
+    else undone.push(stored.commit);
+  }
+  const results = new Map([...found, ...(await readEveryResult(workspace, undone))]);
+
+  const due = [...results].filter(([commit, own]) => {
+    const unlisted = own.filter(({ index }) => index > (opened.get(commit)?.lastIndex ?? -1));
+    return undone.includes(commit) || unlisted.length >= RESULTS_PER_SHORTLIST;
+  });
+  for (const [commit, own] of due.slice(0, SAVES_PER_READ)) {
+    await runChore("save_ci_shortlist", () =>
+      saveShortlist(workspace, own, opened.get(commit)?.leftOut ?? NOTHING_LEFT_OUT),
+    );
+  }
+  return results;
+}
+
+export async function readResults(workspace: Workspace, commits: string[]): Promise<Map<string, StoredResult[]>> {
+  if (commits.length === 0) return new Map();
+  return toResults(workspace, ...(await selectAll<[ResultRow, ShortlistRow]>(workspace, selectResults(commits))));
 }
 
 export function presentVerdict(results: readonly StoredResult[], requiredChecks: string[]): CiVerdict {

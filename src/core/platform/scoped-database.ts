@@ -17,6 +17,9 @@ const IS_SHOWN_TASK = "project_id IN (SELECT value FROM json_each((SELECT projec
 const taskIsShown = (id: string): string =>
   `EXISTS (SELECT 1 FROM main.tasks shown WHERE shown.id = ${id} AND shown.${IS_SHOWN_TASK})`;
 
+const commitIsShown = (commit: string): string =>
+  `EXISTS (SELECT 1 FROM main.ledger naming WHERE naming.task_commit = ${commit} AND ${taskIsShown("naming.task_id")})`;
+
 /** Each table that holds anything of a project or a person. */
 const SHOWN: Record<string, string> = {
   tasks: IS_SHOWN_TASK,
@@ -27,9 +30,10 @@ const SHOWN: Record<string, string> = {
   projects: "id IN (SELECT value FROM json_each((SELECT projects FROM scope)))",
   tokens: "name = (SELECT actor FROM scope)",
   idempotency_keys: "actor = (SELECT actor FROM scope)",
+  ci_shortlists: commitIsShown('stored."commit"'),
   ledger: `CASE
     WHEN stored.task_id IS NOT NULL THEN ${taskIsShown("stored.task_id")}
-    WHEN kind = 'ci' THEN EXISTS (SELECT 1 FROM main.ledger naming WHERE naming.task_commit = stored.subject AND ${taskIsShown("naming.task_id")})
+    WHEN kind = 'ci' THEN ${commitIsShown("stored.subject")}
     WHEN kind GLOB 'session.*' THEN EXISTS (SELECT 1 FROM main.sessions own WHERE own.id = stored.subject AND own.actor = (SELECT actor FROM scope))
     WHEN kind GLOB 'project.*' THEN stored.subject IN (SELECT value FROM json_each((SELECT projects FROM scope)))
     WHEN kind = 'redaction' THEN EXISTS (SELECT 1 FROM main.sessions own WHERE own.log_index = stored.redacts AND own.actor = (SELECT actor FROM scope))

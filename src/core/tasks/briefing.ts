@@ -8,6 +8,7 @@ import type { ClaimResult, ThoughtRecord } from "../../schema/trail.ts";
 import { LIMITS } from "../../schema/vocabulary.ts";
 import type { ResultRow } from "../ci/results.ts";
 import { presentVerdict, selectResults, toResults } from "../ci/results.ts";
+import type { ShortlistRow } from "../ci/shortlists.ts";
 import { parseDetail } from "../ledger/read.ts";
 import type { Prose } from "../model/kind.ts";
 import type { Entry } from "../model/registry.ts";
@@ -55,7 +56,14 @@ function selectDecisions({ id, depends_on }: Task): SQL {
 }
 
 type Remark = { index: number; entry: string; detail: string | null; total: number };
-type Read = [RecordRow, RecordRow & { total: number }, Remark, ResultRow, { required_checks: string | null }];
+type Read = [
+  RecordRow,
+  RecordRow & { total: number },
+  Remark,
+  ResultRow,
+  ShortlistRow,
+  { required_checks: string | null },
+];
 
 /** One call, since a crowd of claimers makes it all at once. */
 function readAll(workspace: Workspace, task: Task): ReturnType<typeof selectAll<Read>> {
@@ -68,7 +76,7 @@ function readAll(workspace: Workspace, task: Task): ReturnType<typeof selectAll<
       CROSS JOIN ${selectRecords(workspace, sql`TRUE`)} record USING (log_index) ORDER BY recency, distance`,
     sql`SELECT idx AS "index", entry, detail, (SELECT count(*) FROM (SELECT 1 FROM ledger WHERE ${isRemark} LIMIT ${MAX_COUNTED})) AS total
       FROM ledger WHERE ${isRemark} ORDER BY idx DESC LIMIT ${MAX_READ}`,
-    selectResults(task.commit === null ? [] : [task.commit]),
+    ...selectResults(task.commit === null ? [] : [task.commit]),
     db
       .select({ required_checks: projects.required_checks })
       .from(projects)
@@ -87,11 +95,12 @@ function takeFitting<Item>(items: Item[], budget: { bytes: number }): Item[] {
 }
 
 export async function readBriefing(call: Call, task: Task): Promise<Briefing> {
-  const [newest, decided, remarks, results, [policy]] = await readAll(call.workspace, task);
+  const [newest, decided, remarks, resultRows, shortlists, [policy]] = await readAll(call.workspace, task);
   const required = policy?.required_checks
     ? JSON.parse(policy.required_checks)
     : call.workspace.settings.requiredChecks();
-  const ci = task.commit === null ? null : presentVerdict(toResults(results).get(task.commit) ?? [], required);
+  const results = await toResults(call.workspace, resultRows, shortlists);
+  const ci = task.commit === null ? null : presentVerdict(results.get(task.commit) ?? [], required);
 
   const shorten = (text: string | null, wholeText: string, limit?: number): string | null =>
     text && excerpt(text, wholeText, limit);

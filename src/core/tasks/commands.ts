@@ -2,7 +2,7 @@
 
 import { eq } from "drizzle-orm";
 import type { TaskRow } from "../../schema/tables.ts";
-import { tasks } from "../../schema/tables.ts";
+import { projects, tasks } from "../../schema/tables.ts";
 import type { CreateTask, Task } from "../../schema/tasks.ts";
 import { planErasure } from "../ledger/erase.ts";
 import type { Author } from "../ledger/plan.ts";
@@ -27,7 +27,7 @@ import type { FoundTask } from "./view.ts";
 import { FOUND_COLUMNS, findTask, presentTask, viewTask } from "./view.ts";
 import { planRelease, planWake } from "./waits.ts";
 import type { Head } from "./writer/head.ts";
-import { type Heads, headColumns } from "./writer/head.ts";
+import { guessedHeadColumns, type Heads } from "./writer/head.ts";
 
 async function planRedaction(
   context: TaskContext,
@@ -77,7 +77,7 @@ interface Changed {
 
 async function planFor(
   author: Author & Attempt,
-  found: FoundTask | undefined,
+  found: Pick<TaskContext, "task" | "subtasks" | "policy"> | undefined,
   place: TaskContext["place"],
   command: Command,
 ): Promise<TaskPlan> {
@@ -97,15 +97,22 @@ export async function planCommand(
   attempt: Attempt,
 ): Promise<[Decision<Changed>]> {
   const found = await workspace.db
-    .select({ ...FOUND_COLUMNS, ...headColumns(taskId) })
+    .select({ ...FOUND_COLUMNS, ...guessedHeadColumns(taskId), policy: projects })
     .from(tasks)
+    .leftJoin(projects, eq(projects.id, tasks.project_id))
     .where(eq(tasks.id, taskId))
     .get();
   const { task, subtasks = { open: 0, total: 0 }, nextSeq = 0, tip = GENESIS_HASH } = found ?? {};
   heads.set(taskId, isLive(task) ? { nextSeq, tip, project_id: task.project_id } : undefined);
   try {
     const place = { task_id: taskId, task_seq: nextSeq };
-    const plan = await planFor({ workspace, principal, ...attempt }, task && { task, subtasks }, place, command);
+    const policy = found?.policy ?? undefined;
+    const plan = await planFor(
+      { workspace, principal, ...attempt },
+      task && { task, subtasks, policy },
+      place,
+      command,
+    );
     if (!plan) return [undefined];
     const { entry } = plan.result;
     const after = plan.result.after as TaskRow;

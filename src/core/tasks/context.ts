@@ -1,4 +1,4 @@
-import type { TaskRow } from "../../schema/tables.ts";
+import type { ProjectRow, TaskRow } from "../../schema/tables.ts";
 import type { Task } from "../../schema/tasks.ts";
 import type { Author, Folded, Planned } from "../ledger/plan.ts";
 import type { Write } from "../ledger/receipts.ts";
@@ -17,6 +17,8 @@ export interface TaskWrite extends Write {
 export interface TaskContext extends Author, Attempt {
   task: TaskRow;
   subtasks: Task["subtasks"];
+  /** Of the project that the task is in now. */
+  policy: ProjectRow | undefined;
   /** What places the command's entry in the task's chain. */
   place: { task_id: string; task_seq: number };
 }

@@ -16,7 +16,15 @@ import type { EntryFields } from "../model/registry.ts";
 import { needsRoomUnderParent } from "../model/subtasks.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import type { TaskContext, TaskPlan } from "./context.ts";
-import { currentTerms, joinGrounds, readGates, readParent, readPolicy, subtaskGrounds } from "./facts.ts";
+import {
+  currentTerms,
+  joinGrounds,
+  policyGrounds,
+  readGates,
+  readParent,
+  readPolicy,
+  subtaskGrounds,
+} from "./facts.ts";
 import { checkLinks } from "./graph.ts";
 
 type TaskProse = "title" | "description";
@@ -106,8 +114,8 @@ export async function planUpdate(context: TaskContext, input: UpdateTask): Promi
   const { project_id, gates } = patched(task, fields);
   const [isMoved, isDone] = [fields.project_id !== undefined, fields.status === "DONE"];
   const around = await Promise.all([
-    (isMoved || isDone) && readPolicy(workspace, project_id),
-    isMoved && readPolicy(workspace, task.project_id, "formerPolicy"),
+    isMoved ? readPolicy(workspace, project_id) : isDone && policyGrounds(context),
+    isMoved && policyGrounds(context, "formerPolicy"),
     fields.parent_id !== undefined && readParent(workspace.seenBy(principal), fields.parent_id),
     (isDone || fields.status === "CANCELLED") && subtaskGrounds(context),
   ]);

@@ -14,15 +14,16 @@ import { isOpen } from "../model/subtasks.ts";
 import { among } from "../platform/database.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { findPolicy, policyChanged } from "../projects/policies.ts";
+import type { TaskContext } from "./context.ts";
 import { selectOpenSubtasks } from "./graph.ts";
 import type { FoundTask } from "./view.ts";
 
 function selectAuthors({ db }: Workspace, taskId: string, actors: string[]) {
   const { actor, task_id } = thoughtRecords;
   return db
-    .selectDistinct({ actor })
-    .from(thoughtRecords)
-    .where(and(eq(task_id, taskId), actors.length > 0 ? among(actor, actors) : sql`FALSE`));
+    .select({ actor: sql<string>`asked.value`.as("actor") })
+    .from(sql`json_each(${JSON.stringify([...new Set(actors)])}) asked`)
+    .where(sql`EXISTS (SELECT 1 FROM ${thoughtRecords} WHERE ${task_id} = ${taskId} AND ${actor} = asked.value)`);
 }
 
 /** Those of `actors` who wrote a thought on the task. */
@@ -86,13 +87,14 @@ export function joinGrounds(all: (Grounds | false)[]): Grounds {
   return { facts: Object.assign({}, ...some.map(({ facts }) => facts)), guards: some.flatMap(({ guards }) => guards) };
 }
 
-export async function readPolicy(
-  workspace: Workspace,
-  projectId: string | null,
-  as: "policy" | "formerPolicy" = "policy",
-): Promise<Grounds> {
+export async function readPolicy(workspace: Workspace, projectId: string | null): Promise<Grounds> {
   const policy = await findPolicy(workspace, projectId);
-  return { facts: { [as]: policy }, guards: policyChanged(projectId, policy) };
+  return { facts: { policy }, guards: policyChanged(projectId, policy) };
+}
+
+/** The policy that was read with the task. */
+export function policyGrounds({ task, policy }: TaskContext, as: "policy" | "formerPolicy" = "policy"): Grounds {
+  return { facts: { [as]: policy }, guards: policyChanged(task.project_id, policy) };
 }
 
 export async function readParent({ db }: Workspace, parentId: string | null): Promise<Grounds> {

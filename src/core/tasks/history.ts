@@ -50,6 +50,13 @@ export interface History {
   clamped_limit: number | null;
 }
 
+/** The indexes of the nearest `limit` CI results on each commit that a task has named. `isWanted` bounds `idx`. */
+export function selectTaskResults(taskId: SQL | string, isWanted: SQL, direction: SQL, limit: number): SQL {
+  return sql`SELECT result.idx FROM (SELECT DISTINCT task_commit FROM ledger WHERE task_id = ${taskId} AND task_commit IS NOT NULL) named
+    CROSS JOIN ledger result ON result.idx IN (SELECT idx FROM ledger
+      WHERE subject = named.task_commit AND kind = 'ci' AND ${isWanted} ORDER BY idx ${direction} LIMIT ${limit})`;
+}
+
 /**
  * The task's own entries, merged with the CI results of every commit that it has named.
  * The cursor is the next ledger index and the next `task_seq`, so that each source can seek to it.
@@ -63,8 +70,7 @@ export async function readHistory(
   const [fromIndex = 0, fromSeq = 0] = cursor.slice(1).split("-").map(Number);
   const candidates = sql`SELECT l.idx AS key, ${LINE_BYTES} AS bytes FROM ${LEDGER_WITH_RECORDS} WHERE l.idx IN (
       SELECT * FROM (SELECT idx FROM ledger WHERE task_id = ${shownTaskId(taskId)} AND task_seq >= ${fromSeq} ORDER BY task_seq LIMIT ${limits.items + 1})
-      UNION ALL SELECT idx FROM ledger WHERE kind = 'ci' AND idx >= ${fromIndex} AND subject IN (
-        SELECT entry ->> 'commit' FROM ledger WHERE task_id = ${shownTaskId(taskId)} AND kind <> 'thought')
+      UNION ALL ${selectTaskResults(shownTaskId(taskId), sql`idx >= ${fromIndex}`, sql`ASC`, limits.items + 1)}
     ) ORDER BY l.idx`;
   const keys = pageKeys(candidates, limits);
   const [[task], lines] = await selectAll<[object, ShownLine]>(workspace, [

@@ -5,7 +5,7 @@ import { reworkState } from "../model/moves.ts";
 import { hasRole } from "../model/roles.ts";
 import type { TaskContext, TaskPlan } from "./context.ts";
 import { startingGates } from "./edit.ts";
-import { joinGrounds, readAuthors, readParent, readPolicy } from "./facts.ts";
+import { joinGrounds, policyGrounds, readAuthors, readParent } from "./facts.ts";
 
 interface Reviewed {
   if_revision?: number;
@@ -50,9 +50,7 @@ export async function planReopening(
   { reason }: Reviewed & { reason: string },
 ): Promise<TaskPlan> {
   const { workspace, task, place } = context;
-  const grounds = joinGrounds(
-    await Promise.all([readParent(workspace, task.parent_id), readPolicy(workspace, task.project_id)]),
-  );
+  const grounds = joinGrounds([await readParent(workspace, task.parent_id), policyGrounds(context)]);
   const gates = startingGates(workspace, task.gates, grounds.facts.policy);
   const fields = {
     kind: "task.reopened" as const,

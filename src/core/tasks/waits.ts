@@ -14,14 +14,13 @@ import type { Verdict } from "../model/verdict.ts";
 import { judgeResults } from "../model/verdict.ts";
 import { needsPossibleWait } from "../model/waiting.ts";
 import type { TaskContext, TaskPlan } from "./context.ts";
-import { joinGrounds, readCi, readPolicy, readTrail } from "./facts.ts";
+import { joinGrounds, policyGrounds, readCi, readTrail } from "./facts.ts";
 
 type Wait = Pick<EntryFields<"task.released">, "wait_for" | "wait_until">;
 
-async function readVerdict({ workspace, task }: TaskContext): Promise<{ status: Verdict["status"]; guards: SQL[] }> {
-  const { facts, guards } = joinGrounds(
-    await Promise.all([readCi(workspace, task.commit), readPolicy(workspace, task.project_id)]),
-  );
+async function readVerdict(context: TaskContext): Promise<{ status: Verdict["status"]; guards: SQL[] }> {
+  const { workspace, task } = context;
+  const { facts, guards } = joinGrounds([await readCi(workspace, task.commit), policyGrounds(context)]);
   const required = facts.policy?.required_checks ?? workspace.settings.requiredChecks();
   return { status: judgeResults(facts.ciResults ?? [], required).status, guards };
 }

@@ -6,7 +6,7 @@ import type { ShowTask } from "../../../schema/pages.ts";
 import { LEDGER_WITH_RECORDS } from "../../ledger/read.ts";
 import { select, selectAll } from "../../platform/database.ts";
 import type { Workspace } from "../../platform/workspace.ts";
-import { LINE_BYTES } from "../../tasks/history.ts";
+import { LINE_BYTES, selectTaskResults } from "../../tasks/history.ts";
 
 export const PAGE_ITEMS = 100;
 const PAGE_BYTES = 1_000_000;
@@ -51,8 +51,7 @@ function selectSide(id: string, [index, seq]: Boundary, side: "before" | "after"
   return sql`SELECT l.idx AS "index", l.task_seq AS seq, ${LINE_BYTES} AS bytes FROM ${LEDGER_WITH_RECORDS} WHERE l.idx IN (
       SELECT * FROM (SELECT idx FROM ledger WHERE task_id = ${id} AND task_seq ${beyond} ${seq}
         ORDER BY task_seq ${direction} LIMIT ${PAGE_ITEMS + 1})
-      UNION ALL SELECT idx FROM ledger WHERE kind = 'ci' AND +idx ${beyond} ${index} AND subject IN (
-        SELECT entry ->> 'commit' FROM ledger WHERE task_id = ${id} AND kind <> 'thought')
+      UNION ALL ${selectTaskResults(id, sql`idx ${beyond} ${index}`, direction, PAGE_ITEMS + 1)}
     ) ORDER BY l.idx ${direction} LIMIT ${PAGE_ITEMS + 1}`;
 }
 

@@ -15,15 +15,31 @@ export interface Head {
   project_id: string | null;
 }
 
-/** Read from the ledger, so that a damaged record row can't bend the chain that follows it. */
-export function headColumns(taskId: string): { nextSeq: SQL.Aliased<number>; tip: SQL.Aliased<string> } {
+type HeadColumns = { nextSeq: SQL.Aliased<number>; tip: SQL.Aliased<string> };
+
+function columnsWith(taskId: string, tip: SQL): HeadColumns {
   return {
     nextSeq: sql<number>`(SELECT coalesce(max(l.task_seq) + 1, 0) FROM ledger l WHERE l.task_id = ${taskId})`.as(
       "nextSeq",
     ),
-    tip: sql<string>`coalesce((SELECT l.entry ->> 'hash' FROM ledger l
-      WHERE l.task_id = ${taskId} AND l.kind = 'thought' ORDER BY l.task_seq DESC LIMIT 1), ${GENESIS_HASH})`.as("tip"),
+    tip: sql<string>`coalesce((${tip}), ${GENESIS_HASH})`.as("tip"),
   };
+}
+
+/** Read from the ledger, so that a damaged record row can't bend the chain that follows it. */
+export function headColumns(taskId: string): HeadColumns {
+  return columnsWith(
+    taskId,
+    sql`SELECT l.entry ->> 'hash' FROM ledger l WHERE l.task_id = ${taskId} AND l.kind = 'thought' ORDER BY l.task_seq DESC LIMIT 1`,
+  );
+}
+
+/** Only to be remembered. It spares a command the walk back over every change since the last thought. */
+export function guessedHeadColumns(taskId: string): HeadColumns {
+  return columnsWith(
+    taskId,
+    sql`SELECT t.hash FROM thought_records t WHERE t.task_id = ${taskId} ORDER BY t.log_index DESC LIMIT 1`,
+  );
 }
 
 /**

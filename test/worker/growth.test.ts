@@ -1,0 +1,97 @@
+// What an operation reads must not grow with the store. Each is counted at two sizes, since a query plan can say
+// SEARCH and still read everything.
+import { expect, it } from "vitest";
+import { times } from "../support/client.ts";
+import { COMMIT, ci, costOf } from "../support/fleet.ts";
+import { admin } from "../support/workerd.ts";
+
+const MAX_ROWS = 200;
+
+/** `grow(size)` adds to the store. Each of `operations` must read as few rows after a large addition as after a small one. */
+async function expectFlatCost(sizes, grow, operations) {
+  const counts = [];
+  for (const size of sizes) {
+    await grow(size);
+    const rows = {};
+    for (const [name, work] of Object.entries(operations)) rows[name] = (await costOf(work)).rows;
+    counts.push(rows);
+  }
+  const [small, large] = counts;
+  // The slack is for a token's look-up, which can fall into any call.
+  const grown = Object.keys(operations).filter((name) => large[name] > Math.min(small[name] + 10, MAX_ROWS));
+  expect(grown.map((name) => `${name}: ${small[name]} to ${large[name]}`)).toEqual([]);
+}
+
+const gets = (client, ...paths) => Object.fromEntries(paths.map((path) => [path, () => client.get(path)]));
+
+it("lists thoughts by any filter without reading those that do not match", async () => {
+  const [agent, lead] = [await admin.as("agent"), await admin.as("lead")];
+  await admin.task("t", { project_id: "large" });
+  await admin.task("other", { project_id: "small" });
+  await lead.think("other");
+  const filters = [
+    ...["type=decision", "type=reflection", "type=analysis", "actor=lead", "actor=nobody", "agent_id=lead"],
+    ...["project_id=small", "project_id=none", "project_id=small&type=plan", "session_id=none"],
+    ...[
+      "task_id=t&type=decision",
+      "task_id=t&actor=lead",
+      "type=plan&limit=1",
+      "actor=agent&limit=1",
+      "task_id=t&limit=1",
+    ],
+  ];
+  await expectFlatCost(
+    [20, 400],
+    (size) => agent.batch("t", times(size, String)),
+    gets(admin, ...filters.flatMap((filter) => [`/thoughts?${filter}`, `/thoughts?${filter}&order=newest`])),
+  );
+  expect((await admin.records("project_id=small")).map(({ actor }) => actor)).toEqual(["lead"]);
+});
+
+it("judges approval and DONE without reading the task's thoughts", async () => {
+  const [agent, lead] = [await admin.as("agent"), await admin.as("lead")];
+  await agent.task("t", { gates: ["reflection", "approval"], status: "VERIFY" });
+  await expectFlatCost([20, 400], (size) => agent.batch("t", times(size, String)), {
+    "a refused DONE": async () =>
+      expect(await agent.refused("PATCH", "/tasks/t", { status: "DONE" })).toMatchObject({ code: "ERR_GATE_FAILED" }),
+    reflection: () => agent.think("t", "r", { type: "reflection" }),
+    approval: () => lead.post("/tasks/t/approval", {}),
+    DONE: () => agent.patch("/tasks/t", { status: "DONE" }),
+    reopening: () => lead.post("/tasks/t/reopen", { reason: "again" }),
+    "a move": () => agent.patch("/tasks/t", { status: "VERIFY" }),
+  });
+});
+
+it("reads history, and renews a lease, without reading the earlier renewals", async () => {
+  await admin.task("t");
+  await admin.patch("/tasks/t", { commit: COMMIT });
+  await admin.think("t");
+  const { claim_id } = (await admin.post("/claims", { id: "t" })).claim;
+  const renew = () => admin.post("/claims", { id: "t", claim_id });
+  await expectFlatCost([5, 40], (size) => Promise.all(times(size, renew)), {
+    ...gets(admin, "/tasks/t/history?limit=1", "/tasks/t"),
+    renew,
+  });
+});
+
+it("reads CI results by the commit's checks, not by its reruns", async () => {
+  const scoped = await admin.as("agent", "scoped", ["p"]);
+  await admin.task("t", { project_id: "p", gates: ["ci"] });
+  await admin.patch("/tasks/t", { commit: COMMIT });
+  await admin.think("t");
+  let run = 0;
+  const report = (name, status) => ci.report({ commit: COMMIT, name, status, attempt: ++run });
+  const rerun = async (size) => {
+    for (let turn = 0; turn < size; turn++) await report(turn % 2 ? "build" : "test", "failure");
+  };
+  // With the result that is counted, the second size leaves as many after the last shortlist as the first.
+  await expectFlatCost([17, 63], rerun, {
+    ...gets(admin, "/tasks/t", "/tasks", "/tasks/t/history?limit=1"),
+    "a scoped get": () => scoped.get("/tasks/t"),
+    "a refused DONE": () => admin.refused("PATCH", "/tasks/t", { status: "DONE" }),
+    "a result": () => report("build", "success"),
+  });
+  await report("test", "success");
+  expect((await admin.patch("/tasks/t", { status: "DONE" })).ci.checks).toHaveLength(2);
+  expect(await admin.verify()).toMatchObject({ valid: true, broken_rules: [] });
+});
