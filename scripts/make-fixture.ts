@@ -1,101 +1,77 @@
-// Writes a data folder, export and proof that hold every kind of entry, for later releases to keep opening.
-import { mkdir, readdir, rm, writeFile } from "node:fs/promises";
+// Writes a data folder, an export and proofs that hold every kind of entry, for later releases to keep opening.
+import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Miniflare } from "miniflare";
 import { callApi } from "../src/cli/api.ts";
-import { sendCiReport } from "../src/cli/ci-report.ts";
 import { localSettings, uniqueOrigin } from "../src/cli/data-folder.ts";
 import { migrate, runtimeOptions } from "../src/cli/runtime.ts";
+import { KINDS } from "../src/core/model/registry.ts";
 import { generateKey } from "../src/core/proof/note.ts";
+import type { Call } from "./fixture-story.ts";
+import { doTheRest, FIXTURE_SETTINGS, finishTask } from "./fixture-story.ts";
 
 const folder = process.argv[2];
 if (!folder) throw new Error("Usage: tsx scripts/make-fixture.ts NEW_FOLDER");
 const data = join(folder, "data");
-const commit = "0123456789abcdef0123456789abcdef01234567";
-const CAIRN_WEBHOOK_SECRET = `whsec_${btoa("fixture")}`;
 
-type Call = (method: string, path: string, body?: object, token?: string) => Promise<string>;
-
-async function withServer(work: (call: Call, url: string) => Promise<void>): Promise<void> {
-  const settings = { ...(await localSettings(data)), CAIRN_WEBHOOK_SECRET };
+async function withServer<Result>(work: (url: string) => Promise<Result>): Promise<Result> {
+  const settings = { ...(await localSettings(data)), ...FIXTURE_SETTINGS };
   const runtime = new Miniflare(await runtimeOptions({ port: 0, data, settings }));
   try {
-    const { origin: url } = await runtime.ready;
+    const { origin } = await runtime.ready;
     await migrate(runtime);
-    await work(
-      async (method, path, body, token) => (await callApi({ url, data, token }, method, path, body)).text(),
-      url,
-    );
+    return await work(origin);
   } finally {
     await runtime.dispose();
   }
 }
 
+/** Without a token, it calls as the admin. */
+function caller(url: string, token?: string): Call {
+  return async (method, path, body) =>
+    JSON.parse(await (await callApi({ url, data, token }, method, path, body)).text());
+}
+
 await mkdir(folder);
 await mkdir(data);
-let agent = "";
-let recordId = "";
 
-await withServer(async (call, url) => {
-  agent = JSON.parse(await call("POST", "/tokens", { name: "agent", role: "agent" })).token;
-  const asAgent = async (path: string, body?: object): Promise<{ id: string; log_index: number }> =>
-    JSON.parse(await call("POST", path, body, agent));
-  await call("POST", "/tokens", { name: "revoked", role: "lead", expires_at: "2999-01-01T00:00:00Z" });
-  await call("DELETE", "/tokens/revoked");
-  await asAgent("/tasks", {
-    id: "done",
-    title: "Café 😀",
-    description: "a\r\nb\0",
-    gates: ["reflection", "ci", "approval"],
-  });
-  await asAgent("/tasks", { id: "open", title: "Open", depends_on: ["done"], project_id: "p", priority: "P1" });
-  await asAgent("/sessions", { session_id: "sealed", intent: "Finish", task_id: "done" });
-  await asAgent("/claims", { id: "done" });
-  await call("PATCH", "/tasks/done", { status: "VERIFY", force: true }, agent);
-  await call(
-    "PATCH",
-    "/tasks/done",
-    { status: "APPLY", commit, title: "Café ☕", description: null, force: true },
-    agent,
-  );
-  await call("DELETE", "/tasks/done/claim", { force: true });
-  recordId = (
-    await asAgent("/tasks/done/thoughts", { type: "reflection", content: 'Said "why"\n😀', session_id: "sealed" })
-  ).id;
-  const leaked = await asAgent("/tasks/open/thoughts", {
-    type: "plan",
-    content: "A leaked secret",
-    session_id: "sealed",
-  });
-  await call("POST", "/redactions", { index: leaked.log_index, reason: "Leak" });
-  await asAgent("/sessions/sealed/finalize");
-  await sendCiReport(url, CAIRN_WEBHOOK_SECRET, {
-    commit,
-    name: "tests",
-    status: "success",
-    url: "https://ci.example.com/1",
-  });
-  await call("POST", "/tasks/done/approval", { commit });
-  await call("PATCH", "/tasks/done", { status: "DONE" }, agent);
-  await asAgent("/tasks", { id: "deleted", title: "Deleted" });
-  await call("DELETE", "/tasks/deleted");
-  await call("GET", "/status");
+const { agentToken, recordId } = await withServer(async (url) => {
+  const admin = caller(url);
+  const { token } = await admin("POST", "/tokens", { name: "agent", role: "agent", projects: ["p"] });
+  const lead = caller(url, (await admin("POST", "/tokens", { name: "lead", role: "lead" })).token);
+  const cast = { url, admin, lead, agent: caller(url, token) };
+  const id = await finishTask(cast);
+  await doTheRest(cast);
+  await admin("GET", "/status");
+  return { agentToken: token, recordId: id };
 });
 
 await writeFile(join(data, "signing-key"), `${(await generateKey(uniqueOrigin())).signingKey}\n`);
-await withServer(async (call) => {
-  await call("POST", "/log/restart");
-  await call("POST", "/sessions", { session_id: "unsealed", intent: "Go on" }, agent);
-  await call("POST", "/tasks/open/thoughts", { type: "plan", content: "Once", idempotency_key: "kept" }, agent);
+await withServer(async (url) => {
+  const [admin, agent] = [caller(url), caller(url, agentToken)];
+  await admin("POST", "/log/restart");
+  await agent("POST", "/sessions", { session_id: "unsealed", intent: "Go on" });
+  await agent("POST", "/tasks/open/thoughts", { type: "plan", content: "Once", idempotency_key: "kept" });
+  // These fill what is derived from the ledger: the search index, readiness, and a shortlist under the new key.
+  await admin("GET", "/search?query=porcelain");
+  await admin("POST", "/claims", { project_id: "none" });
+  await admin("GET", "/tasks/done");
   const answers = {
     "export.jsonl": "/export",
     "proof.json": `/thoughts/${recordId}/proof`,
+    "task-proof.json": "/tasks/done/proof",
     "verifier-key": "/log/key",
     checkpoint: "/log/checkpoint",
   };
-  for (const [file, path] of Object.entries(answers)) await writeFile(join(folder, file), await call("GET", path));
-  await writeFile(join(folder, "agent-token"), agent);
+  for (const [file, path] of Object.entries(answers))
+    await writeFile(join(folder, file), await (await callApi({ url, data }, "GET", path)).text());
+  await writeFile(join(folder, "agent-token"), agentToken);
 });
 
 // SQLite rebuilds these, and they hold nothing of their own.
 for (const name of await readdir(data, { recursive: true })) if (name.endsWith("-shm")) await rm(join(data, name));
+
+const exported = await readFile(join(folder, "export.jsonl"), "utf8");
+const missing = Object.keys(KINDS).filter((kind) => !exported.includes(`"kind":"${kind}"`));
+if (missing.length > 0)
+  throw new Error(`The fixture lacks ${missing.join(", ")}. Delete it, and add to the story or try again.`);
