@@ -4,11 +4,10 @@ import { Agent, request } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
-import { build } from "esbuild";
 import { Miniflare, type WorkerOptions } from "miniflare";
-import { WORKER_BUILD } from "../scripts/worker-build.ts";
 import { localSettings } from "../src/cli/data-folder.ts";
 import { migrate, runtimeOptions } from "../src/cli/runtime.ts";
+import { bundled } from "../test/support/strict-platform/bundle.ts";
 import { inPool } from "./measure.ts";
 
 export const CONTENT =
@@ -22,32 +21,34 @@ export interface Service {
   stop(): Promise<void>;
 }
 
-async function bundled(source: string): Promise<Pick<WorkerOptions, "modules"> & { script: string }> {
-  const stdin = { contents: source, resolveDir: join(import.meta.dirname, "workers") };
-  const { outputFiles } = await build({ ...WORKER_BUILD, stdin, bundle: true, format: "esm", write: false });
-  return { modules: true, script: outputFiles[0]?.text ?? "" };
-}
+const WORKERS = join(import.meta.dirname, "workers");
+/** One token stands for a whole fleet here. The limiter is still asked, so its cost is in the figures. */
+const NO_RATE_LIMIT = { RATE_LIMITER: { simple: { limit: 1_000_000, period: 10 as const } } };
 
 const BASELINE = 'export { default } from "./baseline.ts";';
-const PROBED_BASELINE =
-  'import worker from "./baseline.ts"; import { withProbe } from "./probe.ts"; export default withProbe(worker);';
+const PROBED_BASELINE = `import worker from "./baseline.ts"; import { withProbe } from "./probe.ts";
+  import { strictWorker } from "../../test/support/strict-platform/wrap.ts";
+  export default withProbe(strictWorker(worker));`;
 const PROBED_CAIRN = 'export * from "./probed-worker.ts"; export { default } from "./probed-worker.ts";';
 const METERED_CAIRN = 'export * from "./metered-worker.ts"; export { default } from "./metered-worker.ts";';
 
-/** With `probe`, both Workers run behind probe.ts. With `meter`, Cairn runs as metered-worker.ts. */
+/** With `probe`, both Workers run on the strict platform, behind probe.ts. With `meter`, Cairn runs as metered-worker.ts. */
 export async function startService({ probe = false, meter = false } = {}): Promise<Service> {
   const data = await mkdtemp(join(tmpdir(), "cairn-bench-"));
   const settings = await localSettings(data);
+  const plain = await runtimeOptions({ port: 0, data, settings });
+  const { compatibilityDate, compatibilityFlags } = plain as WorkerOptions;
   const options = {
-    ...(await runtimeOptions({ port: 0, data, settings })),
-    ...(probe && (await bundled(PROBED_CAIRN))),
-    ...(meter && (await bundled(METERED_CAIRN))),
+    ...plain,
+    ratelimits: NO_RATE_LIMIT,
+    ...(probe && (await bundled(PROBED_CAIRN, WORKERS, compatibilityFlags))),
+    ...(meter && (await bundled(METERED_CAIRN, WORKERS, compatibilityFlags))),
   };
   const baseline: WorkerOptions = {
     name: "baseline",
     routes: ["*/baseline*"],
-    compatibilityDate: (options as WorkerOptions).compatibilityDate,
-    ...(await bundled(probe ? PROBED_BASELINE : BASELINE)),
+    compatibilityDate,
+    ...(await bundled(probe ? PROBED_BASELINE : BASELINE, WORKERS)),
     d1Databases: { BASELINE: "baseline", CAIRN: "cairn" },
   };
   const runtime = new Miniflare({

@@ -1,0 +1,44 @@
+// The state of the strict platform. A Worker and its objects share one isolate under Miniflare, and so this.
+import { type Fault, type Limits, PAID_PLAN } from "./limits.ts";
+
+export type Caller = "worker" | "writer" | "log" | "search" | "room" | "notifier";
+
+export interface Report {
+  /** D1 calls, by who made them. */
+  calls: Record<Caller, number>;
+  /** Calls to a writer. */
+  writerCalls: number;
+  /** Each time that a limit bit, also where no caller heard of it. */
+  refusals: string[];
+  /** How often the fault struck. */
+  faults: number;
+}
+
+export interface Conditions extends Partial<Limits> {
+  fault?: Fault;
+}
+
+function emptyReport(): Report {
+  const calls = { worker: 0, writer: 0, log: 0, search: 0, room: 0, notifier: 0 };
+  return { calls, writerCalls: 0, refusals: [], faults: 0 };
+}
+
+class Platform {
+  limits: Limits = PAID_PLAN;
+  fault: Fault | undefined;
+  report: Report = emptyReport();
+
+  /** Gives what happened since the last time. Limits that are left out go back to the paid plan's. */
+  reset({ fault, ...limits }: Conditions): Report {
+    const { report } = this;
+    [this.limits, this.fault, this.report] = [{ ...PAID_PLAN, ...limits }, fault, emptyReport()];
+    return report;
+  }
+
+  refuse(caller: Caller, message: string): never {
+    this.report.refusals.push(`${caller}: ${message}`);
+    throw new Error(message);
+  }
+}
+
+export const platform = new Platform();
