@@ -15,6 +15,7 @@ import { proveConsistency, proveInclusion } from "../proof/merkle.ts";
 import type { Adopted, OldCheckpoint } from "./adoption.ts";
 import type { AuditChange, AuditNotes } from "./audit-notes.ts";
 import { Follower } from "./follower.ts";
+import { type Bookmark, hashSessionPage, type SessionPage } from "./session-pages.ts";
 import {
   type Divergence,
   describeDivergence,
@@ -140,6 +141,11 @@ export class Log extends DurableObject<Env> {
   /** Needs 0 < from <= to <= the log's size. */
   consistency(from: number, to: number): Promise<Outcome<string[]>> {
     return outcomeOf(proveConsistency(from, to, this.store.subtreeReader()).then((path) => path.map(base64.encode)));
+  }
+
+  /** Needs nothing of the log's own, so it takes no turn. */
+  hashSessions(ids: string[], after: Bookmark): Promise<Outcome<SessionPage>> {
+    return outcomeOf(hashSessionPage(workspaceOf(this.env), ids, after));
   }
 
   async tasksAround(firstIndex: number, lastIndex: number, limit: number): Promise<Outcome<TaskSpan[]>> {

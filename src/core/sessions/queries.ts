@@ -1,16 +1,15 @@
 import { eq, type SQL, sql } from "drizzle-orm";
 import type { Session } from "../../schema/sessions.ts";
-import { ledger, sessions } from "../../schema/tables.ts";
+import { ledger, sessions, thoughtRecords } from "../../schema/tables.ts";
 import { REDACTED } from "../../schema/vocabulary.ts";
 import { detailField } from "../ledger/read.ts";
+import { askLog } from "../log/client.ts";
+import { type Bookmark, hashSessionPage, PAGE_HASHES } from "../log/session-pages.ts";
 import { refusalFor } from "../model/breach.ts";
 import type { Failure } from "../model/failure.ts";
 import { noSuchSession } from "../model/kinds/sessions.ts";
-import { among, select } from "../platform/database.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { SessionTree } from "../proof/seal.ts";
-
-const PAGE_HASHES = 20_000;
 
 export function sessionNotFound(id: string): Failure {
   return refusalFor(noSuchSession(id));
@@ -33,23 +32,24 @@ export async function readSession(workspace: Workspace, id: string): Promise<Ses
   return session;
 }
 
-/** Builds each session's tree from its record rows, a page at a time. */
+/**
+ * Builds each session's tree from its record rows. A session has no bound, but an invocation's CPU time and D1 calls do.
+ * So each page after the first is hashed in a call to the log, which is an invocation of its own.
+ */
 export async function readSessionTrees(workspace: Workspace, ids: string[]): Promise<Map<string, SessionTree>> {
-  const trees = new Map(ids.map((id) => [id, new SessionTree()]));
-  type Row = { session_id: string; log_index: number; hash: string };
-  for (let last: Row | undefined, more = ids.length > 0; more; ) {
-    const { session_id = "", log_index = 0 } = last ?? {};
-    // Ids are ASCII, so JavaScript and SQLite order them alike.
-    const later = ids.filter((id) => id > session_id);
-    const rows: Row[] = await select<Row>(
-      workspace,
-      sql`SELECT session_id, log_index, hash FROM thought_records WHERE session_id = ${session_id} AND log_index > ${log_index}
-        UNION ALL SELECT session_id, log_index, hash FROM thought_records WHERE ${among(sql`session_id`, later)}
-        ORDER BY session_id, log_index LIMIT ${PAGE_HASHES}`,
-    );
-    for (const row of rows) await trees.get(row.session_id)?.add(row.hash);
-    last = rows.at(-1);
-    more = rows.length === PAGE_HASHES;
+  if (ids.length === 0) return new Map();
+  let { trees, next } = await hashSessionPage(workspace, ids);
+  while (next) {
+    const after: Bookmark = next;
+    const page = await askLog(workspace, (log) => log.hashSessions(ids, after));
+    [trees, next] = [new Map([...trees, ...page.trees]), page.next];
   }
-  return trees;
+  return new Map(ids.map((id) => [id, new SessionTree(trees.get(id))]));
+}
+
+/** Whether it has more than a page of records. */
+export async function isLongSession({ db }: Workspace, id: string): Promise<boolean> {
+  const { log_index, session_id } = thoughtRecords;
+  const beyond = db.select({ log_index }).from(thoughtRecords).where(eq(session_id, id)).limit(1).offset(PAGE_HASHES);
+  return (await beyond.get()) !== undefined;
 }

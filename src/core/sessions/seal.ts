@@ -4,15 +4,15 @@ import type { Author } from "../ledger/plan.ts";
 import { planEntry } from "../ledger/plan.ts";
 import { ledgerSize } from "../ledger/read.ts";
 import type { Write } from "../ledger/receipts.ts";
-import { internalReceipt } from "../ledger/receipts.ts";
+import { findEarlier, internalReceipt } from "../ledger/receipts.ts";
 import { findRow } from "../ledger/rows.ts";
 import { writeOnce } from "../ledger/write.ts";
 import { CRON_ACTOR, systemPrincipal } from "../model/roles.ts";
 import { runChore } from "../platform/faults.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { randomHex } from "../proof/hash.ts";
-import { SEAL_ALGORITHM, type SessionTree } from "../proof/seal.ts";
-import { readSessionTrees } from "./queries.ts";
+import { SEAL_ALGORITHM, SessionTree } from "../proof/seal.ts";
+import { isLongSession, readSessionTrees } from "./queries.ts";
 
 const SEALS_PER_RUN = 20;
 // A session closed more recently is probably being sealed right now.
@@ -42,10 +42,15 @@ async function close(closer: Omit<Author, "at">, session_id: string): Promise<vo
 export async function sealSession(call: Omit<Author, "at"> & Write, session_id: string): Promise<void> {
   // The root covers every record of the session, also those whose task has since left the caller's projects.
   const workspace = call.workspace.unscoped();
+  // A long session may outlast its caller's patience. Once it is closed, the cron finishes what the request does not.
+  if ((await isLongSession(workspace, session_id)) && !(await findEarlier(workspace, [call]))[0])
+    await close(call, session_id);
   await writeOnce(call, async (author) => {
     if (author.wasStale) await close(call, session_id);
     const [session, size] = await Promise.all([findRow(workspace, "session", session_id), ledgerSize(workspace)]);
-    const tree = (await readSessionTrees(workspace, [session_id])).get(session_id) as SessionTree;
+    // The rule refuses any other session, so its records are not worth reading.
+    const unsealed = session?.seal_index === null ? [session_id] : [];
+    const tree = (await readSessionTrees(workspace, unsealed)).get(session_id) ?? new SessionTree();
     const seal = { algorithm: SEAL_ALGORITHM, root: await tree.root(), record_count: tree.size };
     const isLater = and(eq(thoughtRecords.session_id, session_id), gte(thoughtRecords.log_index, size));
     return planEntry({ ...author, at: new Date().toISOString() }, session, {
