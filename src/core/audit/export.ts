@@ -50,7 +50,7 @@ async function* exportText(workspace: Workspace, request: ExportRequest): AsyncG
   let log = await pinEnd(workspace, request);
   let header = from === 0 ? `${JSON.stringify(EXPORT_HEADER)}\n` : "";
   for (let next = from, queries = 0; next < log.size; ) {
-    if (queries >= workspace.settings.queryBudget()) {
+    if (queries >= workspace.settings.exportBudget()) {
       const message = `One request cannot carry the whole export. Go on with ?from=${next}${witnessed ? "&witnessed=true" : ""}, or use \`cairn export\`.`;
       throw new Failure("ERR_TOO_LARGE", message, { next_from: next });
     }

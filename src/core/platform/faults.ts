@@ -4,8 +4,28 @@ import { Failure, unavailable } from "../model/failure.ts";
 import { logEvent } from "./logging.ts";
 import { misconfigured } from "./settings.ts";
 
-const TRANSIENT = /Network connection lost|storage caused object to be reset|code was updated|transient issue/i;
-const PLATFORM = /^D1_|^KV |overloaded|Durable Object/i;
+/** Those that Cloudflare says to retry. Another try would only add to the load behind any of the others. */
+const TRANSIENT =
+  /Network connection lost|Replica disconnected|storage caused object to be reset|code was updated|transient issue|Can't read from request stream/i;
+const PLATFORM = /^D1_|^KV |overloaded|Durable Object|internal error; reference|Too many (API |sub)requests/i;
+
+const MAY_BE_STORED = "A write may have been stored, so repeat it with the same idempotency_key.";
+
+/** Limits that no retry gets past, each with what to do about it. */
+const EXHAUSTED: [RegExp, string][] = [
+  [
+    /Exceeded maximum DB size|SQLITE_FULL/,
+    "The database is full. Reads and exports still work. An operator must move to a larger plan or disk, or export the history and start a new deployment.",
+  ],
+  [
+    /maximum account storage limit/,
+    "The Cloudflare account has no D1 storage left. An operator must delete other databases, or have the limit raised.",
+  ],
+  [
+    /free tier daily row/,
+    "D1's free plan allows no more rows today. Wait until midnight UTC, or have an operator move to the paid plan.",
+  ],
+];
 
 /** The triggers and constraints that a correct write runs into when another got in first. */
 const GUARDS = [
@@ -56,9 +76,17 @@ export function describeError(error: unknown): { type: string; frames: string[] 
   return { type: name, frames: frames.map((frame) => frame.trim()) };
 }
 
+/** SQLite or Drizzle could not parse a JSON column. Cairn writes only sound JSON, so someone else edited the row. */
+function isMalformedRow(error: unknown): boolean {
+  if (error instanceof SyntaxError) return Boolean(error.stack?.includes("mapFromDriverValue"));
+  return messageOf(error).startsWith("D1_ERROR: malformed JSON");
+}
+
 function storageFailure(error: unknown): Failure {
   const message = messageOf(error);
   if (isGuardAbort(error)) return unavailable("Other writes kept getting in first.");
+  const exhausted = EXHAUSTED.find(([pattern]) => pattern.test(message));
+  if (exhausted) return new Failure("ERR_UNAVAILABLE", `${exhausted[1]} ${MAY_BE_STORED}`, { retryable: false });
   if (message.includes("the row of the session contradicts its entries")) {
     const cause = "The session's row was edited, so nothing was stored. Use a new session, and run audit_verify_chain.";
     return new Failure("ERR_HISTORY_DAMAGED", cause);
@@ -77,12 +105,22 @@ function storageFailure(error: unknown): Failure {
 export function toFailure(error: unknown, requestId?: string): Failure {
   if (error instanceof Failure) return error;
   const message = messageOf(error);
+  if (isMalformedRow(error)) {
+    logEvent("error", "malformed_row", { request_id: requestId });
+    return new Failure(
+      "ERR_HISTORY_DAMAGED",
+      "A stored row is damaged: it holds malformed JSON. audit_verify_chain says which.",
+    );
+  }
   if (isTransient(error) || PLATFORM.test(message)) {
     logEvent("error", "storage_fault", { request_id: requestId, cause: message });
     return storageFailure(error);
   }
   logEvent("error", "bug", { request_id: requestId, ...describeError(error) });
-  return new Failure("HANDLER_ERROR", "Cairn met an internal error. Give the request id to its operator.");
+  return new Failure(
+    "HANDLER_ERROR",
+    `Cairn met an internal error. Give the request id to its operator. ${MAY_BE_STORED}`,
+  );
 }
 
 /** Runs work that no caller waits for, so that only the log can tell of its failure. */

@@ -44,6 +44,7 @@ export class Settings {
     this.locationHint();
     this.witnessSeconds();
     this.publicOrigin();
+    this.databaseBytes();
   }
 
   defaultGates(): Gate[] {
@@ -76,11 +77,16 @@ export class Settings {
     throw misconfigured(`CAIRN_PUBLIC_URL is ${quote(text)}, but must be like https://cairn.example.com, with no path`);
   }
 
-  /** How many D1 queries one verification or export call may make. The paid plan allows 1,000, and a page may run over. */
+  /** How many D1 queries one verification call may make. The paid plan allows 1,000, and a page may run over. */
   queryBudget(): number {
     const budget = Number(this.env.CAIRN_QUERY_BUDGET || 800);
     if (Number.isInteger(budget) && budget >= 1) return budget;
     throw misconfigured("CAIRN_QUERY_BUDGET must be a positive whole number");
+  }
+
+  /** An export spends more CPU time on each query. The whole budget could take 23 of a request's 30 seconds. */
+  exportBudget(): number {
+    return Math.ceil(this.queryBudget() / 5);
   }
 
   writerCount(): number {
@@ -107,13 +113,17 @@ export class Settings {
     throw misconfigured("CAIRN_WITNESS_SECONDS must be a whole number from 1 to 86400");
   }
 
-  /** This and the next are checked where notices read them, so that no write depends on them. */
+  /** It is checked where notices read it, so that no write depends on it. */
   notifyUrl(): string {
     return this.env.CAIRN_NOTIFY_URL?.trim() ?? "";
   }
 
-  databaseMegabytes(): string | number | undefined {
-    return this.env.CAIRN_DATABASE_MB;
+  /** The size at which D1 is full, if the operator has said. */
+  databaseBytes(): number | undefined {
+    if (!this.env.CAIRN_DATABASE_MB) return undefined;
+    const bytes = Math.ceil(Number(this.env.CAIRN_DATABASE_MB) * 1_000_000);
+    if (Number.isSafeInteger(bytes) && bytes > 0) return bytes;
+    throw misconfigured("CAIRN_DATABASE_MB must be a positive number");
   }
 
   isLocal(): boolean {

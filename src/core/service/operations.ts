@@ -2,6 +2,7 @@ import { z } from "zod";
 import { witnessStatus } from "../../schema/witnesses.ts";
 import { witnessStatuses } from "../log/client.ts";
 import { defineOperation, READS } from "../operation/operation.ts";
+import { readFill } from "./fill.ts";
 import { checkHealth } from "./health.ts";
 import { VERSION } from "./version.ts";
 
@@ -44,12 +45,13 @@ export const serverHealth = defineOperation({
     status: z.literal("ok"),
     log: z.object({ origin: z.string(), size: z.int(), lag: z.int() }),
     verification: z.object({ last_pass_ended_at: z.string().nullable(), next_index: z.int() }),
+    database: z.object({ bytes: z.int(), limit_bytes: z.int(), percent_full: z.int() }),
     witnesses: z.array(witnessStatus),
   }),
   async handler({ workspace }) {
     const { origin, size, lag, audit } = await checkHealth(workspace);
     const verification = { last_pass_ended_at: audit.passEndedAt ?? null, next_index: audit.next?.index ?? 0 };
-    const witnesses = await witnessStatuses(workspace);
-    return { version: VERSION, status: "ok" as const, log: { origin, size, lag }, verification, witnesses };
+    const [witnesses, database] = await Promise.all([witnessStatuses(workspace), readFill(workspace)]);
+    return { version: VERSION, status: "ok" as const, log: { origin, size, lag }, verification, database, witnesses };
   },
 });

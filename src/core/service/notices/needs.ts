@@ -6,8 +6,9 @@ import type { LogView } from "../../log/log.ts";
 import { selectAll } from "../../platform/database.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import { taskConditions } from "../../tasks/filters.ts";
+import { FREE_PLAN_BYTES, percentOf, readFill } from "../fill.ts";
 
-const FULL_SHARE = 0.8;
+const WARNING_PERCENT = 80;
 
 export interface Need {
   type: "approval_needed" | "answer_needed" | "damage_found" | "witness_refused" | "database_filling";
@@ -44,7 +45,7 @@ export async function findTaskNeeds(workspace: Workspace, from: number, to: numb
 export const TROUBLES: Need["type"][] = ["damage_found", "witness_refused", "database_filling"];
 
 /** What is wrong with the deployment now. */
-export async function findTroubles(workspace: Workspace, log: LogView, databaseLimit: number): Promise<Need[]> {
+export async function findTroubles(workspace: Workspace, log: LogView): Promise<Need[]> {
   const troubles: Need[] = [];
   const add = (type: Need["type"], subject: string, sentence: string): void => {
     troubles.push({ type, subject, occasion: "", sentence });
@@ -57,7 +58,17 @@ export async function findTroubles(workspace: Workspace, log: LogView, databaseL
   }
   for (const { name, outcome } of await witnessStatuses(workspace))
     if (outcome === "refused") add("witness_refused", name, `The witness ${name} refused to cosign Cairn's log`);
-  const share = (await workspace.d1.prepare("SELECT 1").run()).meta.size_after / databaseLimit;
-  if (share >= FULL_SHARE) add("database_filling", "", `Cairn's database is ${Math.floor(share * 100)}% full`);
+  const { bytes, percent_full } = await readFill(workspace);
+  if (percent_full >= WARNING_PERCENT) add("database_filling", "", `Cairn's database is ${percent_full}% full`);
+  // A needless warning on the paid plan costs less than none on the free one. Past 100% the plan is not the free one.
+  const { settings } = workspace;
+  const mayBeFree = settings.databaseBytes() === undefined && !settings.isLocal();
+  const ofFree = percentOf(bytes, FREE_PLAN_BYTES);
+  if (mayBeFree && ofFree >= WARNING_PERCENT && ofFree <= 100)
+    add(
+      "database_filling",
+      "free plan",
+      `Cairn's database has reached ${ofFree}% of the free plan's 500 MB, which does not matter on the paid plan`,
+    );
   return troubles;
 }

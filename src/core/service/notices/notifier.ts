@@ -45,7 +45,7 @@ export class Notifier extends DurableObject<Env> {
     await runChore("notices", async () => {
       const target = readTarget(workspace.settings);
       if (!target || (await isRestoring(workspace))) return;
-      await runChore("find_notices", () => this.collect(workspace, target));
+      await runChore("find_notices", () => this.collect(workspace));
       await this.send(workspace, target);
       const dueAt = this.outbox.nextDueAt();
       if (dueAt !== null) await this.setAlarmBy(dueAt);
@@ -53,9 +53,9 @@ export class Notifier extends DurableObject<Env> {
     if (this.lookAt > started) await this.setAlarmBy(this.lookAt);
   }
 
-  private async collect(workspace: Workspace, target: Target): Promise<void> {
+  private async collect(workspace: Workspace): Promise<void> {
     const log = await pinLog(workspace);
-    const troubles = await findTroubles(workspace, log, target.databaseLimit);
+    const troubles = await findTroubles(workspace, log);
     this.outbox.keepOnly(TROUBLES, troubles);
     this.outbox.announce(troubles);
 

@@ -2,14 +2,10 @@ import { Webhook } from "standardwebhooks";
 import type { Settings } from "../../platform/settings.ts";
 import { misconfigured } from "../../platform/settings.ts";
 
-/** D1's limit on the paid plan. */
-const DEFAULT_DATABASE_MB = 10_000;
-
 export interface Target {
   url: string;
   /** Absent without CAIRN_NOTIFY_SECRET. Slack, for one, checks no signature. */
   signer?: Webhook;
-  databaseLimit: number;
 }
 
 /** The error leaves the value out, since a receiver's URL is often its only secret. */
@@ -31,11 +27,5 @@ function signerOf(secret: string): Webhook {
 export function readTarget(settings: Settings): Target | undefined {
   if (!settings.notifyUrl()) return undefined;
   const secret = settings.secret("CAIRN_NOTIFY_SECRET");
-  const megabytes = Number(settings.databaseMegabytes() || DEFAULT_DATABASE_MB);
-  if (!(megabytes > 0)) throw misconfigured("CAIRN_DATABASE_MB must be a positive number");
-  return {
-    url: receiverUrl(settings.notifyUrl()),
-    signer: secret ? signerOf(secret) : undefined,
-    databaseLimit: megabytes * 1_000_000,
-  };
+  return { url: receiverUrl(settings.notifyUrl()), signer: secret ? signerOf(secret) : undefined };
 }
