@@ -12,6 +12,7 @@ import { recheckReadiness } from "../tasks/readiness.ts";
 import { tendNotices } from "./notices/client.ts";
 
 const CHORES: Record<string, (workspace: Workspace) => Promise<unknown>> = {
+  finish_seals: finishInterruptedSeals,
   catch_up_log: pinLog,
   end_ci_waits: endCiWaits,
   recheck_readiness: recheckReadiness,
@@ -20,8 +21,6 @@ const CHORES: Record<string, (workspace: Workspace) => Promise<unknown>> = {
   verify_slice: verifyNextSlice,
   tend_notices: tendNotices,
   catch_up_search: followSearch,
-  // Last, since a long session can take minutes.
-  finish_seals: finishInterruptedSeals,
 };
 
 /** The cron's work. One chore failing doesn't keep the others from running. */

@@ -48,3 +48,12 @@ it("has the cron finish a long session's seal that was cut off", async () => {
   await server.cron();
   expect(await admin.get("/sessions/cut/root")).toMatchObject({ root, record_count: 20_001 });
 });
+
+it("verifies both seals in one step, and finds a record changed on a late page", async () => {
+  await server.query("DROP TRIGGER thought_records_no_update");
+  await server.query("UPDATE thought_records SET hash = printf('%064x', 0) WHERE log_index = -1");
+  const messages = (await admin.verify()).problems.map(({ message }) => message);
+  expect(messages.filter((message) => message.includes("seal"))).toEqual([
+    "The seal of session huge does not match its records.",
+  ]);
+});
