@@ -20,6 +20,8 @@ interface WranglerConfig {
 const PACKAGE_ROOT = fileURLToPath(new URL(import.meta.url.endsWith(".ts") ? "../.." : "..", import.meta.url));
 
 const LOOPBACK = "127.0.0.1";
+/** The rate limit in wrangler.toml spares D1, and a local server has only a file. */
+const LOCAL_RATE_FACTOR = 10;
 
 export interface RuntimeOptions {
   /** An IP address to listen on, in place of 127.0.0.1. */
@@ -74,7 +76,12 @@ export async function runtimeOptions({ host, port, data, settings }: RuntimeOpti
     compatibilityFlags: config.compatibility_flags,
     bindings: allowingHost({ ...config.vars, ...settings }, host),
     durableObjects: Object.fromEntries(objects),
-    ratelimits: Object.fromEntries(config.ratelimits.map(({ name, simple }) => [name, { simple }])),
+    ratelimits: Object.fromEntries(
+      config.ratelimits.map(({ name, simple }) => [
+        name,
+        { simple: { ...simple, limit: simple.limit * LOCAL_RATE_FACTOR } },
+      ]),
+    ),
   };
 }
 

@@ -1,6 +1,7 @@
 // Lets plans that are waiting share one D1 call. D1 runs one call at a time, and each write takes it milliseconds.
 
 import { isRolledBack } from "../platform/faults.ts";
+import { Serial } from "../platform/serial.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import type { Change, Commit } from "./commit.ts";
 import { commitNow } from "./commit.ts";
@@ -56,23 +57,19 @@ async function commitUnits(units: Unit[]): Promise<void> {
 /** Commits one batch at a time, in order of arrival. */
 class CommitLine {
   readonly waiting: Unit[] = [];
-  private isDraining = false;
+  private readonly turns = new Serial();
   private isContended = false;
 
+  /** Each batch is sent by the call of its first unit. One loop for all would use up the D1 calls of one invocation. */
   add(unit: Unit): void {
     this.waiting.push(unit);
-    if (!this.isDraining) void this.drain();
-  }
-
-  private async drain(): Promise<void> {
-    this.isDraining = true;
-    while (this.waiting.length > 0) {
+    void this.turns.run(async () => {
+      if (this.waiting[0] !== unit) return;
       if (this.isContended) await scheduler.wait(GATHER_MS);
       const batch = this.takeBatch();
       await commitUnits(batch);
       this.isContended = batch.length > 1 || this.waiting.length > 0;
-    }
-    this.isDraining = false;
+    });
   }
 
   private takeBatch(): Unit[] {

@@ -4,6 +4,7 @@
 import { sql } from "drizzle-orm";
 import { Failure, unavailable } from "../../model/failure.ts";
 import { among, selectAll } from "../../platform/database.ts";
+import { Serial } from "../../platform/serial.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import type { Candidate, Wanted } from "../backlog.ts";
 import { selectCandidates } from "../backlog.ts";
@@ -38,7 +39,7 @@ export class Dispatcher {
   /** Tasks that looked ready, and whose writer said otherwise. */
   private readonly doubted = new Set<string>();
   private count = 0;
-  private isReading = false;
+  private readonly turns = new Serial();
 
   async claim(workspace: Workspace, claim: OpenClaim): Promise<CommandResult | undefined> {
     if (this.count >= MAX_CLAIMERS) throw unavailable("Too many claims are waiting.");
@@ -50,14 +51,14 @@ export class Dispatcher {
     }
   }
 
+  /** A turn serves only until its own claimers are served. One loop for all would use up the D1 calls of one invocation. */
   private enqueue(workspace: Workspace, claimers: Claimer[]): void {
     this.queued.push(...claimers);
-    if (!this.isReading) void this.drain(workspace);
+    void this.turns.run(() => this.serveUntil(workspace, claimers));
   }
 
-  private async drain(workspace: Workspace): Promise<void> {
-    this.isReading = true;
-    while (this.queued.length > 0) {
+  private async serveUntil(workspace: Workspace, claimers: Claimer[]): Promise<void> {
+    while (claimers.some((claimer) => this.queued.includes(claimer))) {
       const groups = [...Map.groupBy(this.queued, ({ claim }) => JSON.stringify(claim.input.wanted)).values()];
       const round = groups.splice(0, MAX_FILTERS_A_READ);
       this.queued = groups.flat();
@@ -65,7 +66,6 @@ export class Dispatcher {
         for (const { reject } of round.flat()) reject(error);
       });
     }
-    this.isReading = false;
   }
 
   private async serve(workspace: Workspace, groups: Claimer[][]): Promise<void> {
@@ -88,7 +88,7 @@ export class Dispatcher {
           this.deferred.push(claimer);
         } else {
           // The claims that stood in its way ended during the read, so the next read shows how they went.
-          this.queued.push(claimer);
+          this.enqueue(workspace, [claimer]);
         }
       }
     }

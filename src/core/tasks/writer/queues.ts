@@ -4,6 +4,7 @@ import { receiptId } from "../../ledger/receipts.ts";
 import type { Settled, Written } from "../../ledger/write.ts";
 import { unwrap } from "../../ledger/write.ts";
 import { unavailable } from "../../model/failure.ts";
+import { Serial } from "../../platform/serial.ts";
 import type { TaskWrite } from "../context.ts";
 
 // Sizes count UTF-16 units of text, plus a fixed amount for each record or command.
@@ -29,6 +30,7 @@ interface Job {
 
 interface Queue {
   jobs: Job[];
+  turns: Serial;
   size: number;
 }
 
@@ -57,8 +59,7 @@ export class TaskQueues {
     size: number,
     runner: Runner<Each, Result>,
   ): Promise<Written<Result>> {
-    const running = this.queues.get(write.taskId);
-    const queue = running ?? { jobs: [], size: 0 };
+    const queue = this.queues.get(write.taskId) ?? { jobs: [], size: 0, turns: new Serial() };
     if (queue.jobs.length >= TASK_BOUND.length || queue.size + size > TASK_BOUND.size) {
       throw unavailable("Too many writes are waiting on this task.");
     }
@@ -69,7 +70,9 @@ export class TaskQueues {
     queue.size += size;
     this.held.size += size;
     this.held.length++;
-    if (!running) void this.drain(write.taskId, queue);
+    this.queues.set(write.taskId, queue);
+    // Each group is run by the call of its first write. One loop for all would use up the D1 calls of one invocation.
+    void queue.turns.run(async () => queue.jobs[0]?.write === write && this.runGroup(write.taskId, queue));
     try {
       return unwrap(await settled) as Written<Result>;
     } finally {
@@ -78,16 +81,13 @@ export class TaskQueues {
     }
   }
 
-  private async drain(taskId: string, queue: Queue): Promise<void> {
-    this.queues.set(taskId, queue);
-    while (queue.jobs.length > 0) {
-      const group = takeGroup(queue);
-      const outcomes = await (group[0] as Job)
-        .runner(group.map(({ write }) => write as never))
-        .catch((error: unknown) => group.map(() => ({ error })));
-      for (const [position, { settle }] of group.entries()) settle(outcomes[position] as Settled<unknown>);
-      if (group.length > 1) await scheduler.wait(GATHER_MS);
-    }
-    this.queues.delete(taskId);
+  private async runGroup(taskId: string, queue: Queue): Promise<void> {
+    const group = takeGroup(queue);
+    const outcomes = await (group[0] as Job)
+      .runner(group.map(({ write }) => write as never))
+      .catch((error: unknown) => group.map(() => ({ error })));
+    for (const [position, { settle }] of group.entries()) settle(outcomes[position] as Settled<unknown>);
+    if (group.length > 1) await scheduler.wait(GATHER_MS);
+    if (queue.jobs.length === 0) this.queues.delete(taskId);
   }
 }
