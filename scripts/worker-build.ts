@@ -1,9 +1,16 @@
+import { fileURLToPath } from "node:url";
 import type { BuildOptions } from "esbuild";
 
-/** How code for workerd is bundled. */
+const WITHOUT_AJV = fileURLToPath(new URL("../src/routes/without-ajv.ts", import.meta.url));
+
+/** How code for workerd is bundled. wrangler.toml asks the same of wrangler. */
 export const WORKER_BUILD: BuildOptions = {
   // The conditions that wrangler resolves packages by.
   conditions: ["workerd", "worker", "browser"],
   external: ["cloudflare:*"],
   target: "es2024",
+  minify: true,
+  // So that a logged stack frame names its function.
+  keepNames: true,
+  alias: { ajv: WITHOUT_AJV, "ajv-formats": WITHOUT_AJV },
 };
