@@ -4,6 +4,7 @@ import { Failure, quote } from "../core/model/failure.ts";
 import { workspaceOf } from "../core/platform/workspace.ts";
 import { checkHealth } from "../core/service/health.ts";
 import { VERSION } from "../core/service/version.ts";
+import { finishBody } from "./body.ts";
 import type { AppEnv } from "./context.ts";
 import { checkOrigin, observe } from "./guards.ts";
 import { mcp } from "./mcp.ts";
@@ -12,7 +13,7 @@ import { openApiDocument } from "./openapi.ts";
 import { problemResponse } from "./problem.ts";
 import { rest } from "./rest.ts";
 import { ui } from "./ui/index.tsx";
-import { webhooks } from "./webhooks.ts";
+import { webhooks } from "./webhooks/index.ts";
 
 const PUBLIC_CAUSES: Partial<Record<ErrorCode, string>> = {
   ERR_LOG_DIVERGED: "The database and the signed log disagree.",
@@ -20,7 +21,7 @@ const PUBLIC_CAUSES: Partial<Record<ErrorCode, string>> = {
 };
 
 export const app = new Hono<AppEnv>({ strict: false })
-  .use(observe, checkOrigin)
+  .use(observe, finishBody, checkOrigin)
   .route("/v1", rest)
   .route("/mcp", mcp)
   .route("/webhooks", webhooks)

@@ -1,58 +1,101 @@
+import type { MiddlewareHandler } from "hono";
 import { Failure, invalidField } from "../core/model/failure.ts";
-import { depthGuard, parseJson } from "../core/operation/json-body.ts";
+import { parseJson, shapeGuard } from "../core/operation/json-body.ts";
+import { reserveMemory } from "../core/operation/memory.ts";
 import { type Bytes, concat } from "../core/proof/hash.ts";
 import { LIMITS } from "../schema/vocabulary.ts";
+import type { AppContext, AppEnv } from "./context.ts";
 
 const SMALL_BYTES = 16 * 1024;
-const FORM_BYTES = 64 * 1024;
+/** A larger body waits its turn for memory. Nobody without a token can make Cairn hold one, and so hold up the line. */
+export const ANONYMOUS_BYTES = 64 * 1024;
 
-const DISCARD_BYTES = 32 * 1024 * 1024;
-const DISCARD_MS = 500;
+const DISCARD = { bytes: 64 * 1024 * 1024, silenceMs: 500, totalMs: 5000 };
 
-/** Answering with input unread resets the connection, and a client that is still sending then never sees why. */
-async function discardBody(request: Request): Promise<void> {
-  const discarded = request.body?.pipeTo(new WritableStream()).catch(() => undefined);
-  await Promise.race([discarded, scheduler.wait(DISCARD_MS)]);
+/** NaN for a body that is sent in chunks. */
+export function declaredLength(request: Request): number {
+  return Number(request.headers.get("Content-Length") ?? Number.NaN);
 }
+
+/** Reads to the end, unless the body is longer than `limit` or too slow. */
+async function discard(body: ReadableStream<Uint8Array>, limit: number): Promise<void> {
+  const reader = body.getReader();
+  const deadline = Date.now() + DISCARD.totalMs;
+  for (let size = 0; size < limit && Date.now() < deadline; ) {
+    const silence = Promise.withResolvers<undefined>();
+    const timer = setTimeout(silence.resolve, DISCARD.silenceMs);
+    const read = await Promise.race([reader.read().catch(() => undefined), silence.promise]);
+    clearTimeout(timer);
+    if (!read || read.done) return;
+    size += read.value.length;
+  }
+}
+
+/**
+ * Gives back the body's memory, and reads what is left of it. workerd drops a connection whose body was not read,
+ * which fails the client's next request, or hides the answer from a client that is still sending.
+ */
+export const finishBody: MiddlewareHandler<AppEnv> = async (c, next) => {
+  await next().finally(() => c.get("bodyMemory")?.release());
+  const { body } = c.req.raw;
+  const declared = declaredLength(c.req.raw);
+  if (!body || body.locked || declared > DISCARD.bytes) return;
+  // A body that is too large already, and gives no length, may have no end.
+  await discard(body, c.res.status === 413 && Number.isNaN(declared) ? ANONYMOUS_BYTES : DISCARD.bytes);
+};
 
 function brokeOff(): never {
   throw invalidField("", "The body broke off before its end");
 }
 
-/** Reads a body, and stops at the first chunk that passes `limit` or that `inspect` throws on. */
-export async function readBody(request: Request, limit: number, inspect?: (chunk: Uint8Array) => void): Promise<Bytes> {
+/** Hands a body to `take` as it comes, and stops at the first chunk that passes `limit` or that `take` throws on. */
+export async function streamBody(request: Request, limit: number, take: (chunk: Bytes) => unknown): Promise<void> {
   const tooLarge = (): Failure =>
     new Failure("ERR_TOO_LARGE", `The body is over the limit of ${limit} bytes. Send less at a time.`);
-  const declared = Number(request.headers.get("Content-Length") ?? Number.NaN);
-  if (declared > limit) {
-    if (declared <= limit + DISCARD_BYTES) await discardBody(request);
-    throw tooLarge();
-  }
+  const declared = declaredLength(request);
+  if (declared > limit) throw tooLarge();
   // Most bodies are small, and reading one whole costs a fraction of streaming it.
   if (declared <= SMALL_BYTES) {
-    const bytes = new Uint8Array(await request.arrayBuffer().catch(brokeOff));
-    inspect?.(bytes);
-    return bytes;
+    await take(new Uint8Array(await request.arrayBuffer().catch(brokeOff)));
+    return;
   }
-  const chunks: Uint8Array[] = [];
   const reader = request.body?.getReader();
-  for (let size = 0; reader; ) {
-    const { done, value } = await reader.read().catch(brokeOff);
-    if (done) break;
-    size += value.length;
-    if (size > limit) throw tooLarge();
-    inspect?.(value);
-    chunks.push(value);
+  try {
+    for (let size = 0; reader; ) {
+      const { done, value } = await reader.read().catch(brokeOff);
+      if (done) break;
+      size += value.length;
+      if (size > limit) throw tooLarge();
+      await take(value);
+    }
+  } catch (error) {
+    // An unlocked body is one that `finishBody` must read on.
+    reader?.releaseLock();
+    throw error;
   }
-  return concat(chunks);
+}
+
+export async function readBody(c: AppContext, limit: number, inspect?: (chunk: Uint8Array) => void): Promise<Bytes> {
+  const chunks: Bytes[] = [];
+  let size = 0;
+  await streamBody(c.req.raw, limit, async (chunk) => {
+    inspect?.(chunk);
+    chunks.push(chunk);
+    size += chunk.length;
+    if (size > ANONYMOUS_BYTES && !c.get("bodyMemory"))
+      c.set("bodyMemory", await reserveMemory(declaredLength(c.req.raw) || limit));
+  });
+  const share = c.get("bodyMemory");
+  if (share) share.bytes = size;
+  return concat(chunks.splice(0));
 }
 
 /** Undefined for an empty body. Content-Type is not consulted: `curl -d` labels JSON as a form. */
-export async function readJson(request: Request): Promise<unknown> {
-  const bytes = await readBody(request, LIMITS.bodyBytes, depthGuard());
+export async function readJson(c: AppContext): Promise<unknown> {
+  const bytes = await readBody(c, LIMITS.bodyBytes, shapeGuard());
   return bytes.length === 0 ? undefined : parseJson(bytes);
 }
 
-export async function readForm(request: Request, limit = FORM_BYTES): Promise<URLSearchParams> {
-  return new URLSearchParams(new TextDecoder().decode(await readBody(request, limit)));
+export async function readForm(c: AppContext, limit = ANONYMOUS_BYTES): Promise<URLSearchParams> {
+  return new URLSearchParams(new TextDecoder().decode(await readBody(c, limit)));
 }

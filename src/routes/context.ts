@@ -1,6 +1,7 @@
 import type { Context } from "hono";
 import { invalidField } from "../core/model/failure.ts";
 import type { Principal } from "../core/model/roles.ts";
+import type { MemoryShare } from "../core/operation/memory.ts";
 import type { Caller } from "../core/operation/operation.ts";
 import type { Env } from "../core/platform/env.ts";
 import { workspaceOf } from "../core/platform/workspace.ts";
@@ -15,6 +16,8 @@ export interface AppEnv {
     grantId?: string;
     formToken?: string;
     form: URLSearchParams;
+    /** Held from the reading of a large body until the answer. */
+    bodyMemory?: MemoryShare;
     /** For the request's log line. */
     operation?: string;
     errorCode?: string;

@@ -97,7 +97,7 @@ export function requireBearer(
   challenge: (c: AppContext) => string,
 ): MiddlewareHandler<AppEnv> {
   return async (c, next) => {
-    const token = /^Bearer\s+(.+)$/i.exec(c.req.header("Authorization") ?? "")?.[1];
+    const token = /^Bearer\s+(.+)$/i.exec(c.req.header("Authorization")?.trim() ?? "")?.[1];
     try {
       if (token === undefined) throw unauthorized("The request has no token.");
       c.set("identify", () => identify(c, token));

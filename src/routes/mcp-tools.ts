@@ -1,5 +1,6 @@
 // The catalogue as MCP tools, for both generations of the protocol.
 
+import { ProtocolError, ProtocolErrorCode } from "@modelcontextprotocol/server";
 import { ERROR_CODES, invalidField, quote } from "../core/model/failure.ts";
 import type { Hints } from "../core/operation/operation.ts";
 import { answer } from "../core/operation/operation.ts";
@@ -69,12 +70,16 @@ function inEnvelope(envelope: Record<string, unknown>): ToolResult {
   return { content: [{ type: "text", text: JSON.stringify(envelope) }], structuredContent: envelope };
 }
 
+/** An unknown tool is an error of the protocol. Any other failure is a result, which the model gets to read. */
 export async function callTool(c: AppContext, name: string, input: unknown): Promise<ToolResult> {
+  const operation = TOOLS.get(name);
+  if (!operation) {
+    const cause = `there is no tool ${quote(name)} (the tools are: ${[...TOOLS.keys()].join(", ")})`;
+    const { message, body } = noteFailure(invalidField("name", cause), c);
+    throw new ProtocolError(ProtocolErrorCode.InvalidParams, message, body);
+  }
+  c.set("operation", name);
   try {
-    const operation = TOOLS.get(name);
-    if (!operation)
-      throw invalidField("name", `there is no tool ${quote(name)} (the tools are: ${[...TOOLS.keys()].join(", ")})`);
-    c.set("operation", name);
     return inEnvelope({ ok: true, data: await answer(operation, callerOf(c, { forModel: true }), input ?? {}) });
   } catch (thrown) {
     const { code, body } = noteFailure(thrown, c);

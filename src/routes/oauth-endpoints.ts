@@ -2,11 +2,9 @@
 
 import { ProviderStorage } from "../core/access/provider-storage.ts";
 import { workspaceOf } from "../core/platform/workspace.ts";
-import { readBody, readForm } from "./body.ts";
+import { ANONYMOUS_BYTES, readBody, readForm } from "./body.ts";
 import type { AppContext } from "./context.ts";
 import { issuerUrl, normaliseResource, oauthServer, providerEnv } from "./oauth-server.ts";
-
-const REQUEST_BYTES = 64 * 1024;
 
 /** The provider uses ids and codes from the request as KV keys, and KV throws on a key over 512 bytes. */
 export function isOverlongKey(error: unknown): boolean {
@@ -29,14 +27,14 @@ async function askProvider(c: AppContext, storage: ProviderStorage, body?: BodyI
 }
 
 export const serveProvider = refusingOverlongKeys(async (c) => {
-  const body = c.req.method === "POST" ? await readBody(c.req.raw, REQUEST_BYTES) : undefined;
+  const body = c.req.method === "POST" ? await readBody(c, ANONYMOUS_BYTES) : undefined;
   return askProvider(c, new ProviderStorage(workspaceOf(c.env)), body);
 });
 
 /** The provider checks every request, a repeated refresh included. Cairn decides which refresh token stands. */
 export const serveTokens = refusingOverlongKeys(async (c) => {
   const storage = new ProviderStorage(workspaceOf(c.env));
-  const form = await readForm(c.req.raw);
+  const form = await readForm(c);
   normaliseResource(c, form);
   const grantType = form.get("grant_type");
   const presented = (grantType === "refresh_token" && form.get("refresh_token")) || undefined;

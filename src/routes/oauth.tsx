@@ -95,7 +95,7 @@ function answerOnce(
 
 async function decide(c: AppContext): Promise<Response> {
   const workspace = workspaceOf(c.env);
-  const form = await readForm(c.req.raw);
+  const form = await readForm(c);
   const handle = form.get("handle") ?? "";
   if (form.get("decision") === "deny") {
     return c.redirect((await answerOnce(c, form, () => deny(c, handle))).redirectTo);

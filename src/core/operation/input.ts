@@ -7,7 +7,7 @@ import { invalidParams, quote } from "../model/failure.ts";
 import { utf8 } from "../proof/hash.ts";
 import type { JsonObject } from "../proof/json.ts";
 import { isObject } from "../proof/json.ts";
-import { depthGuard } from "./json-body.ts";
+import { shapeGuard } from "./json-body.ts";
 
 const MAX_ISSUES = 10;
 
@@ -15,7 +15,7 @@ const MAX_ISSUES = 10;
 const CLIENTS_OWN_FIELDS = ["wait_for_previous", "toolCallId"];
 
 function decodeString(text: string): unknown {
-  depthGuard()(utf8(text));
+  shapeGuard()(utf8(text));
   try {
     return JSON.parse(/^\s*(true|false)\s*$/i.test(text) ? text.toLowerCase() : text);
   } catch {

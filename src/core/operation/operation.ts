@@ -9,8 +9,9 @@ import { beyondScope } from "../model/scope.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { parseInput } from "./input.ts";
 import { withNearMiss } from "./near-miss.ts";
+import { type PageReader, withPageMemory } from "./paging.ts";
 
-export interface Caller {
+export interface Caller extends PageReader {
   workspace: Workspace;
   principal: Principal;
   /** The browser sign-in that the call came through. */
@@ -18,8 +19,6 @@ export interface Caller {
   /** Checks the request's credential again, and throws if it has ended. */
   identify(): Promise<unknown>;
   requestId: string;
-  /** The reply goes into a model's context, so long lists are cut shorter. */
-  forModel: boolean;
   /** The caller asked for `?view=brief`. */
   isBrief: boolean;
   /** How many findings of each kind a verification lists. A page has room for more than a reply. */
@@ -60,6 +59,7 @@ export interface InternalOperation<Input extends z.ZodObject = z.ZodObject, Outp
   role: Role;
   /** It is about the whole workspace, so a token that is limited to projects is refused. */
   isUnscoped?: true;
+  hints?: Hints;
   input: Input;
   handler(call: Call, input: z.output<Input>): Promise<Output>;
 }
@@ -104,7 +104,9 @@ export async function invoke<Input extends z.ZodObject, Output>(
   const input = parseInput(operation.input, sent);
   const workspace = caller.workspace.seenBy(principal);
   const receipt = await receiptFor(workspace, principal.actor, operation.name, input);
-  return operation.handler({ ...caller, workspace, receipt }, input).catch(async (error: unknown) => {
+  const run = (expectsSmallPage: boolean): Promise<Output> =>
+    operation.handler({ ...caller, workspace, receipt, expectsSmallPage }, input);
+  return (operation.hints?.readOnlyHint ? withPageMemory(run) : run(false)).catch(async (error: unknown) => {
     throw await withNearMiss(workspace, error);
   });
 }

@@ -1,11 +1,26 @@
 import { type SQL, type SQLWrapper, sql } from "drizzle-orm";
 import { LIMITS } from "../../schema/vocabulary.ts";
 import { utf8 } from "../proof/hash.ts";
+import { reserveMemory } from "./memory.ts";
 
 // Ids and hashes take about a token for every two bytes, and Claude Code takes 25,000 tokens in a reply.
 const MODEL_PAGE_BYTES = 39_000;
-// 500 items of 64 KiB, with the copies that serialising makes, would not fit in a Worker's memory.
-const REST_PAGE_BYTES = 16_000_000;
+// Enough for a page of the default length whose items are 64 KiB each.
+const REST_PAGE_BYTES = 4_000_000;
+// Nearly every page is smaller than this, and is read without waiting for memory.
+const SMALL_PAGE_BYTES = 500_000;
+// An item can be shown shorter than it is stored, like a claim without its claim_id. If D1 then stopped before the
+// page was full, the page would look like the last.
+const UNSHOWN_BYTES = 64;
+
+export interface PageReader {
+  /** The reply goes into a model's context, so long lists are cut shorter. */
+  forModel: boolean;
+  /** Set by `withPageMemory`, for the try that has reserved no memory. */
+  expectsSmallPage?: boolean;
+}
+
+class LargePage extends Error {}
 
 export interface PageLimits {
   items: number;
@@ -13,12 +28,24 @@ export interface PageLimits {
   clamped_limit: number | null;
 }
 
-export function pageLimits({ forModel }: { forModel: boolean }, asked: number = LIMITS.defaultPageItems): PageLimits {
+export function pageLimits(reader: PageReader, asked: number = LIMITS.defaultPageItems): PageLimits {
+  const restBytes = reader.expectsSmallPage ? SMALL_PAGE_BYTES : REST_PAGE_BYTES;
   return {
     items: Math.min(asked, LIMITS.pageItems),
-    bytes: forModel ? MODEL_PAGE_BYTES : REST_PAGE_BYTES,
+    bytes: reader.forModel ? MODEL_PAGE_BYTES : restBytes,
     clamped_limit: asked > LIMITS.pageItems ? asked : null,
   };
+}
+
+/** Runs a read. If its page turns out to be large, it waits its turn for memory and reads again. */
+export async function withPageMemory<Output>(read: (expectsSmallPage: boolean) => Promise<Output>): Promise<Output> {
+  try {
+    return await read(true);
+  } catch (error) {
+    if (!(error instanceof LargePage)) throw error;
+  }
+  const share = await reserveMemory(REST_PAGE_BYTES);
+  return read(false).finally(share.release);
 }
 
 /**
@@ -29,7 +56,7 @@ export function pageKeys(candidates: SQLWrapper, { items, bytes }: PageLimits, o
   return sql`(SELECT key FROM (
     SELECT key, row_number() OVER running AS position, total(bytes) OVER running - coalesce(bytes, 0) AS bytes_before
     FROM (${candidates} LIMIT ${items + 1} OFFSET ${offset}) WINDOW running AS (ORDER BY ${order})
-  ) WHERE bytes_before <= ${bytes} OR position <= 2)`;
+  ) WHERE bytes_before <= ${bytes} + ${UNSHOWN_BYTES} * position OR position <= 2)`;
 }
 
 /** Cuts `fetched` to the page's limits. A page holds at least one item, whatever its size. */
@@ -42,6 +69,7 @@ export function cutPage<Item>(
   let bytes = 0;
   for (const item of fetched.slice(0, limits.items)) {
     bytes += utf8(JSON.stringify(asShown(item))).length;
+    if (bytes > limits.bytes && limits.bytes === SMALL_PAGE_BYTES) throw new LargePage();
     if (bytes > limits.bytes && items.length > 0) break;
     items.push(item);
   }

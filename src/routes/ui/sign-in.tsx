@@ -58,7 +58,7 @@ export const requireSignIn: MiddlewareHandler<AppEnv> = async (c, next) => {
   const formToken = await mac(await workspaceOf(c.env).keys(), "form", cookie);
   c.set("formToken", formToken);
   if (isPost) {
-    c.set("form", await readForm(c.req.raw, FORM_BYTES));
+    c.set("form", await readForm(c, FORM_BYTES));
     if (!sameSecret(c.get("form").get("csrf") ?? "", formToken)) {
       throw new Failure("ERR_FORBIDDEN", "That page is from an earlier sign-in. Open it afresh, and try again.");
     }
@@ -93,7 +93,7 @@ function signInPage(c: AppContext, refusal?: string): Response | Promise<Respons
 export const signIn = new Hono<AppEnv>()
   .get("/sign-in", (c) => signInPage(c))
   .post("/sign-in", async (c) => {
-    const token = (await readForm(c.req.raw)).get("token")?.trim() ?? "";
+    const token = (await readForm(c)).get("token")?.trim() ?? "";
     const identity = await unlessUnauthorized(identifyToken(workspaceOf(c.env), token));
     if (!identity) return signInPage(c, "That token is unknown, expired or revoked.");
     const { name, ...options } = cookieToSet(c);
