@@ -1,11 +1,12 @@
 import { fork } from "node:child_process";
 import { EventEmitter, once } from "node:events";
 import { join, resolve } from "node:path";
-import type { Readable } from "node:stream";
+import { PassThrough, type Readable } from "node:stream";
 import { ADMIN_TOKEN_FILE, localSettings } from "./data-folder.ts";
 import { lockFolder } from "./folder-lock.ts";
 import { CliError, EXIT, type JsonOption, printLines, printResult } from "./output.ts";
 import { localUrl, migrate, runtimeOptions } from "./runtime.ts";
+import { withStartGate } from "./start-gate.ts";
 
 const CRON_INTERVAL_MS = 60_000;
 const CHILD_FLAG = "CAIRN_SERVE_CHILD";
@@ -41,21 +42,33 @@ async function runService(options: ServeOptions): Promise<void> {
   const orphaned = Promise.resolve(process.connected && once(process, "disconnect")).then(() => "orphaned");
   await lockFolder(data);
   const { Miniflare } = await import("miniflare");
-  const workerd = new EventEmitter();
-  const crashed = once(workerd, "stopped");
+  const events = new EventEmitter();
+  const crashed = once(events, "stopped");
+  const plain = await runtimeOptions({
+    host: options.host,
+    port: options.port,
+    data,
+    settings: await localSettings(data),
+  });
+  // Held back until the port is ours, because workerd reports a busy one with a stack trace.
+  const complaints = new PassThrough({ highWaterMark: 1_000_000 });
   const runtime = new Miniflare({
-    ...(await runtimeOptions({ host: options.host, port: options.port, data, settings: await localSettings(data) })),
+    ...(await withStartGate(plain, once(events, "migrated"))),
     handleRuntimeStdio(stdout: Readable, stderr: Readable) {
-      stdout.on("close", () => workerd.emit("stopped")).pipe(process.stdout, { end: false });
-      stderr.pipe(process.stderr, { end: false });
+      stdout.on("close", () => events.emit("stopped")).pipe(process.stdout, { end: false });
+      stderr.pipe(complaints, { end: false });
     },
   });
   try {
     const { origin } = await localUrl(runtime, options.host).catch((error: Error) => {
-      if (!/in use|EADDRINUSE/i.test(error.message)) throw error;
-      throw new CliError(EXIT.usage, `Port ${options.port} is in use. Stop what is on it, or pass another --port.`);
+      if (/in use|EADDRINUSE/i.test(error.message))
+        throw new CliError(EXIT.usage, `Port ${options.port} is in use. Stop what is on it, or pass another --port.`);
+      process.stderr.write(complaints.read() ?? "");
+      throw error;
     });
+    complaints.pipe(process.stderr);
     await migrate(runtime);
+    events.emit("migrated");
     announce(options, origin);
     const health = await fetch(`${origin}/health`);
     if (!health.ok) printLines([`Warning: ${(await health.json()).message}`], process.stderr);
