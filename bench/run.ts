@@ -7,6 +7,7 @@ import { benchHistory } from "./history.ts";
 import { benchImport } from "./import.ts";
 import { benchOffline } from "./offline.ts";
 import { benchRestore } from "./restore.ts";
+import { benchStartup } from "./startup.ts";
 import { benchTrips } from "./trips.ts";
 import { benchVerification } from "./verification.ts";
 
@@ -20,6 +21,7 @@ const SUITES = new Map([
   ["offline", benchOffline],
   ["restore", benchRestore],
   ["import", benchImport],
+  ["startup", benchStartup],
 ]);
 
 const asked = process.argv.slice(2);

@@ -1,5 +1,5 @@
 // What a fixture holds: every kind of entry, with every optional field that an operation can write.
-import { sign } from "@octokit/webhooks-methods";
+import { createHmac } from "node:crypto";
 import { sendCiReport } from "../src/cli/ci-report.ts";
 
 export const FIXTURE_SETTINGS = {
@@ -41,7 +41,7 @@ async function reportWorkflowRun(url: string, id: number, conclusion: string): P
   });
   const headers = {
     "X-GitHub-Event": "workflow_run",
-    "X-Hub-Signature-256": await sign(FIXTURE_SETTINGS.CAIRN_GITHUB_SECRET, body),
+    "X-Hub-Signature-256": `sha256=${createHmac("sha256", FIXTURE_SETTINGS.CAIRN_GITHUB_SECRET).update(body).digest("hex")}`,
   };
   const response = await fetch(`${url}/webhooks/github`, { method: "POST", body, headers });
   if (!response.ok) throw new Error(await response.text());

@@ -53,7 +53,7 @@ describe("protocol", () => {
     expect(await result("task_list", null)).toMatchObject({ data: { total_count: 0 } });
     expect(await result("task_create", '{"title": "T"}')).toMatchObject({ data: { title: "T" } });
     expect(await result("task_create", [1])).toMatchObject({ error: { code: "INVALID_PARAMS" } });
-    expect((await result("token_create", {})).error.message).toContain("no tool");
+    expect((await (await post(toolCall("token_create", {}))).json()).error.message).toContain("no tool");
   });
 
   it("refuses what is not a JSON-RPC post, and never with a 500", async () => {
