@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { asRate, interleaved, printComparison, printHeader } from "./measure.ts";
+import { asRate, asTime, interleaved, printComparison, printHeader } from "./measure.ts";
 import { fill, startService } from "./service.ts";
 
-const RECORDS = 100_000;
-const TASKS = 1000;
+const RECORDS = Number(process.env.BENCH_RECORDS ?? 100_000);
+const TASKS = RECORDS / 100;
 
 export async function benchVerification(): Promise<void> {
   const service = await startService();
@@ -11,6 +11,7 @@ export async function benchVerification(): Promise<void> {
     await fill(service, 0, TASKS, RECORDS / TASKS);
     const times = await interleaved(9, {
       read: async () => assert.deepEqual(await service.call("GET", "/baseline"), { record_count: RECORDS }),
+      floor: async () => assert.deepEqual(await service.call("GET", "/baseline/floor"), { record_count: RECORDS }),
       async verify() {
         const { valid, record_count } = await service.call<{ valid: boolean; record_count: number }>(
           "GET",
@@ -19,9 +20,11 @@ export async function benchVerification(): Promise<void> {
         assert.deepEqual([valid, record_count], [true, RECORDS]);
       },
     });
-    printHeader("Case", "Only reading", "Verifying", "Ratio", "Target");
+    const store = `${RECORDS.toLocaleString("en")} records in ${TASKS.toLocaleString("en")} tasks`;
     const rate = (ms: number): number => (RECORDS * 1000) / ms;
-    printComparison("100,000 records in 1,000 tasks", asRate, rate(times.read), rate(times.verify), { atLeast: 0.25 });
+    printHeader(store, "Baseline", "Verifying", "Ratio", "Target");
+    printComparison("Time, against the floor", asTime, times.floor, times.verify, { atMost: 1.5 });
+    printComparison("Rate, against only reading", asRate, rate(times.read), rate(times.verify));
   } finally {
     await service.stop();
   }
