@@ -30,12 +30,15 @@ export const NOT_JUDGED = "not judged";
 
 const STAMP = { at: z.string(), actor: z.string(), rules: z.int().min(1).optional() };
 const SHAPES = new Map(Object.entries(KINDS).map(([kind, { shape }]) => [kind, z.object({ ...STAMP, ...shape })]));
+// Most entries are thoughts. A Worker may generate code only while it starts, so this cannot wait for the first one.
+const THOUGHT_SHAPE = z.compile(z.object({ ...STAMP, ...KINDS.thought.shape }));
 
 export function namesLaterRules(entry: JsonObject): boolean {
   return typeof entry.rules === "number" && entry.rules > RULES;
 }
 
 function needsShape(entry: JsonObject): Breach | undefined {
+  if (entry.kind === "thought" && z.validate(THOUGHT_SHAPE, entry)) return undefined;
   const issue = SHAPES.get(entry.kind as string)?.safeParse(entry).error?.issues[0];
   return issue && { rule: "shape", code: "INVALID_PARAMS", cause: `The entry's ${issue.path.join(".")} is malformed.` };
 }

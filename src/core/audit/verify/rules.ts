@@ -135,8 +135,9 @@ export async function checkRules({ workspace, report }: Check, page: Placed[]): 
   await background.addSubjects("commit", valuesOf("commit", done));
   await background.addSubjects("project", valuesOf("project_id", changed));
   await background.addSubjects("session", fieldOf(page, "session_id"));
+  const tokenKinds = kindsOf("token");
   const tokenNames = fieldOf(
-    page.filter(({ entry }) => kindsOf("token").includes(entry.kind as KindName)),
+    page.filter(({ entry }) => tokenKinds.includes(entry.kind as KindName)),
     "name",
   );
   await background.addSubjects("token", [
