@@ -8,12 +8,14 @@ import { LIMITS } from "../../schema/vocabulary.ts";
 import { pinLog } from "../log/client.ts";
 import { defineInternal } from "../operation/operation.ts";
 import { readProjectIds } from "../projects/names.ts";
-import { readSignedCards, readSignedRowProblems } from "./shown/cards.ts";
+import { readSignedCards } from "./shown/cards.ts";
 import { readShown } from "./shown/entries.ts";
 import { fitsOneRequest } from "./shown/export-size.ts";
 import { readCardLists } from "./shown/lists.ts";
 import { readOpenQuestions } from "./shown/outlook.ts";
 import { readShownProjects } from "./shown/projects.ts";
+import { Reader } from "./shown/reader.ts";
+import { readSignedRowProblems } from "./shown/rows.ts";
 import { readNewestSessions, readShownSession } from "./shown/session.ts";
 import { readLatestChange, readShownTask } from "./shown/task.ts";
 
@@ -37,7 +39,7 @@ export const pageCards = defineInternal({
   name: "page_cards",
   role: "auditor",
   input: taskIds,
-  handler: ({ workspace }, { ids }) => readSignedCards(workspace, ids, { withDescription: true }),
+  handler: ({ workspace }, { ids }) => readSignedCards(new Reader(workspace), ids, { withDescription: true }),
 });
 
 export const pageTask = defineInternal({
@@ -58,14 +60,14 @@ export const pageQuestions = defineInternal({
   name: "page_questions",
   role: "auditor",
   input: taskIds,
-  handler: async ({ workspace }, { ids }) => readShown(workspace, await readOpenQuestions(workspace, ids)),
+  handler: async ({ workspace }, { ids }) => readShown(new Reader(workspace), await readOpenQuestions(workspace, ids)),
 });
 
 export const pageEntries = defineInternal({
   name: "page_entries",
   role: "auditor",
   input: shape.showEntries,
-  handler: ({ workspace }, { indexes }) => readShown(workspace, indexes),
+  handler: ({ workspace }, { indexes }) => readShown(new Reader(workspace), indexes),
 });
 
 export const pageSessions = defineInternal({
@@ -90,7 +92,7 @@ export const pageProjects = defineInternal({
     const named = id === undefined ? await readProjectIds(workspace, after, LIMITS.pageItems + 1) : [id];
     const ids = named.slice(0, LIMITS.pageItems);
     return {
-      projects: await readShownProjects(workspace, ids),
+      projects: await readShownProjects(new Reader(workspace), ids),
       later: named.length > ids.length ? ids.at(-1) : undefined,
     };
   },
@@ -100,7 +102,7 @@ export const pageTokenProblems = defineInternal({
   name: "page_token_problems",
   role: "admin",
   input: z.strictObject({ names: z.array(z.string()) }),
-  handler: ({ workspace }, { names }) => readSignedRowProblems(workspace, "token", names),
+  handler: ({ workspace }, { names }) => readSignedRowProblems(new Reader(workspace), "token", names),
 });
 
 /** Whether the log knows of damage anywhere. It verifies nothing itself. */

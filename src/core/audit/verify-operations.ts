@@ -10,7 +10,7 @@ import { beyondScope } from "../model/scope.ts";
 import { taskNotFound } from "../model/task.ts";
 import type { Call } from "../operation/operation.ts";
 import { defineOperation, READS } from "../operation/operation.ts";
-import { among, select } from "../platform/database.ts";
+import { select } from "../platform/database.ts";
 import { openValue, signValue } from "../platform/keys.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import type { Pin } from "./verify/check.ts";
@@ -39,9 +39,10 @@ async function resume(workspace: Workspace, cursor: string, taskId: string | und
 async function rankBrokenTasks(workspace: Workspace, report: Report): Promise<void> {
   for (const ids = report.brokenTaskIds(); ids.length > 0; ) {
     const some = ids.splice(0, MAX_RANKED_TASKS);
-    const firsts = await select<{ task_id: string; first: number }>(
+    const firsts = await select<{ task_id: string; first: number | null }>(
       workspace,
-      sql`SELECT task_id, min(log_index) AS first FROM thought_records WHERE ${among(sql`task_id`, some)} GROUP BY task_id`,
+      sql`SELECT value AS task_id, (SELECT min(log_index) FROM thought_records WHERE task_id = value) AS first
+        FROM json_each(${JSON.stringify(some)})`,
     );
     const order = new Map(firsts.map(({ task_id, first }) => [task_id, first]));
     for (const id of some) report.rankBrokenTask(id, order.get(id) ?? Number.MAX_SAFE_INTEGER);

@@ -5,7 +5,7 @@ import * as z from "zod";
 import type { Problem } from "../../../schema/log.ts";
 import { ledger, thoughtRecords } from "../../../schema/tables.ts";
 import { parseDetail } from "../../ledger/read.ts";
-import { askLog, pinLog } from "../../log/client.ts";
+import { askLog } from "../../log/client.ts";
 import type { Entry } from "../../model/registry.ts";
 import { isKnownKind, KINDS } from "../../model/registry.ts";
 import { among } from "../../platform/database.ts";
@@ -15,6 +15,7 @@ import { checkEntries } from "../verify/entries.ts";
 import type { PageLine } from "../verify/page.ts";
 import { readPage } from "../verify/page.ts";
 import { NO_TOTALS, Report } from "../verify/report.ts";
+import type { Reader } from "./reader.ts";
 
 /** Where an entry stands, for a link to it. */
 export interface Place {
@@ -90,10 +91,11 @@ async function linkReplacements({ db }: Workspace, shown: ShownEntry[]): Promise
 }
 
 /** One item for each of `wanted`, in ledger order. Read the indexes first: the log then covers every honest one. */
-export async function readShown(workspace: Workspace, wanted: number[]): Promise<ShownEntry[]> {
+export async function readShown(reader: Reader, wanted: number[]): Promise<ShownEntry[]> {
   const indexes = [...new Set(wanted)].sort((left, right) => left - right);
   if (indexes.length === 0) return [];
-  const view = await pinLog(workspace);
+  const { workspace } = reader;
+  const view = await reader.logCovering(indexes.at(-1) as number);
   const report = fullReport();
   const { inLog = [], outside = [] } = Object.groupBy(indexes, (index) =>
     index >= 0 && index < view.size ? "inLog" : "outside",

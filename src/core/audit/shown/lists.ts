@@ -6,11 +6,12 @@ import type { CardFilter, ListCards, Need } from "../../../schema/pages.ts";
 import { TASK_IS_OPEN, tasks } from "../../../schema/tables.ts";
 import { STATES } from "../../../schema/vocabulary.ts";
 import { presentVerdict, readResults } from "../../ci/results.ts";
-import { among } from "../../platform/database.ts";
+import { among, select } from "../../platform/database.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import { taskConditions } from "../../tasks/filters.ts";
 import type { TaskCard } from "./cards.ts";
 import { readSignedCards } from "./cards.ts";
+import { Reader } from "./reader.ts";
 
 export interface CardList {
   cards: TaskCard[];
@@ -44,11 +45,12 @@ function waitsFor(wanted: NonNullable<CardFilter["waiting"]>, now: string): SQL 
 
 /** A later run can outweigh a failed one, so SQL only finds the commits that are worth judging. */
 async function readRedCommits(workspace: Workspace): Promise<string[]> {
-  const hasFailed = sql`EXISTS (SELECT 1 FROM ledger WHERE subject = tasks."commit" AND kind = 'ci' AND entry ->> 'status' = 'failure')`;
-  const suspects = await workspace.db
-    .select({ commit: sql<string>`${tasks.commit}` })
-    .from(tasks)
-    .where(and(TASK_IS_OPEN, hasFailed));
+  const named = workspace.db.selectDistinct({ commit: tasks.commit }).from(tasks).where(TASK_IS_OPEN);
+  const suspects = await select<{ commit: string }>(
+    workspace,
+    sql`SELECT "commit" FROM ${named} named
+      WHERE EXISTS (SELECT 1 FROM ledger WHERE subject = named."commit" AND kind = 'ci' AND entry ->> 'status' = 'failure')`,
+  );
   const results = await readResults(
     workspace,
     suspects.map(({ commit }) => commit),
@@ -114,7 +116,7 @@ async function readList(workspace: Workspace, filter: CardFilter, paging: ListCa
 
 export async function readCardLists(workspace: Workspace, input: ListCards): Promise<CardList[]> {
   const lists = await Promise.all(input.filters.map((filter) => readList(workspace, filter, input)));
-  const cards = await readSignedCards(workspace, [...new Set(lists.flatMap(({ ids }) => ids))]);
+  const cards = await readSignedCards(new Reader(workspace), [...new Set(lists.flatMap(({ ids }) => ids))]);
   return lists.map(({ ids, ...list }) => ({
     ...list,
     cards: ids.flatMap((id) => cards.filter((card) => card.id === id)),

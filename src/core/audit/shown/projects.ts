@@ -1,8 +1,8 @@
 import type { Problem } from "../../../schema/log.ts";
 import { type ProjectRow, projects } from "../../../schema/tables.ts";
 import { among } from "../../platform/database.ts";
-import type { Workspace } from "../../platform/workspace.ts";
-import { readSignedRowProblems } from "./cards.ts";
+import type { Reader } from "./reader.ts";
+import { readSignedRowProblems } from "./rows.ts";
 
 export interface ShownProject {
   id: string;
@@ -12,9 +12,9 @@ export interface ShownProject {
 }
 
 /** Each policy is compared with its entries first, so a damaged one is named and never parsed. */
-export async function readShownProjects(workspace: Workspace, ids: string[]): Promise<ShownProject[]> {
-  const problems = await readSignedRowProblems(workspace, "project", ids);
-  const policies = await workspace.db
+export async function readShownProjects(reader: Reader, ids: string[]): Promise<ShownProject[]> {
+  const problems = await readSignedRowProblems(reader, "project", ids);
+  const policies = await reader.workspace.db
     .select()
     .from(projects)
     .where(

@@ -22,6 +22,7 @@ import { readCards, readSignedCards } from "./cards.ts";
 import type { ShownEntry } from "./entries.ts";
 import { readShown } from "./entries.ts";
 import { readIsAuthor, readOpenQuestions, readUnmet } from "./outlook.ts";
+import { Reader } from "./reader.ts";
 import { PAGE_ITEMS, readWindow } from "./window.ts";
 
 const MAX_SUBTASKS = 30;
@@ -69,6 +70,7 @@ function selectChangeIndexes(id: string): SQL {
 
 async function readOutlook(
   call: Call,
+  reader: Reader,
   input: ShowTask,
   approvals: PlacedApproval[],
   entryCount: number,
@@ -92,7 +94,7 @@ async function readOutlook(
       .limit(MAX_SUBTASKS),
   ]);
   const [above, below] = [ancestors, children].map((rows) => rows.map(({ id }) => id)) as [string[], string[]];
-  const cards = await readSignedCards(workspace, [...new Set([...above, ...below, ...task.depends_on])]);
+  const cards = await readSignedCards(reader, [...new Set([...above, ...below, ...task.depends_on])]);
   const cardsOf = (ids: string[]): TaskCard[] => cards.filter(({ id }) => ids.includes(id));
   const isLineSound = cardsOf(above).every((card) => card.task);
   const [unmet, blockers, isAuthor] = await Promise.all([
@@ -136,19 +138,18 @@ function claimBefore(shown: ShownEntry[], index: number): TimelineItem["released
 export async function readShownTask(call: Call, input: ShowTask): Promise<ShownTask> {
   const { workspace } = call;
   const { id } = input;
-  const [log, [card]] = await Promise.all([
-    pinLog(workspace, id),
-    readCards(workspace, [id], { withDescription: true }),
-  ]);
+  const pinned = pinLog(workspace, id);
+  const reader = new Reader(workspace, pinned);
+  const [log, [card]] = await Promise.all([pinned, readCards(reader, [id], { withDescription: true })]);
   if (!card) throw taskNotFound(id);
   const entryCount = (log.task?.last_seq ?? -1) + 1;
   const [{ slots, ...window }, outlook, asked] = await Promise.all([
     readWindow(workspace, input, entryCount),
-    card.task && readOutlook(call, input, card.approvals, entryCount),
+    card.task && readOutlook(call, reader, input, card.approvals, entryCount),
     readOpenQuestions(workspace, card.task?.question ? [id] : []),
   ]);
   const suspects = [...log.audit.damaged.map((step) => step.first_bad_index), log.divergence?.index ?? -1];
-  const shown = await readShown(workspace, [
+  const shown = await readShown(reader, [
     ...slots.map(({ index }) => index),
     ...asked,
     ...card.approvals.map(({ index }) => index),

@@ -4,7 +4,6 @@ import type { SQL } from "drizzle-orm";
 import { and, getTableColumns, or, sql } from "drizzle-orm";
 import { ledger } from "../../../schema/tables.ts";
 import { LEDGER_WITH_RECORDS } from "../../ledger/read.ts";
-import type { TaskSpan } from "../../log/store.ts";
 import { among, select } from "../../platform/database.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import { readSessionTrees } from "../../sessions/queries.ts";
@@ -70,31 +69,4 @@ export async function checkSeals(workspace: Workspace, report: Report, changes: 
     if (tree?.size === record_count && (await tree.root()) === root) continue;
     report.problem({ index: idx, message: `The seal of session ${session_id} does not match its records.` });
   }
-}
-
-/** Reports each task that has fewer entries in D1 than the log signed. Returns the first index that is lost. */
-export async function checkTaskLengths(
-  workspace: Workspace,
-  report: Report,
-  spans: TaskSpan[],
-): Promise<number | undefined> {
-  const short = await select<{ task_id: string; signed: number; found: number; index: number }>(
-    workspace,
-    sql`SELECT task_id, signed, found, iif(NOT EXISTS (SELECT 1 FROM ledger WHERE idx = first_index), first_index, coalesce((
-          SELECT idx + 1 FROM ledger l WHERE idx >= first_index AND idx < last_index
-          AND NOT EXISTS (SELECT 1 FROM ledger WHERE idx = l.idx + 1) ORDER BY idx LIMIT 1), last_index)) AS "index"
-      FROM (SELECT value ->> 'task_id' AS task_id, value ->> 'first_index' AS first_index, value ->> 'last_index' AS last_index,
-          (value ->> 'last_seq') + 1 AS signed,
-          (SELECT count(*) FROM ledger WHERE task_id = value ->> 'task_id' AND idx <= value ->> 'last_index') AS found
-        FROM json_each(${JSON.stringify(spans)}))
-      WHERE found < signed`,
-  );
-  for (const { task_id, signed, found, index } of short) {
-    report.problem({
-      index,
-      task_id,
-      message: `The log has ${signed} entries of task ${task_id}, and the database ${found}.`,
-    });
-  }
-  return short.length > 0 ? Math.min(...short.map(({ index }) => index)) : undefined;
 }

@@ -26,6 +26,8 @@ export interface PageFindings {
   sessionIds: Set<string>;
   /** Where the ledger and the log differ. */
   diverged: number[];
+  /** Those of them where the ledger has no entry. */
+  missing: number[];
 }
 
 /** A "stand-in" was written by this service, at the index of a signed entry that is gone. It is not to blame. */
@@ -59,10 +61,11 @@ async function detailFault({ entry, detail, isDetailText, isRedacted }: PageLine
 async function checkLine({ report, pin }: Check, keys: Keys, line: PageLine, leaf: Uint8Array): Promise<Origin> {
   const { index, entry, record, content } = line;
   const isSigned = sameBytes(await leafHash(line.text), leaf);
-  const hasOurMac = line.mac === (await mac(keys, "ledger", line.text));
+  const needsMac = index >= pin.macsFrom;
+  const hasOurMac = (needsMac || !isSigned) && line.mac === (await mac(keys, "ledger", line.text));
   const origin = isSigned ? "signed" : hasOurMac ? "stand-in" : "foreign";
   let fault = origin === "foreign" ? "is not the one that was signed" : undefined;
-  if (!hasOurMac && index >= pin.macsFrom)
+  if (needsMac && !hasOurMac)
     fault ??= "has a MAC that was changed, so the log could not be rebuilt from it";
   if (entry.v !== ENTRY_VERSION) fault ??= "has a version that this release does not know";
   if (line.detail !== null || entry.detail_hash !== undefined) fault ??= await detailFault(line);
@@ -112,8 +115,8 @@ export async function checkEntries(check: Check, indexes: number[]): Promise<Pag
     readPage(workspace, indexes),
     askLog(workspace, (log) => log.leaves(indexes)),
   ]);
-  const findings: PageFindings = { lines, changes: [], signed: [], sessionIds: new Set(), diverged: [] };
   const missing: number[] = [];
+  const findings: PageFindings = { lines, changes: [], signed: [], sessionIds: new Set(), diverged: [], missing };
   const standIns: number[] = [];
   for (const [position, index] of indexes.entries()) {
     const line = lines[position - missing.length];

@@ -2,6 +2,7 @@
 
 import type { SQL } from "drizzle-orm";
 import { sql } from "drizzle-orm";
+import type { Problem } from "../../../schema/log.ts";
 import { REDACTED } from "../../../schema/vocabulary.ts";
 import type { StoredChange } from "../../ledger/changes.ts";
 import { readChanges, selectChanges } from "../../ledger/changes.ts";
@@ -67,6 +68,55 @@ function differingColumns(subject: RowSubject, row: StoredRow, folded: Fold): st
   });
 }
 
+/** What is wrong with the row of the subject `key`. */
+export interface RowFinding {
+  key: string;
+  problem: Problem;
+}
+
+function finding(subject: RowSubject, key: string, index: number, message: string): RowFinding {
+  return { key, problem: { index, task_id: subject === "task" ? key : undefined, message } };
+}
+
+/** `inForce` has the indexes of each subject's latest entry of each kind. */
+export async function compareRows(
+  workspace: Workspace,
+  subject: RowSubject,
+  keys: string[],
+): Promise<{ findings: RowFinding[]; inForce: Map<string, number[]> }> {
+  // One batch is one snapshot, and later pages stop at its size, so a writer cannot cause a false alarm.
+  const [stored, firstPage, [{ size } = { size: 0 }]] = await selectAll<[StoredRow, StoredChange, { size: number }]>(
+    workspace,
+    [selectRows(subject, keys), selectChanges(subject, keys), sql`SELECT ${LAST_INDEX} + 1 AS size`],
+  );
+  const rows = new Map(stored.map((row) => [row[ROWS[subject].key.name], row]));
+  const folds = new Map<string, Fold>();
+  const latest = new Map<string, Map<KindName, number>>();
+  const findings: RowFinding[] = [];
+
+  for await (const { idx: index, key, entry: text } of readChanges(workspace, subject, keys, size, firstPage)) {
+    const entry = parseEntry(text) as Entry;
+    latest.set(key, (latest.get(key) ?? new Map()).set(entry.kind, index));
+    try {
+      folds.set(key, { state: fold(folds.get(key)?.state, entry, { index }), index, entry });
+    } catch {
+      findings.push(finding(subject, key, index, `Ledger entry ${index} is malformed.`));
+    }
+  }
+
+  for (const [key, folded] of folds) {
+    const { state, index, entry } = folded;
+    const row = rows.get(key);
+    if (state && !row)
+      findings.push(finding(subject, key, state.log_index, `The row of ${subject} ${key} is missing.`));
+    const columns = state && row ? differingColumns(subject, row, folded) : [];
+    if (columns.length === 0) continue;
+    const message = `The ${ROW_NOUNS[entry.kind] ?? "row"} of ${subject} ${key} disagrees with its ledger entries about ${columns.join(", ")}.`;
+    findings.push(finding(subject, key, index, message));
+  }
+  return { findings, inForce: new Map([...latest].map(([key, kinds]) => [key, [...kinds.values()]])) };
+}
+
 export async function checkRowsOf(
   workspace: Workspace,
   report: Report,
@@ -74,36 +124,7 @@ export async function checkRowsOf(
   keys: string[],
 ): Promise<void> {
   if (keys.length === 0) return;
-  // One batch is one snapshot, and later pages stop at its size, so a writer cannot cause a false alarm.
-  const [stored, firstPage, [{ size } = { size: 0 }]] = await selectAll<[StoredRow, StoredChange, { size: number }]>(
-    workspace,
-    [selectRows(subject, keys), selectChanges(subject, keys, -1), sql`SELECT ${LAST_INDEX} + 1 AS size`],
-  );
-  const rows = new Map(stored.map((row) => [row[ROWS[subject].key.name], row]));
-  const folds = new Map<string, Fold>();
-  const ofTask = (key: string): string | undefined => (subject === "task" ? key : undefined);
-
-  for await (const { idx: index, key, entry: text } of readChanges(workspace, subject, keys, size, firstPage)) {
-    const entry = parseEntry(text) as Entry;
-    try {
-      folds.set(key, { state: fold(folds.get(key)?.state, entry, { index }), index, entry });
-    } catch {
-      report.problem({ index, task_id: ofTask(key), message: `Ledger entry ${index} is malformed.` });
-    }
-  }
-
-  for (const [key, folded] of folds) {
-    const { state, index, entry } = folded;
-    const row = rows.get(key);
-    const task_id = ofTask(key);
-    if (state && !row) {
-      report.problem({ index: state.log_index, task_id, message: `The row of ${subject} ${key} is missing.` });
-    }
-    const columns = state && row ? differingColumns(subject, row, folded) : [];
-    if (columns.length === 0) continue;
-    const message = `The ${ROW_NOUNS[entry.kind] ?? "row"} of ${subject} ${key} disagrees with its ledger entries about ${columns.join(", ")}.`;
-    report.problem({ index, task_id, message });
-  }
+  for (const { problem } of (await compareRows(workspace, subject, keys)).findings) report.problem(problem);
 }
 
 /** Checks the row of every subject that one of `changes` begins. */
@@ -125,12 +146,7 @@ function begins(entry: IndexedEntry): boolean {
 }
 
 /** Finds the rows `r` in `scope` whose `log_index` is not that of an entry about them. */
-export async function checkStrayRows(
-  workspace: Workspace,
-  report: Report,
-  scope: SQL,
-  subjects: RowSubject[] = ROW_SUBJECTS,
-): Promise<void> {
+export async function findStrayRows(workspace: Workspace, scope: SQL, subjects: RowSubject[]): Promise<RowFinding[]> {
   const queries = subjects.map((subject) => {
     const { table, key } = ROWS[subject];
     const name = sql`r.${sql.identifier(key.name)}`;
@@ -139,10 +155,18 @@ export async function checkStrayRows(
         AND l.entry ->> ${SUBJECT_KEYS[subject]} = ${name} COLLATE BINARY) LIMIT ${MAX_STRAYS}`;
   });
   const results = await selectAll<{ index: number; name: string }[]>(workspace, queries);
-  for (const [position, subject] of subjects.entries()) {
-    for (const { index, name } of results[position] ?? []) {
-      const task_id = subject === "task" ? name : undefined;
-      report.problem({ index, task_id, message: `The row of ${subject} ${name} has no ledger entry.` });
-    }
-  }
+  return subjects.flatMap((subject, position) =>
+    (results[position] ?? []).map(({ index, name }) =>
+      finding(subject, name, index, `The row of ${subject} ${name} has no ledger entry.`),
+    ),
+  );
+}
+
+export async function checkStrayRows(
+  workspace: Workspace,
+  report: Report,
+  scope: SQL,
+  subjects: RowSubject[] = ROW_SUBJECTS,
+): Promise<void> {
+  for (const { problem } of await findStrayRows(workspace, scope, subjects)) report.problem(problem);
 }

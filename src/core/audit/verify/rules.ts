@@ -1,22 +1,29 @@
 // Replays the rules over one page. A replay of everything before it would not fit in a Worker, so this fetches
 // only the earlier entries that the page's rules rely on.
 
-import { and, inArray, lt, max, sql } from "drizzle-orm";
-import { ledger, thoughtRecords } from "../../../schema/tables.ts";
+import { and, sql } from "drizzle-orm";
+import { ledger } from "../../../schema/tables.ts";
 import type { State } from "../../../schema/vocabulary.ts";
 import { readChanges } from "../../ledger/changes.ts";
+import { type Keyed, pageByKey } from "../../ledger/keyset.ts";
 import { parseEntry, readEntry } from "../../ledger/read.ts";
 import type { Entry, KindName } from "../../model/registry.ts";
 import { kindsOf } from "../../model/registry.ts";
 import { Replay } from "../../model/replay.ts";
 import type { Subject } from "../../model/subjects.ts";
-import { among } from "../../platform/database.ts";
+import { among, select } from "../../platform/database.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import type { Check } from "./check.ts";
 
 interface Placed {
   index: number;
   entry: Partial<Entry>;
+}
+
+/** The last of `count` thoughts of one author and type. */
+interface LatestThought extends Keyed {
+  count: number;
+  entry: string | null;
 }
 
 /** Gathers the entries that a page relies on. Those before the page are folded in at once, and the rest kept in order. */
@@ -31,6 +38,7 @@ class Background {
 
   constructor(
     private readonly workspace: Workspace,
+    private readonly scanRows: number,
     page: Placed[],
   ) {
     const [first = 0, last = 0] = [page[0]?.index, page.at(-1)?.index];
@@ -68,19 +76,19 @@ class Background {
   /** Of a task's thoughts, the rules need only each author's last of each type. */
   async addThoughts(taskIds: string[]): Promise<void> {
     if (taskIds.length === 0 || this.first === 0) return;
-    const { db } = this.workspace;
-    const { log_index, task_id, actor, type } = thoughtRecords;
-    const latest = db
-      .select({ index: max(log_index) })
-      .from(thoughtRecords)
-      .where(and(among(task_id, taskIds), lt(log_index, this.first)))
-      .groupBy(task_id, actor, type);
-    const thoughts = await db
-      .select({ idx: ledger.idx, entry: ledger.entry })
-      .from(ledger)
-      .where(inArray(ledger.idx, latest))
-      .orderBy(ledger.idx);
-    for (const { idx, entry } of thoughts) this.add(idx, entry);
+    const rows = sql`SELECT task_id AS key, log_index AS idx, actor, type FROM thought_records WHERE log_index < ${this.first}`;
+    const thoughts = { rows, key: sql`task_id`, idx: sql`log_index`, keys: taskIds };
+    for (let last: Keyed | undefined, isFull = true; isFull; ) {
+      const latest: LatestThought[] = await select<LatestThought>(
+        this.workspace,
+        sql`SELECT latest.*, (SELECT entry FROM ledger WHERE idx = latest.idx) AS entry FROM (
+            SELECT key, max(idx) AS idx, count(*) AS count FROM (${pageByKey(thoughts, last, this.scanRows)}) GROUP BY key, actor, type
+          ) latest ORDER BY key, idx`,
+      );
+      for (const { idx, entry } of latest) if (entry !== null) this.add(idx, entry);
+      last = latest.at(-1);
+      isFull = latest.reduce((sum, { count }) => sum + count, 0) === this.scanRows;
+    }
   }
 
   /** The rules of the entry just before the page are the newest that the ledger had then. */
@@ -102,9 +110,9 @@ function fieldOf(lines: Placed[], name: string): (string | undefined)[] {
 }
 
 /** Judges each line as things stood at its index. Returns the indexes of the other subjects' entries that it relied on. */
-export async function checkRules({ workspace, report }: Check, page: Placed[]): Promise<number[]> {
+export async function checkRules({ workspace, report, scanRows }: Check, page: Placed[]): Promise<number[]> {
   if (page.length === 0) return [];
-  const background = new Background(workspace, page);
+  const background = new Background(workspace, scanRows, page);
   const { replay } = background;
   const tasksWhere = (matches: (entry: Partial<Entry>) => boolean): string[] => [
     ...new Set(page.flatMap(({ entry }) => (matches(entry) ? (entry.task_id ?? []) : []))),

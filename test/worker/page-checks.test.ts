@@ -1,0 +1,55 @@
+// What it costs a page to check what it shows, and whom it blames.
+import { env } from "cloudflare:workers";
+import { expect, it } from "vitest";
+import { inParallel } from "../support/client.ts";
+import { COMMIT, ci } from "../support/fleet.ts";
+import { countRowsRead } from "../support/rows-read.ts";
+import { signIn } from "../support/sign-in.ts";
+import { admin, BASE, fetchWorker, tamper, useSettings } from "../support/workerd.ts";
+import { Reader } from "../../src/core/audit/shown/reader.ts";
+import { readSignedRowProblems } from "../../src/core/audit/shown/rows.ts";
+import { workspaceOf } from "../../src/core/platform/workspace.ts";
+
+async function open(path, Cookie) {
+  const response = await fetchWorker(BASE + path, { headers: { Cookie } });
+  expect(response.status).toBe(200);
+  return response.text();
+}
+
+it("pins the log once for all that a task's page shows", async () => {
+  await admin.put("/projects/p", { gates: ["approval"] });
+  await admin.task("parent", { project_id: "p" });
+  await admin.task("t", { project_id: "p", parent_id: "parent" });
+  await admin.think("t", "Chose the queue");
+  const cookie = await signIn(admin.token);
+  const asked = [];
+  const ask =
+    (name, method) =>
+    (...input) => {
+      asked.push(method);
+      return env.LOG.getByName(name)[method](...input);
+    };
+  useSettings({ LOG: { getByName: (name) => new Proxy({}, { get: (_stub, method) => ask(name, method) }) } });
+  expect(await open("/ui/tasks/t", cookie)).toContain("Chose the queue");
+  // The second is the banner's, which must come after the checks, since they may find damage.
+  expect(asked.filter((method) => method === "pin")).toHaveLength(2);
+});
+
+it("blames only the project that is damaged, whatever the others are named", async () => {
+  const ids = ["web", "web app"];
+  for (const id of ids) await admin.put(`/projects/${encodeURIComponent(id)}`, { gates: ["approval"] });
+  await tamper("UPDATE projects SET gates = '[]' WHERE id = 'web app'");
+  const problems = await readSignedRowProblems(new Reader(workspaceOf(env)), "project", ids);
+  expect([...problems.keys()]).toEqual(["web app"]);
+});
+
+it.each([10, 20])("reads a commit's results once for the inbox, though %i tasks name it", async (count) => {
+  await inParallel(count, async (turn) => {
+    await admin.task(`t${turn}`);
+    await admin.patch(`/tasks/t${turn}`, { commit: COMMIT });
+  });
+  for (let turn = 0; turn < count; turn++) await ci.report({ commit: COMMIT, status: "success", name: `c${turn}` });
+  const cookie = await signIn(admin.token);
+  const { most, costliest } = await countRowsRead(() => open("/ui", cookie));
+  expect(most, costliest).toBeLessThan(5 * count);
+});
