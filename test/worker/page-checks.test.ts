@@ -1,14 +1,14 @@
 // What it costs a page to check what it shows, and whom it blames.
 import { env } from "cloudflare:workers";
 import { expect, it } from "vitest";
+import { Reader } from "../../src/core/audit/shown/reader.ts";
+import { readSignedRowProblems } from "../../src/core/audit/shown/rows.ts";
+import { workspaceOf } from "../../src/core/platform/workspace.ts";
 import { inParallel } from "../support/client.ts";
 import { COMMIT, ci } from "../support/fleet.ts";
 import { countRowsRead } from "../support/rows-read.ts";
 import { signIn } from "../support/sign-in.ts";
 import { admin, BASE, fetchWorker, tamper, useSettings } from "../support/workerd.ts";
-import { Reader } from "../../src/core/audit/shown/reader.ts";
-import { readSignedRowProblems } from "../../src/core/audit/shown/rows.ts";
-import { workspaceOf } from "../../src/core/platform/workspace.ts";
 
 async function open(path, Cookie) {
   const response = await fetchWorker(BASE + path, { headers: { Cookie } });

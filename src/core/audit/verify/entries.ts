@@ -65,8 +65,7 @@ async function checkLine({ report, pin }: Check, keys: Keys, line: PageLine, lea
   const hasOurMac = (needsMac || !isSigned) && line.mac === (await mac(keys, "ledger", line.text));
   const origin = isSigned ? "signed" : hasOurMac ? "stand-in" : "foreign";
   let fault = origin === "foreign" ? "is not the one that was signed" : undefined;
-  if (needsMac && !hasOurMac)
-    fault ??= "has a MAC that was changed, so the log could not be rebuilt from it";
+  if (needsMac && !hasOurMac) fault ??= "has a MAC that was changed, so the log could not be rebuilt from it";
   if (entry.v !== ENTRY_VERSION) fault ??= "has a version that this release does not know";
   if (line.detail !== null || entry.detail_hash !== undefined) fault ??= await detailFault(line);
   if (fault) report.problem({ index, task_id: entry.task_id, message: `Ledger entry ${index} ${fault}.` });

@@ -81,9 +81,9 @@ class Background {
     for (let last: Keyed | undefined, isFull = true; isFull; ) {
       const latest: LatestThought[] = await select<LatestThought>(
         this.workspace,
-        sql`SELECT latest.*, (SELECT entry FROM ledger WHERE idx = latest.idx) AS entry FROM (
-            SELECT key, max(idx) AS idx, count(*) AS count FROM (${pageByKey(thoughts, last, this.scanRows)}) GROUP BY key, actor, type
-          ) latest ORDER BY key, idx`,
+        sql`SELECT key, last_index AS idx, count, (SELECT entry FROM ledger WHERE ledger.idx = last_index) AS entry FROM (
+            SELECT key, max(idx) AS last_index, count(*) AS count FROM (${pageByKey(thoughts, last, this.scanRows)})
+            GROUP BY key, actor, type) ORDER BY key, idx`,
       );
       for (const { idx, entry } of latest) if (entry !== null) this.add(idx, entry);
       last = latest.at(-1);
@@ -114,22 +114,23 @@ export async function checkRules({ workspace, report, scanRows }: Check, page: P
   if (page.length === 0) return [];
   const background = new Background(workspace, scanRows, page);
   const { replay } = background;
+  const changes = page.filter(({ entry }) => entry.kind !== "thought");
   const tasksWhere = (matches: (entry: Partial<Entry>) => boolean): string[] => [
-    ...new Set(page.flatMap(({ entry }) => (matches(entry) ? (entry.task_id ?? []) : []))),
+    ...new Set(changes.flatMap(({ entry }) => (matches(entry) ? (entry.task_id ?? []) : []))),
   ];
   const hasMoved = (entry: Partial<Entry>, status: State): boolean =>
     entry.kind === "task.updated" && entry.status === status;
   const done = tasksWhere((entry) => hasMoved(entry, "DONE"));
   const ended = tasksWhere((entry) => entry.kind === "task.deleted" || hasMoved(entry, "CANCELLED"));
   const approved = tasksWhere(({ kind }) => kind === "task.approved");
-  const changed = tasksWhere(({ kind }) => kind !== "thought");
+  const changed = tasksWhere(() => true);
   /** Each value that a field of these tasks had before the page, or gets in it. */
   const valuesOf = (name: "commit" | "project_id" | "parent_id", ids: string[]): (string | null | undefined)[] => {
     const wanted = new Set<string | undefined>(ids);
     return [
       ...ids.map((id) => replay.stateOf("task", id)?.[name]),
       ...fieldOf(
-        page.filter(({ entry }) => wanted.has(entry.task_id)),
+        changes.filter(({ entry }) => wanted.has(entry.task_id)),
         name,
       ),
     ];
@@ -145,7 +146,7 @@ export async function checkRules({ workspace, report, scanRows }: Check, page: P
   await background.addSubjects("session", fieldOf(page, "session_id"));
   const tokenKinds = kindsOf("token");
   const tokenNames = fieldOf(
-    page.filter(({ entry }) => tokenKinds.includes(entry.kind as KindName)),
+    changes.filter(({ entry }) => tokenKinds.includes(entry.kind as KindName)),
     "name",
   );
   await background.addSubjects("token", [
