@@ -5,6 +5,7 @@ import { kindsOf } from "../model/registry.ts";
 import type { Subject } from "../model/subjects.ts";
 import { among, select } from "../platform/database.ts";
 import type { Workspace } from "../platform/workspace.ts";
+import { pageByKey } from "./keyset.ts";
 
 const PAGE_CHANGES = 5000;
 
@@ -15,15 +16,20 @@ export interface StoredChange {
   entry: string;
 }
 
-/** One page, between two indexes. The unary plus keeps SQLite on the index of subjects. */
-export function selectChanges(subject: Subject, keys: string[], after: number, before = Number.MAX_SAFE_INTEGER): SQL {
-  const [column, ofKind] =
+/** The page after `last`, of the entries below the index `before`. */
+export function selectChanges(
+  subject: Subject,
+  keys: string[],
+  before = Number.MAX_SAFE_INTEGER,
+  last?: StoredChange,
+): SQL {
+  const [key, ofKind] =
     subject === "task" ? [sql`task_id`, sql`kind <> 'thought'`] : [sql`subject`, among(sql`kind`, kindsOf(subject))];
-  return sql`SELECT idx, ${column} AS key, entry FROM ledger WHERE idx IN (SELECT idx FROM ledger
-    WHERE ${among(column, keys)} AND ${ofKind} AND +idx > ${after} AND +idx < ${before} ORDER BY +idx LIMIT ${PAGE_CHANGES}) ORDER BY idx`;
+  const rows = sql`SELECT idx, ${key} AS key, entry FROM ledger WHERE ${ofKind} AND idx < ${before}`;
+  return pageByKey({ rows, key, idx: sql`idx`, keys }, last, PAGE_CHANGES);
 }
 
-/** All pages, in ledger order. A caller that has read the first passes it as `firstPage`. */
+/** All pages: subject by subject, each in ledger order. A caller that has read the first passes it as `firstPage`. */
 export async function* readChanges(
   workspace: Workspace,
   subject: Subject,
@@ -31,13 +37,10 @@ export async function* readChanges(
   before: number,
   firstPage?: StoredChange[],
 ): AsyncGenerator<StoredChange> {
-  let page = firstPage ?? (await select<StoredChange>(workspace, selectChanges(subject, keys, -1, before)));
+  let page = firstPage ?? (await select<StoredChange>(workspace, selectChanges(subject, keys, before)));
   yield* page;
   while (page.length === PAGE_CHANGES) {
-    page = await select<StoredChange>(
-      workspace,
-      selectChanges(subject, keys, (page.at(-1) as StoredChange).idx, before),
-    );
+    page = await select<StoredChange>(workspace, selectChanges(subject, keys, before, page.at(-1)));
     yield* page;
   }
 }

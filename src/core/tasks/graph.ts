@@ -15,7 +15,8 @@ import type { Workspace } from "../platform/workspace.ts";
 export function selectBlockers(task: Record<"id" | "parent_id" | "depends_on", SQLWrapper | string | null>): SQL {
   return sql`WITH RECURSIVE line(id, parent_id, depends_on) AS (
       SELECT ${task.id}, ${task.parent_id}, ${task.depends_on}
-      UNION SELECT above.id, above.parent_id, above.depends_on FROM line CROSS JOIN main.tasks above ON above.id = line.parent_id)
+      UNION SELECT above.id, above.parent_id, above.depends_on FROM line CROSS JOIN main.tasks above ON above.id = line.parent_id
+      LIMIT ${sql.raw(String(LIMITS.subtaskLevels + 1))})
     SELECT line.id AS needed_by, needed.value AS id, iif(other.deleted_at IS NULL, other.status, 'deleted') AS status
     FROM line CROSS JOIN json_each(line.depends_on) needed LEFT JOIN main.tasks other ON other.id = needed.value
     WHERE other.status IS NOT 'DONE' OR other.deleted_at IS NOT NULL`;
