@@ -165,6 +165,7 @@ export class Follower {
         cause = "the entry was not written by this service";
       } else cause = admit(this.store, growth, idx, JSON.parse(entry), leaf);
       if (cause) break;
+      if (idx >= state.adoptedBelow) growth.addMac(idx, claimed);
       await tree.append(leaf, growth.addSubtree);
     }
     const { size } = tree;

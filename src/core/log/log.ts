@@ -14,6 +14,7 @@ import { HASH_BYTES } from "../proof/hash.ts";
 import { proveConsistency, proveInclusion } from "../proof/merkle.ts";
 import type { Adopted, OldCheckpoint } from "./adoption.ts";
 import type { AuditChange, AuditNotes } from "./audit-notes.ts";
+import type { MacRun } from "./checked-macs.ts";
 import { Follower } from "./follower.ts";
 import { type Bookmark, hashSessionPage, type SessionPage } from "./session-pages.ts";
 import {
@@ -95,6 +96,10 @@ export class Log extends DurableObject<Env> {
     const value = new Uint8Array(indexes.length * HASH_BYTES);
     for (const [slot, position] of indexes.entries()) value.set(read({ level: 0, position }), slot * HASH_BYTES);
     return { value };
+  }
+
+  async checkedMacs(first: number, last: number): Promise<Outcome<MacRun[]>> {
+    return { value: this.store.macs.between(first, last) };
   }
 
   /** Whether each entry is the signed one at its index. */

@@ -4,6 +4,8 @@ import { concat, HASH_BYTES } from "../proof/hash.ts";
 import type { ReadSubtree, Subtree } from "../proof/merkle.ts";
 import type { AuditChange, AuditNotes } from "./audit-notes.ts";
 import { applyAuditChange } from "./audit-notes.ts";
+import type { MacRun } from "./checked-macs.ts";
+import { CheckedMacs } from "./checked-macs.ts";
 import type { WitnessNotes } from "./witness-notes.ts";
 
 // Storage is billed by the row, so a row holds a run of one level's hashes. Part of the stored format.
@@ -46,6 +48,13 @@ export class Growth {
   readonly looseLeaves = new Set<string>();
   readonly rows = new Map<number, Subtree & { hashes: Uint8Array[] }>();
 
+  macRun: MacRun | undefined;
+
+  addMac(index: number, mac: string): void {
+    this.macRun ??= { first: index, macs: "" };
+    this.macRun.macs += mac;
+  }
+
   addSubtree = ({ level, position }: Subtree, hash: Uint8Array): void => {
     const row = Math.floor(position / HASHES_PER_ROW);
     const pending = this.rows.get(rowKey(level, row));
@@ -55,10 +64,12 @@ export class Growth {
 }
 
 export class LogStore {
+  readonly macs: CheckedMacs;
   private readonly sql: SqlStorage;
 
   constructor(private readonly storage: DurableObjectStorage) {
     this.sql = storage.sql;
+    this.macs = new CheckedMacs(storage.sql);
     this.sql.exec(`
       CREATE TABLE IF NOT EXISTS tree (level INTEGER, row INTEGER, hashes BLOB NOT NULL, PRIMARY KEY (level, row));
       CREATE TABLE IF NOT EXISTS tasks (
@@ -129,6 +140,7 @@ export class LogStore {
       for (const { task_id, last_seq, first_index, last_index } of growth.tasks.values()) {
         this.sql.exec("REPLACE INTO tasks VALUES (?, ?, ?, ?)", task_id, last_seq, first_index, last_index);
       }
+      if (growth.macRun) this.macs.add(growth.macRun);
       for (const hash of growth.looseLeaves) this.sql.exec("INSERT INTO loose_leaves VALUES (?)", hash);
       this.storage.kv.put("state", state);
     });
@@ -137,6 +149,7 @@ export class LogStore {
   startOver(state: LogState): void {
     this.storage.transactionSync(() => {
       this.sql.exec("DELETE FROM tree; DELETE FROM tasks; DELETE FROM loose_leaves");
+      this.macs.clear();
       this.storage.kv.delete("audit");
       this.storage.kv.put("state", state);
     });

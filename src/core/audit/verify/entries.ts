@@ -1,5 +1,6 @@
 // Checks a page of the ledger: each entry against the log, each text against its entry, each record against both.
 
+import { macMatcher } from "../../log/checked-macs.ts";
 import { askLog, leafAt } from "../../log/client.ts";
 import type { RecordFields } from "../../model/kinds/thoughts.ts";
 import { RECORD_FIELDS } from "../../model/kinds/thoughts.ts";
@@ -13,6 +14,9 @@ import type { Check } from "./check.ts";
 import type { PageLine } from "./page.ts";
 import { readPage } from "./page.ts";
 import type { Report } from "./report.ts";
+
+/** For fewer entries, working their MACs out is quicker than asking the log for them. */
+const MANY_ENTRIES = 100;
 
 export type IndexedEntry = Entry & { idx: number };
 
@@ -58,11 +62,18 @@ async function detailFault({ entry, detail, isDetailText, isRedacted }: PageLine
   return (await sha256Hex(detail)) === entry.detail_hash ? undefined : "has a detail that was changed";
 }
 
-async function checkLine({ report, pin }: Check, keys: Keys, line: PageLine, leaf: Uint8Array): Promise<Origin> {
+async function checkLine(
+  { report, pin }: Check,
+  keys: Keys,
+  line: PageLine,
+  leaf: Uint8Array,
+  hasCheckedMac: boolean,
+): Promise<Origin> {
   const { index, entry, record, content } = line;
   const isSigned = sameBytes(await leafHash(line.text), leaf);
   const needsMac = index >= pin.macsFrom;
-  const hasOurMac = (needsMac || !isSigned) && line.mac === (await mac(keys, "ledger", line.text));
+  const hasOurMac =
+    (isSigned && hasCheckedMac) || ((needsMac || !isSigned) && line.mac === (await mac(keys, "ledger", line.text)));
   const origin = isSigned ? "signed" : hasOurMac ? "stand-in" : "foreign";
   let fault = origin === "foreign" ? "is not the one that was signed" : undefined;
   if (needsMac && !hasOurMac) fault ??= "has a MAC that was changed, so the log could not be rebuilt from it";
@@ -110,10 +121,14 @@ function reportMissing(report: Report, indexes: number[]): void {
 export async function checkEntries(check: Check, indexes: number[]): Promise<PageFindings> {
   const { workspace, report } = check;
   const keys = await workspace.keys();
-  const [lines, leaves] = await Promise.all([
+  const [first = 0, last = 0] = [indexes[0], indexes.at(-1)];
+  const isLongRun = indexes.length >= MANY_ENTRIES && last - first + 1 === indexes.length;
+  const [lines, leaves, macRuns] = await Promise.all([
     readPage(workspace, indexes),
     askLog(workspace, (log) => log.leaves(indexes)),
+    isLongRun ? askLog(workspace, (log) => log.checkedMacs(first, last)) : [],
   ]);
+  const isCheckedMac = macMatcher(macRuns);
   const missing: number[] = [];
   const findings: PageFindings = { lines, changes: [], signed: [], sessionIds: new Set(), diverged: [], missing };
   const standIns: number[] = [];
@@ -124,7 +139,7 @@ export async function checkEntries(check: Check, indexes: number[]): Promise<Pag
       findings.diverged.push(index);
       continue;
     }
-    const origin = await checkLine(check, keys, line, leafAt(leaves, position));
+    const origin = await checkLine(check, keys, line, leafAt(leaves, position), isCheckedMac(index, line.mac));
     if (origin === "signed") findings.signed.push(line);
     else findings.diverged.push(index);
     if (origin === "stand-in") standIns.push(index);
