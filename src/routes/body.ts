@@ -10,6 +10,8 @@ const SMALL_BYTES = 16 * 1024;
 /** A larger body waits its turn for memory. Nobody without a token can make Cairn hold one, and so hold up the line. */
 export const ANONYMOUS_BYTES = 64 * 1024;
 
+/** For a body that holds a share of memory. It is below the time that others wait for one. */
+const STALL_MS = 10_000;
 const DISCARD = { bytes: 64 * 1024 * 1024, silenceMs: 500, totalMs: 5000 };
 
 /** NaN for a body that is sent in chunks. */
@@ -17,15 +19,19 @@ export function declaredLength(request: Request): number {
   return Number(request.headers.get("Content-Length") ?? Number.NaN);
 }
 
+/** Undefined if `work` takes longer than `ms`. */
+function within<Result>(ms: number, work: Promise<Result>): Promise<Result | undefined> {
+  const silence = Promise.withResolvers<undefined>();
+  const timer = setTimeout(silence.resolve, ms);
+  return Promise.race([work, silence.promise]).finally(() => clearTimeout(timer));
+}
+
 /** Reads to the end, unless the body is longer than `limit` or too slow. */
 async function discard(body: ReadableStream<Uint8Array>, limit: number): Promise<void> {
   const reader = body.getReader();
   const deadline = Date.now() + DISCARD.totalMs;
   for (let size = 0; size < limit && Date.now() < deadline; ) {
-    const silence = Promise.withResolvers<undefined>();
-    const timer = setTimeout(silence.resolve, DISCARD.silenceMs);
-    const read = await Promise.race([reader.read().catch(() => undefined), silence.promise]);
-    clearTimeout(timer);
+    const read = await within(DISCARD.silenceMs, reader.read()).catch(() => undefined);
     if (!read || read.done) return;
     size += read.value.length;
   }
@@ -48,8 +54,14 @@ function brokeOff(): never {
   throw invalidField("", "The body broke off before its end");
 }
 
+function stalled(): Failure {
+  const message = `No more of the body came for ${STALL_MS / 1000} seconds, so the request was not carried out. Send it again.`;
+  return new Failure("ERR_UNAVAILABLE", message, { retryable: true, retry_after: 1 });
+}
+
 /** Hands a body to `take` as it comes, and stops at the first chunk that passes `limit` or that `take` throws on. */
-export async function streamBody(request: Request, limit: number, take: (chunk: Bytes) => unknown): Promise<void> {
+export async function streamBody(c: AppContext, limit: number, take: (chunk: Bytes) => unknown): Promise<void> {
+  const request = c.req.raw;
   const tooLarge = (): Failure =>
     new Failure("ERR_TOO_LARGE", `The body is over the limit of ${limit} bytes. Send less at a time.`);
   const declared = declaredLength(request);
@@ -60,25 +72,27 @@ export async function streamBody(request: Request, limit: number, take: (chunk: 
     return;
   }
   const reader = request.body?.getReader();
-  try {
-    for (let size = 0; reader; ) {
-      const { done, value } = await reader.read().catch(brokeOff);
-      if (done) break;
-      size += value.length;
+  for (let size = 0; reader; ) {
+    const reading = reader.read().catch(brokeOff);
+    const read = await (c.get("bodyMemory") ? within(STALL_MS, reading) : reading);
+    if (!read) throw stalled();
+    if (read.done) break;
+    try {
+      size += read.value.length;
       if (size > limit) throw tooLarge();
-      await take(value);
+      await take(read.value);
+    } catch (error) {
+      // An unlocked body is one that `finishBody` must read on.
+      reader.releaseLock();
+      throw error;
     }
-  } catch (error) {
-    // An unlocked body is one that `finishBody` must read on.
-    reader?.releaseLock();
-    throw error;
   }
 }
 
 export async function readBody(c: AppContext, limit: number, inspect?: (chunk: Uint8Array) => void): Promise<Bytes> {
   const chunks: Bytes[] = [];
   let size = 0;
-  await streamBody(c.req.raw, limit, async (chunk) => {
+  await streamBody(c, limit, async (chunk) => {
     inspect?.(chunk);
     chunks.push(chunk);
     size += chunk.length;

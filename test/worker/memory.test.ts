@@ -2,7 +2,7 @@
 import { afterEach, expect, it, vi } from "vitest";
 import { reserveMemory } from "../../src/core/operation/memory.ts";
 import { inParallel, sleep, times } from "../support/client.ts";
-import { admin, interceptD1, ledgerSize, useSettings } from "../support/workerd.ts";
+import { admin, BASE, fetchWorker, interceptD1, ledgerSize, useSettings } from "../support/workerd.ts";
 
 const ALL = 16_000_000;
 const TEXT = "x".repeat(60_000);
@@ -35,6 +35,26 @@ it("gives memory back after a refusal", async () => {
   expect(await inParallel(5, async () => (await largeWrite("none")).status)).toEqual(times(5, () => 404));
   expect((await admin.send("POST", "/tasks", `${" ".repeat(100_000)}{`)).status).toBe(400);
   (await reserveMemory(ALL)).release();
+});
+
+it("takes memory back from a large body that stalls, and lets a small one pause", async () => {
+  const realTimeout = setTimeout;
+  vi.spyOn(globalThis, "setTimeout").mockImplementation((work, ms) => realTimeout(work, ms === 10_000 ? 20 : ms));
+  const sendWithPause = (padding, pause) => {
+    const body = ReadableStream.from(
+      (async function* () {
+        yield new TextEncoder().encode(`{"title": "T"${" ".repeat(padding)}`);
+        await pause;
+        yield new TextEncoder().encode("}");
+      })(),
+    );
+    const headers = { Authorization: `Bearer ${admin.token}` };
+    return fetchWorker(`${BASE}/v1/tasks`, { method: "POST", body, headers });
+  };
+  const stalled = await sendWithPause(100_000, sleep(300));
+  expect(await stalled.json()).toMatchObject({ status: 503, retryable: true });
+  (await reserveMemory(ALL)).release();
+  expect([(await sendWithPause(100, sleep(300))).status, await ledgerSize()]).toEqual([201, 1]);
 });
 
 it("refuses one that has waited too long, and takes back a share that was never returned", async () => {

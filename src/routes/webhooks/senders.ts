@@ -27,7 +27,7 @@ function badSignature(cause: string, name: SecretName): Failure {
 }
 
 async function signBody(c: AppContext, hmac: Hmac, take: (chunk: Bytes) => void): Promise<Bytes> {
-  await streamBody(c.req.raw, LIMITS.webhookBytes, (chunk) => {
+  await streamBody(c, LIMITS.webhookBytes, (chunk) => {
     take(chunk);
     return hmac.update(chunk);
   });
@@ -82,5 +82,5 @@ export const fromGitlab: Receiver = async (c, take) => {
   if (c.req.header("webhook-signature") && key.startsWith("whsec_")) return signedWith(name)(c, take);
   if (!sameSecret(await sha256Hex(c.req.header("X-Gitlab-Token")?.trim() ?? ""), await sha256Hex(key)))
     throw badSignature("X-Gitlab-Token is missing or wrong", name);
-  return streamBody(c.req.raw, LIMITS.webhookBytes, take);
+  return streamBody(c, LIMITS.webhookBytes, take);
 };
