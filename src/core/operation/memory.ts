@@ -6,6 +6,8 @@ import { Failure } from "../model/failure.ts";
 
 /** Three of the largest bodies, or four of the largest pages. */
 const BYTES_AT_ONCE = 16_000_000;
+/** Nearly every page is smaller than this, and is read without waiting. */
+export const SMALL_PAGE_BYTES = 500_000;
 const MAX_WAIT_MS = 20_000;
 const POLL_MS = 20;
 /** A request that the runtime ended cannot give its share back. */
@@ -56,4 +58,11 @@ export async function reserveMemory(bytes: number): Promise<MemoryShare> {
     await scheduler.wait(POLL_MS);
   }
   return share;
+}
+
+/** Runs `read` once the isolate has room for its page of `bytes`. */
+export async function withMemoryFor<Output>(bytes: number, read: () => Promise<Output>): Promise<Output> {
+  if (bytes <= SMALL_PAGE_BYTES) return read();
+  const share = await reserveMemory(bytes);
+  return read().finally(share.release);
 }

@@ -1,14 +1,12 @@
 import { type SQL, type SQLWrapper, sql } from "drizzle-orm";
 import { LIMITS } from "../../schema/vocabulary.ts";
 import { utf8 } from "../proof/hash.ts";
-import { reserveMemory } from "./memory.ts";
+import { SMALL_PAGE_BYTES, withMemoryFor } from "./memory.ts";
 
 // Ids and hashes take about a token for every two bytes, and Claude Code takes 25,000 tokens in a reply.
 const MODEL_PAGE_BYTES = 39_000;
 // Enough for a page of the default length whose items are 64 KiB each.
 const REST_PAGE_BYTES = 4_000_000;
-// Nearly every page is smaller than this, and is read without waiting for memory.
-const SMALL_PAGE_BYTES = 500_000;
 // An item can be shown shorter than it is stored, like a claim without its claim_id. If D1 then stopped before the
 // page was full, the page would look like the last.
 const UNSHOWN_BYTES = 64;
@@ -44,8 +42,7 @@ export async function withPageMemory<Output>(read: (expectsSmallPage: boolean) =
   } catch (error) {
     if (!(error instanceof LargePage)) throw error;
   }
-  const share = await reserveMemory(REST_PAGE_BYTES);
-  return read(false).finally(share.release);
+  return withMemoryFor(REST_PAGE_BYTES, () => read(false));
 }
 
 /**
