@@ -6,6 +6,7 @@ import { askLog, leafAt, pinSoundLog, reportDivergence, witnessedHead } from "..
 import type { SignedHead } from "../log/store.ts";
 import { Failure, invalidField } from "../model/failure.ts";
 import type { Entry } from "../model/registry.ts";
+import { withMemoryFor } from "../operation/memory.ts";
 import { select } from "../platform/database.ts";
 import { toFailure } from "../platform/faults.ts";
 import type { Workspace } from "../platform/workspace.ts";
@@ -19,12 +20,16 @@ export interface ExportRequest {
 }
 
 /** Formats the lines at `indexes`, after checking each against the log. */
-async function readPage(workspace: Workspace, indexes: number[]): Promise<{ text: string; lastRedaction: number }> {
+async function readPage(
+  workspace: Workspace,
+  indexes: number[],
+  header: string,
+): Promise<{ bytes: Uint8Array; lastRedaction: number }> {
   const [lines, leaves] = await Promise.all([
     select<StoredLine>(workspace, selectLines(atIndexes(sql`l.idx`, indexes))),
     askLog(workspace, (log) => log.leaves(indexes)),
   ]);
-  let [text, lastRedaction] = ["", -1];
+  let [text, lastRedaction] = [header, -1];
   for (const [position, index] of indexes.entries()) {
     const line = lines[position];
     const leaf = leafAt(leaves, position);
@@ -35,7 +40,7 @@ async function readPage(workspace: Workspace, indexes: number[]): Promise<{ text
     text += `${JSON.stringify({ index, entry, ...textOf(line, entry), leaf_hash: base64.encode(leaf) })}\n`;
     lastRedaction = Math.max(lastRedaction, line.redacted_by ?? -1);
   }
-  return { text, lastRedaction };
+  return { bytes: utf8(text), lastRedaction };
 }
 
 /** The checkpoint that the export will end on. It covers every write acknowledged so far. */
@@ -45,7 +50,7 @@ async function pinEnd(workspace: Workspace, { from = 0, witnessed }: ExportReque
   return witnessed ? witnessedHead(workspace, log.size) : log;
 }
 
-async function* exportText(workspace: Workspace, request: ExportRequest): AsyncGenerator<string> {
+async function* exportPieces(workspace: Workspace, request: ExportRequest): AsyncGenerator<Uint8Array> {
   const { from = 0, witnessed } = request;
   let log = await pinEnd(workspace, request);
   let header = from === 0 ? `${JSON.stringify(EXPORT_HEADER)}\n` : "";
@@ -55,15 +60,17 @@ async function* exportText(workspace: Workspace, request: ExportRequest): AsyncG
       throw new Failure("ERR_TOO_LARGE", message, { next_from: next });
     }
     const fitted = await fitInMemory(workspace, indexRange(next, log.size));
-    const { text, lastRedaction } = await readPage(workspace, fitted.indexes);
+    const { bytes, lastRedaction } = await withMemoryFor(fitted.bytes, () =>
+      readPage(workspace, fitted.indexes, header),
+    );
     // Text was erased after the size was pinned. The file must also hold the entry that excuses that.
     if (lastRedaction >= log.size) log = await pinEnd(workspace, request);
-    yield header + text;
+    yield bytes;
     header = "";
     next += fitted.indexes.length;
     queries += fitted.queries + 2;
   }
-  yield `${header}${JSON.stringify({ checkpoint: log.checkpoint })}\n`;
+  yield utf8(`${header}${JSON.stringify({ checkpoint: log.checkpoint })}\n`);
 }
 
 /** A failure in the first page is thrown. A later one ends the stream with an error line, and no checkpoint. */
@@ -72,19 +79,18 @@ export async function streamExport(
   request: ExportRequest,
   requestId: string,
 ): Promise<ReadableStream<Uint8Array>> {
-  const pieces = exportText(workspace, request);
-  const first = await pieces.next();
-  return new ReadableStream({
-    start: (controller) => controller.enqueue(utf8(first.value)),
-    async pull(controller) {
-      try {
-        const { done, value } = await pieces.next();
-        if (done) controller.close();
-        else controller.enqueue(utf8(value));
-      } catch (error) {
-        controller.enqueue(utf8(`${JSON.stringify({ error: toFailure(error, requestId).body })}\n`));
-        controller.close();
-      }
-    },
-  });
+  const pieces = exportPieces(workspace, request);
+  // A stream holds one page at a time: the first is let go of, and none is read before it is asked for.
+  const unsent = [await pieces.next()];
+  const pull = async (controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> => {
+    try {
+      const { done, value } = unsent.pop() ?? (await pieces.next());
+      if (done) controller.close();
+      else controller.enqueue(value);
+    } catch (error) {
+      controller.enqueue(utf8(`${JSON.stringify({ error: toFailure(error, requestId).body })}\n`));
+      controller.close();
+    }
+  };
+  return new ReadableStream({ pull }, { highWaterMark: 0 });
 }

@@ -12,9 +12,11 @@ import { Failure } from "../model/failure.ts";
 import type { Entry, KindName } from "../model/registry.ts";
 import { fold, isKnownKind } from "../model/registry.ts";
 import { taskNotFound } from "../model/task.ts";
+import { withMemoryFor } from "../operation/memory.ts";
 import { defineOperation, READS } from "../operation/operation.ts";
 import { among, select } from "../platform/database.ts";
 import { shownTaskId } from "../platform/scoped-database.ts";
+import type { Workspace } from "../platform/workspace.ts";
 import { TASK_PROOF_HEADER } from "../proof/verify-task-proof.ts";
 import { proveLines } from "./prove.ts";
 
@@ -48,6 +50,31 @@ function selectRelated(entries: { index: number; entry: Entry }[]): SQL {
     AND +idx BETWEEN 0 AND ${entries.at(-1)?.index ?? 0} ORDER BY idx LIMIT ${MAX_LINES + 1}`;
 }
 
+async function buildProof(
+  workspace: Workspace,
+  id: string,
+  witnessed?: boolean,
+): Promise<z.output<typeof shape.taskProof>> {
+  // One statement, so that text which is redacted meanwhile comes with its redaction.
+  const lines = await select<StoredLine>(workspace, selectLines(sql`l.task_id = ${id}`));
+  const entries = lines
+    .map(({ index, entry }) => ({ index, entry: parseEntry(entry) as Entry }))
+    .filter(({ entry }) => isKnownKind(entry.kind));
+  const related = await select<StoredLine>(workspace.unscoped(), selectRelated(entries));
+  if (lines.length + related.length > MAX_LINES) throw tooLarge(id);
+
+  const { checkpoint, proven } = await proveLines(workspace, [...lines, ...related], { witnessed });
+  const proof = {
+    ...TASK_PROOF_HEADER,
+    task_id: id,
+    checkpoint,
+    entries: proven.slice(0, lines.length),
+    related: proven.slice(lines.length).map(({ index, entry, inclusion }) => ({ index, entry, inclusion })),
+  };
+  if (JSON.stringify(proof).length > MAX_CHARACTERS) throw tooLarge(id);
+  return proof;
+}
+
 export const taskProve = defineOperation({
   name: "task_proof",
   title: "Prove a task",
@@ -73,23 +100,6 @@ export const taskProve = defineOperation({
     );
     if (own.length > MAX_LINES || fitted.indexes.length < own.length) throw tooLarge(id);
 
-    // One statement, so that text which is redacted meanwhile comes with its redaction.
-    const lines = await select<StoredLine>(workspace, selectLines(sql`l.task_id = ${id}`));
-    const entries = lines
-      .map(({ index, entry }) => ({ index, entry: parseEntry(entry) as Entry }))
-      .filter(({ entry }) => isKnownKind(entry.kind));
-    const related = await select<StoredLine>(workspace.unscoped(), selectRelated(entries));
-    if (lines.length + related.length > MAX_LINES) throw tooLarge(id);
-
-    const { checkpoint, proven } = await proveLines(workspace, [...lines, ...related], { witnessed });
-    const proof = {
-      ...TASK_PROOF_HEADER,
-      task_id: id,
-      checkpoint,
-      entries: proven.slice(0, lines.length),
-      related: proven.slice(lines.length).map(({ index, entry, inclusion }) => ({ index, entry, inclusion })),
-    };
-    if (JSON.stringify(proof).length > MAX_CHARACTERS) throw tooLarge(id);
-    return proof;
+    return withMemoryFor(fitted.bytes, () => buildProof(workspace, id, witnessed));
   },
 });

@@ -75,7 +75,7 @@ export function atIndexes(column: SQLWrapper, indexes: number[]): SQL {
 export async function fitInMemory(
   workspace: Workspace,
   candidates: number[],
-): Promise<{ indexes: number[]; queries: number }> {
+): Promise<{ indexes: number[]; bytes: number; queries: number }> {
   for (let indexes = candidates, queries = 1; ; queries++) {
     const [{ bytes } = { bytes: 0 }] = await select<{ bytes: number }>(
       workspace,
@@ -83,7 +83,7 @@ export async function fitInMemory(
           + (SELECT total(octet_length(content)) FROM thought_records WHERE ${atIndexes(sql`log_index`, indexes)}) AS bytes
         FROM ledger WHERE ${atIndexes(sql`idx`, indexes)}`,
     );
-    if (bytes <= PAGE_BYTES || indexes.length === 1) return { indexes, queries };
+    if (bytes <= PAGE_BYTES || indexes.length === 1) return { indexes, bytes, queries };
     indexes = indexes.slice(0, Math.ceil((0.9 * indexes.length * PAGE_BYTES) / bytes - 1) || 1);
   }
 }

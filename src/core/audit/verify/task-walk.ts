@@ -5,6 +5,7 @@ import { ledger } from "../../../schema/tables.ts";
 import { readChanges } from "../../ledger/changes.ts";
 import { fitInMemory, PAGE_ENTRIES, parseEntry } from "../../ledger/read.ts";
 import type { Position } from "../../log/audit-notes.ts";
+import { withMemoryFor } from "../../operation/memory.ts";
 import type { Check } from "./check.ts";
 import { checkLookupColumns, checkRedactions, checkStrayRecords } from "./cross-checks.ts";
 import { checkEntries } from "./entries.ts";
@@ -38,8 +39,8 @@ async function checkRelated(
   const diverged: number[] = [];
   const rest = [...related].sort((left, right) => left - right);
   while (rest.length > 0) {
-    const { indexes } = await fitInMemory(workspace, rest.slice(0, PAGE_ENTRIES));
-    const findings = await checkEntries(check, rest.splice(0, indexes.length));
+    const { indexes, bytes } = await fitInMemory(workspace, rest.slice(0, PAGE_ENTRIES));
+    const findings = await withMemoryFor(bytes, () => checkEntries(check, rest.splice(0, indexes.length)));
     await checkLookupColumns(workspace, report, findings.changes);
     diverged.push(...findings.diverged);
   }
@@ -71,7 +72,9 @@ export async function stepTask(check: Check, from: Position, length: number): Pr
   const next = hasMore ? { index: last.idx + 1, seq: Number(last.task_seq) + 1 } : undefined;
 
   const indexes = fitted.indexes.toSorted((left, right) => left - right);
-  const { changes, signed, sessionIds, diverged } = await checkEntries(check, indexes);
+  const { changes, signed, sessionIds, diverged } = await withMemoryFor(fitted.bytes, () =>
+    checkEntries(check, indexes),
+  );
   const ownRecords = sql`r.task_id = ${taskId} AND ${rowsOfPage(from.index, next?.index)}`;
   await checkStrayRecords(workspace, report, ownRecords, sql`l.task_id = ${taskId}`);
   await checkLookupColumns(workspace, report, changes);

@@ -2,6 +2,7 @@ import { sql } from "drizzle-orm";
 import { fitInMemory, indexRange, ledgerSize } from "../../ledger/read.ts";
 import type { DamagedStep, Position } from "../../log/audit-notes.ts";
 import { askLog } from "../../log/client.ts";
+import { withMemoryFor } from "../../operation/memory.ts";
 import type { Check } from "./check.ts";
 import { checkLookupColumns, checkRedactions, checkSeals, checkStrayRecords } from "./cross-checks.ts";
 import { checkEntries } from "./entries.ts";
@@ -32,9 +33,9 @@ async function stepWorkspace(check: Check, { index: from, receipt }: Position, l
   if (receipt) return { next: await stepReceipts(check, receipt, length) };
   const { workspace, report } = check;
   const { size } = check.pin;
-  const { indexes } = await fitInMemory(workspace, indexRange(from, Math.min(from + length, size)));
+  const { indexes, bytes } = await fitInMemory(workspace, indexRange(from, Math.min(from + length, size)));
   const next = from + indexes.length < size ? from + indexes.length : undefined;
-  const findings = await checkEntries(check, indexes);
+  const findings = await withMemoryFor(bytes, () => checkEntries(check, indexes));
   const { changes, signed, diverged } = findings;
   // Within a page that has all its entries, every record was met already.
   if (diverged.length > 0)

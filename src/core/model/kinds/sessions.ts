@@ -83,7 +83,7 @@ export const sessionStarted = defineKind({
   rule: (session, _entry, { principal }) => needsRole(principal, "agent", "Starting a session") ?? needsFreeId(session),
 });
 
-/** Written only where appends keep racing the seal. Otherwise the seal itself closes the session. */
+/** Written only for a long session, or where appends race the seal. Otherwise the seal itself closes the session. */
 export const sessionClosed = defineKind({
   subject: "session",
   shape: { session_id: z.string(), ...NONCE },
