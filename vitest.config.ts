@@ -1,6 +1,7 @@
 import { cloudflareTest, readD1Migrations } from "@cloudflare/vitest-pool-workers";
 import { defineConfig, type TestProjectInlineConfiguration } from "vitest/config";
 import { generateKey } from "./src/core/proof/note.ts";
+import { bundledSource, quietStop } from "./test/support/plugins.ts";
 
 // Keeps wrangler and Miniflare off the network.
 Object.assign(process.env, {
@@ -12,25 +13,15 @@ Object.assign(process.env, {
 
 const TIMEOUTS = { testTimeout: 60_000, hookTimeout: 60_000 };
 
-// workerd fetches modules one at a time. Bundled, these load in a second instead of ten.
+// The packages that tests import in workerd. Unbundled, their modules would be fetched one at a time.
 const PREBUNDLE = {
   enabled: true,
   include: [
-    "zod",
+    "@modelcontextprotocol/client",
     "fast-check",
-    ...["", "/d1", "/sqlite-core"].map((path) => `drizzle-orm${path}`),
-    ...["", "/cookie", "/cors", "/html", "/route", "/jsx/jsx-runtime", "/jsx/jsx-dev-runtime"].map(
-      (path) => `hono${path}`,
+    ...["validation/cfworker", "client/index.js", "client/streamableHttp.js"].map(
+      (path) => `@modelcontextprotocol/sdk/${path}`,
     ),
-    ...[
-      "server/index.js",
-      "server/webStandardStreamableHttp.js",
-      "types.js",
-      "validation/cfworker",
-      "client/index.js",
-      "client/streamableHttp.js",
-      "client/auth.js",
-    ].map((path) => `@modelcontextprotocol/sdk/${path}`),
   ],
 };
 
@@ -43,13 +34,20 @@ const bindings = {
   CAIRN_WEBHOOK_SECRET: `whsec_${btoa("generic-test-secret-of-32-bytes!")}`,
 };
 
+// A limiter's counts outlast a test, so the usual one is set beyond what all the tests together can reach.
+const ratelimits = {
+  RATE_LIMITER: { simple: { limit: 1_000_000, period: 10 as const } },
+  TIGHT_LIMITER: { simple: { limit: 3, period: 60 as const } },
+};
+
 function inWorkerd(name: string, ...include: string[]): TestProjectInlineConfiguration {
-  const miniflare = { bindings, ratelimits: { TIGHT_LIMITER: { simple: { limit: 3, period: 60 as const } } } };
+  const miniflare = { bindings, ratelimits };
   return {
-    plugins: [cloudflareTest({ wrangler: { configPath: "wrangler.toml" }, miniflare })],
+    plugins: [cloudflareTest({ wrangler: { configPath: "wrangler.toml" }, miniflare }), bundledSource(), quietStop()],
     test: {
       name,
       include,
+      isolate: false,
       setupFiles: ["test/support/setup.ts"],
       deps: { optimizer: { ssr: PREBUNDLE } },
       ...TIMEOUTS,
@@ -57,19 +55,21 @@ function inWorkerd(name: string, ...include: string[]): TestProjectInlineConfigu
   };
 }
 
-function inNode(name: string, include: string): TestProjectInlineConfiguration {
-  return { test: { name, include: [include], ...TIMEOUTS } };
+const SHARED_PROCESS = { isolate: false, setupFiles: ["test/support/node-setup.ts"] };
+
+function inNode(name: string, include: string, options = {}): TestProjectInlineConfiguration {
+  return { test: { name, include: [include], ...TIMEOUTS, ...options } };
 }
 
 export default defineConfig({
   test: {
     maxWorkers: "100%",
     projects: [
-      inNode("model", "test/model/*.test.ts"),
+      inNode("model", "test/model/*.test.ts", SHARED_PROCESS),
       inWorkerd("worker", "test/worker/*.test.ts"),
       inWorkerd("faults-workerd", "test/faults/storage.test.ts", "test/faults/shared-commits.test.ts"),
       inNode("faults", "test/faults/{process,restore}.test.ts"),
-      inNode("cli", "test/cli/*.test.ts"),
+      inNode("cli", "test/cli/*.test.ts", SHARED_PROCESS),
       inNode("browser", "test/browser/*.test.ts"),
       inNode("package", "test/package/*.test.ts"),
       inNode("vectors", "test/vectors/*.test.ts"),

@@ -1,24 +1,29 @@
-import { applyD1Migrations, reset, runInDurableObject } from "cloudflare:test";
+// Runs before each test file in workerd. Files share one isolate, so all that a test can leave behind is cleared here.
+import { runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { afterEach, beforeEach, vi } from "vitest";
 import { workspaceOf } from "../../src/core/platform/workspace.ts";
+import { emptyStorage } from "./storage.ts";
 import { logged, logObject, useSettings } from "./workerd.ts";
 
 beforeEach(async () => {
   for (const level of ["info", "error"]) vi.spyOn(console, level).mockImplementation((line) => logged.push(line));
-  await reset();
-  await applyD1Migrations(env.DB, env.MIGRATIONS);
-  workspaceOf(env).caches.trustedTokens.clear();
-  workspaceOf(env).caches.standingGrants.clear();
+  await emptyStorage();
+  const { caches } = workspaceOf(env);
+  Object.assign(caches, new caches.constructor());
   useSettings({});
   logged.length = 0;
 });
 
-// So that the log is idle when its storage is wiped.
-afterEach(() =>
-  runInDurableObject(logObject(), async (log, state) => {
+afterEach(async () => {
+  vi.useRealTimers();
+  vi.unstubAllGlobals();
+  // workerd fires no timer until it is out of work. This lets the calls that nobody waited for end, and due timers run.
+  await scheduler.wait(0);
+  // So that the log is idle when its storage is wiped.
+  await runInDurableObject(logObject(), async (log, state) => {
     await log.running;
     log.lookAt = 0;
     await state.storage.deleteAlarm();
-  }),
-);
+  });
+});

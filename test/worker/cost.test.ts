@@ -1,5 +1,5 @@
 // In production every call to D1 or an object is a network trip, and every row is billed. These tests pin both.
-import { runDurableObjectAlarm, runInDurableObject } from "cloudflare:test";
+import { abortAllDurableObjects, runDurableObjectAlarm, runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { beforeEach, describe, expect, it } from "vitest";
 import { inParallel, times } from "../support/client.ts";
@@ -91,9 +91,9 @@ describe("trips and rows", () => {
   it("appends to a task with one D1 call after its writer has left memory", async () => {
     await runDurableObjectAlarm(taskObject("t"));
     await runInDurableObject(taskObject("t"), (_writer, state) => state.storage.sync());
-    await expect(runInDurableObject(taskObject("t"), (_writer, state) => state.abort("evicted"))).rejects.toThrow(
-      "evicted",
-    );
+    const first = await runInDurableObject(taskObject("t"), (writer) => writer);
+    await abortAllDurableObjects();
+    expect(await runInDurableObject(taskObject("t"), (writer) => writer === first)).toBe(false);
     expect(await meter(() => agent.think("t"))).toMatchObject({ task: 1, d1: 1 });
   });
 

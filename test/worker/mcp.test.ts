@@ -164,12 +164,8 @@ describe("the catalogue", () => {
       await call("DELETE", template);
     await fetchWorker(`${BASE}/ui/sign-in`, { method: "POST", body: new URLSearchParams({ token: admin.token }) });
     await call("DELETE", "/grants/{id}", undefined, (await call("GET", "/grants")).grants[0].id);
-    expect(CATALOGUE.map(({ name }) => name).filter((name) => !seen.has(name))).toEqual([
-      "log_restart",
-      "restore_start",
-      "restore_load",
-      "restore_finish",
-    ]);
+    const unseen = CATALOGUE.map(({ name }) => name).filter((name) => !seen.has(name));
+    expect(unseen.sort()).toEqual(["log_restart", "restore_finish", "restore_load", "restore_start"]);
   });
 });
 

@@ -10,6 +10,7 @@ import {
   connectMcp,
   fetchWorker,
   holdCommit,
+  interceptD1,
   query,
   tamper,
   useSettings,
@@ -80,8 +81,8 @@ describe("audit_verify_chain", () => {
   });
 
   it("gives a model at most 200 tasks, and keeps the broken ones", async () => {
-    let last;
-    for (let task = 0; task < 203; task++) last = await admin.think((await admin.task(`t${task}`)).id);
+    await inParallel(202, async (task) => admin.think((await admin.task(`t${task}`)).id));
+    const last = await admin.think((await admin.task("t202")).id);
     await tamper(edit(last.log_index));
     const { by_task, by_task_omitted } = await (await connectMcp()).call("audit_verify_chain");
     expect([by_task.length, by_task_omitted, by_task.at(-1)]).toMatchObject([
@@ -150,10 +151,12 @@ describe("audit_verify_chain", () => {
     expect(await verifying).toMatchObject({ valid: true, log_size: 1 });
   });
 
-  it("raises no false alarm while writers and redactions run", async () => {
+  it("raises no false alarm while writers and redactions run", async ({ signal }) => {
+    // Each D1 call gives way, so that writes land between any two reads of a verification.
+    useSettings({ DB: interceptD1((run) => scheduler.wait(0).then(run)) });
     let writing = true;
     const writers = inParallel(4, async (writer) => {
-      for (let turn = 0; writing; turn++) {
+      for (let turn = 0; writing && !signal.aborted; turn++) {
         const id = `w${writer}-${turn}`;
         await admin.task(id, { description: "text" });
         await admin.post("/sessions", { session_id: id, intent: "i" });
@@ -169,7 +172,7 @@ describe("audit_verify_chain", () => {
     });
     await admin.task("busy");
     const sizes = new Set();
-    for (let turn = 0; turn < 15; turn++) {
+    for (let turn = 0; turn < 8; turn++) {
       for (const task of [undefined, "busy"])
         expect(await admin.verify(task)).toMatchObject({ valid: true, problems: [] });
       sizes.add((await verifyExport()).size);
