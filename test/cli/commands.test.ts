@@ -6,6 +6,7 @@ import { Validator } from "@seriousme/openapi-schema-validator";
 import { beforeAll, describe, expect, it } from "vitest";
 import { restClient, times } from "../support/client.ts";
 import { cairn, exportAndVerify, newFolder, run, SECRETS, startServer } from "../support/node.ts";
+import { startRuntime } from "../support/runtime.ts";
 
 let server;
 
@@ -146,7 +147,7 @@ describe("commands that call a server", () => {
         stdout: expect.stringContaining("--json"),
       });
     }
-    const gone = await startServer();
+    const gone = await startRuntime();
     await gone.stop();
     expect(await cairn(["export"], { env: gone.env })).toMatchObject({
       code: 3,
@@ -158,7 +159,7 @@ describe("commands that call a server", () => {
 describe("cairn watch", () => {
   it("follows a growing log, and fails on a rollback or a fork", async () => {
     const [state, backup] = [join(newFolder(), "checkpoint"), newFolder()];
-    let current = await startServer();
+    let current = await startRuntime();
     const key = await current.admin.get("/log/key");
     const watch = () => cairn(["watch", "--key", key, "--state", state], { env: current.env });
     await current.admin.task("t");
@@ -167,7 +168,7 @@ describe("cairn watch", () => {
     const { data } = current;
     cpSync(data, backup, { recursive: true });
 
-    current = await startServer({ data });
+    current = await startRuntime({ data });
     await current.admin.batch("t", ["a", "b"]);
     expect(await watch()).toMatchObject({ code: 0, stdout: expect.stringContaining("has 3 entries") });
     const saved = readFileSync(state, "utf8");
@@ -176,12 +177,12 @@ describe("cairn watch", () => {
     // Only D1 goes back: the log notices.
     rmSync(join(data, "d1"), { recursive: true });
     cpSync(join(backup, "d1"), join(data, "d1"), { recursive: true });
-    current = await startServer({ data });
+    current = await startRuntime({ data });
     expect(await watch()).toMatchObject({ code: 1, stderr: expect.stringContaining("ERR_LOG_DIVERGED") });
     await current.stop();
 
     // The log goes back too: only the saved checkpoint can tell.
-    current = await startServer({ data: backup });
+    current = await startRuntime({ data: backup });
     expect(await watch()).toMatchObject({ code: 1, stderr: expect.stringContaining("ROLLBACK") });
     for (const contents of [["x", "y"], ["z"]]) {
       await current.admin.batch("t", contents);

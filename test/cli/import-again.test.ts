@@ -1,12 +1,13 @@
 import { beforeAll, describe, expect, it } from "vitest";
 import { beadsFile, folderOf, imported, issue } from "../support/backlogs.ts";
-import { newFile, startServer } from "../support/node.ts";
+import { newFile } from "../support/node.ts";
+import { startRuntime } from "../support/runtime.ts";
 
 let server;
 let admin;
 
 beforeAll(async () => {
-  server = await startServer();
+  server = await startRuntime();
   admin = server.admin;
 });
 

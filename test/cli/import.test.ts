@@ -3,13 +3,14 @@ import fc from "fast-check";
 import { beforeAll, describe, expect, it } from "vitest";
 import { beadsFile, blocks, childOf, folderOf, imported, issue, logSize, startProxy } from "../support/backlogs.ts";
 import { formatLines, times } from "../support/client.ts";
-import { cairn, exportAndVerify, newFile, newFolder, startServer } from "../support/node.ts";
+import { cairn, exportAndVerify, newFile, newFolder } from "../support/node.ts";
+import { startRuntime } from "../support/runtime.ts";
 
 let server;
 let admin;
 
 beforeAll(async () => {
-  server = await startServer();
+  server = await startRuntime();
   admin = server.admin;
 });
 
@@ -288,7 +289,7 @@ describe("gates", () => {
   });
 
   it("stops for a default gate too", async () => {
-    const strict = await startServer({ env: { CAIRN_DEFAULT_GATES: "reflection" } });
+    const strict = await startRuntime({ env: { CAIRN_DEFAULT_GATES: "reflection" } });
     await expectRefusal(strict, "plain", "reflection");
     await strict.stop();
   });
@@ -399,7 +400,7 @@ describe("running it again", () => {
     const file = beadsFile(...family("kept"), issue("kept", { title: "Doubled" }));
     await imported(server, "beads", file, "kept");
     expect(await exportAndVerify(server)).toMatchObject({ code: 0 });
-    const [backup, fresh] = [join(newFolder(), "export.jsonl"), await startServer()];
+    const [backup, fresh] = [join(newFolder(), "export.jsonl"), await startRuntime()];
     await cairn(["export", "-o", backup], server);
     expect((await cairn(["restore", backup, "--key", await admin.get("/log/key")], fresh)).code).toBe(0);
     const before = await logSize(fresh);

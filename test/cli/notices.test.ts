@@ -3,6 +3,7 @@ import { describe, expect, it, vi } from "vitest";
 import { generateKey } from "../../src/core/proof/note.ts";
 import { sleep } from "../support/client.ts";
 import { cairn, newFile, startServer } from "../support/node.ts";
+import { startRuntime } from "../support/runtime.ts";
 import { listen, newCosigner } from "../support/witness.ts";
 
 const SECRET = `whsec_${btoa("notices-test-secret-of-32-bytes!")}`;
@@ -42,12 +43,12 @@ describe.concurrent("notices", () => {
   });
 
   it("come once for each time that a person is needed, and never for old history", async () => {
-    const before = await startServer();
+    const before = await startRuntime();
     await before.admin.task("old", NEEDS_APPROVAL);
     await before.admin.post("/tasks/old/comments", { text: "Old?", question: true });
     await before.stop();
     const { received, gets, env } = await startReceiver();
-    const { admin } = await startServer({ env, data: before.data });
+    const { admin } = await startRuntime({ env, data: before.data });
     await admin.task("t", NEEDS_APPROVAL);
     await gets("approval_needed t");
     await admin.remove("/tasks/t/claim", { wait_for: "approval" });
@@ -61,7 +62,7 @@ describe.concurrent("notices", () => {
     expect(JSON.stringify(received)).not.toContain("private");
 
     const next = await startReceiver();
-    const restored = await startServer({ env: next.env });
+    const restored = await startRuntime({ env: next.env });
     const restore = ["restore", newFile(await admin.get("/export")), "--key", (await admin.get("/log/key")).trim()];
     expect(await restored.admin.get("/search?query=again")).toMatchObject({ results: [] });
     expect(await cairn(restore, { env: restored.env })).toMatchObject({ code: 0 });
@@ -75,7 +76,7 @@ describe.concurrent("notices", () => {
     const { signingKey, verifierKey } = await generateKey("cairn.test/notices");
     const witness = `witness w ${newCosigner("witness.test/w").vkey} ${await listen(() => ({ status: 403 }))}`;
     const policy = `log ${verifierKey}\n${witness}\nquorum w`;
-    const { admin } = await startServer({
+    const { admin } = await startRuntime({
       env: { ...env, CAIRN_SIGNING_KEY: signingKey, CAIRN_WITNESS_POLICY: policy, CAIRN_DATABASE_MB: "0.1" },
     });
     await admin.task("t");
@@ -89,7 +90,7 @@ describe.concurrent("notices", () => {
 });
 
 it("leaves a waiter who hung up holding no task past its lease", async () => {
-  const { url, admin } = await startServer();
+  const { url, admin } = await startRuntime();
   const headers = { Authorization: `Bearer ${admin.token}` };
   const body = JSON.stringify({ wait_seconds: 25, lease_seconds: 1 });
   const abandoned = fetch(`${url}/v1/claims`, { method: "POST", headers, body, signal: AbortSignal.timeout(700) });

@@ -6,11 +6,12 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { beforeAll, describe, expect, it } from "vitest";
 import { cairn, newFolder, startServer } from "../support/node.ts";
+import { startRuntime } from "../support/runtime.ts";
 
 let server;
 
 beforeAll(async () => {
-  server = await startServer();
+  server = await startRuntime();
 });
 
 function memoryProvider() {

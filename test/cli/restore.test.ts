@@ -5,8 +5,9 @@ import { signCheckpoint } from "../../src/core/proof/checkpoint.ts";
 import { leafHash, TreeBuilder } from "../../src/core/proof/merkle.ts";
 import { generateKey, parseSigner } from "../../src/core/proof/note.ts";
 import { formatLines, parseLines, restClient } from "../support/client.ts";
-import { cairn, newFile, startServer } from "../support/node.ts";
+import { cairn, newFile } from "../support/node.ts";
 import { canonical } from "../support/reference.ts";
+import { startRuntime } from "../support/runtime.ts";
 
 const path = (name) => resolve("test/fixtures/v1", name);
 const read = (name) => readFileSync(path(name), "utf8");
@@ -26,7 +27,7 @@ async function extendedFixture(fields) {
 
 describe("cairn restore", () => {
   it("refuses bad files before it writes, then restores what release 1.0 exported", async () => {
-    const server = await startServer();
+    const server = await startRuntime();
     const [text, key] = [read("export.jsonl"), read("verifier-key")];
     for (const [file, usedKey, code, cause] of [
       [newFile(text.replace("Go on", "Go off")), key, 1, "BROKEN at index 20"],
@@ -58,7 +59,7 @@ describe("cairn restore", () => {
   });
 
   it("keeps awkward text byte for byte, and leaves a deployment in use alone", async () => {
-    const [old, fresh] = await Promise.all([startServer(), startServer()]);
+    const [old, fresh] = await Promise.all([startRuntime(), startRuntime()]);
     const texts = [
       "a\nb\\nc\r\n\u2028",
       "before\0after 😀",
@@ -87,12 +88,12 @@ describe("cairn restore", () => {
     const { previous_key } = parseLines(read("export.jsonl"))[20].entry;
     const keyNamed = async (name) => ({ CAIRN_SIGNING_KEY: (await generateKey(name)).signingKey });
     const [file, key] = await extendedFixture({ kind: "token.revoked", name: "revoked" });
-    const first = await startServer({ env: await keyNamed(previous_key.split("+")[0]) });
+    const first = await startRuntime({ env: await keyNamed(previous_key.split("+")[0]) });
     expect(await restore(first, file, key)).toMatchObject({ code: 3, stderr: expect.stringContaining("new name") });
     expect(await first.admin.get("/status")).toMatchObject({ log: { size: 0 } });
     await first.stop();
 
-    const second = await startServer({ data: first.data, env: await keyNamed("cairn.test/unused") });
+    const second = await startRuntime({ data: first.data, env: await keyNamed("cairn.test/unused") });
     const { code, stdout } = await restore(second, file, key, "--json");
     const broken_rules = [{ index: 22, rule: "role" }];
     expect({ code, ...JSON.parse(stdout) }).toMatchObject({ code: 0, origin: "cairn.test/unused", broken_rules });

@@ -5,8 +5,9 @@ import { beforeAll, describe, expect, it } from "vitest";
 import { signCheckpoint } from "../../src/core/proof/checkpoint.ts";
 import { parseSigner } from "../../src/core/proof/note.ts";
 import { formatLines, parseLines } from "../support/client.ts";
-import { cairn, newFile, newFolder, SECRETS, startServer } from "../support/node.ts";
+import { cairn, newFile, newFolder, SECRETS } from "../support/node.ts";
 import { canonical, merkleRoot } from "../support/reference.ts";
+import { startRuntime } from "../support/runtime.ts";
 import { webhookClient } from "../support/webhooks.ts";
 
 const COMMIT = "a".repeat(40);
@@ -19,7 +20,7 @@ let recordProofs;
 
 /** Indexes: 0-1 tokens, 2 policy, 3 t made, 4 claim, 5-6 thoughts, 7 patch, 8 ci, 9 approval, 10 DONE, 11 other made, 12 its thought. */
 beforeAll(async () => {
-  server = await startServer();
+  server = await startRuntime();
   const { admin } = server;
   const [agent, lead] = [await admin.as("agent"), await admin.as("lead")];
   await lead.put("/projects/p", { gates: ["ci", "approval"] });

@@ -3,14 +3,15 @@ import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { startProxy } from "../support/backlogs.ts";
-import { cairn, startServer } from "../support/node.ts";
+import { cairn } from "../support/node.ts";
+import { startRuntime } from "../support/runtime.ts";
 
 let server;
 let admin;
 let replacement;
 
 beforeAll(async () => {
-  server = await startServer();
+  server = await startRuntime();
   admin = server.admin;
   await admin.task("R-1", { project_id: "read" });
   await admin.task("R-2");

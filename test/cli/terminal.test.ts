@@ -1,7 +1,8 @@
 import { beforeAll, describe, expect, it } from "vitest";
 import { startProxy } from "../support/backlogs.ts";
 import { inParallel } from "../support/client.ts";
-import { cairn, startServer } from "../support/node.ts";
+import { cairn, cairnProcess } from "../support/node.ts";
+import { startRuntime } from "../support/runtime.ts";
 
 let server;
 let admin;
@@ -9,7 +10,7 @@ let lead;
 let auditor;
 
 beforeAll(async () => {
-  server = await startServer();
+  server = await startRuntime();
   admin = server.admin;
   [lead, auditor] = [await admin.as("lead"), await admin.as("auditor")];
 });
@@ -72,7 +73,7 @@ describe("cairn tasks, show and comment", () => {
     await admin.task("C-1");
     expect((await as(lead, "comment", "C-1", "Which", "one?", "--question")).stdout).toMatch(/^Asked on C-1/);
     expect((await json("tasks", "--needs", "answer")).tasks).toMatchObject([{ id: "C-1" }]);
-    const { stdout } = await cairn(["comment", "C-1", "-", "--json"], { ...server, input: "This\none" });
+    const { stdout } = await cairnProcess(["comment", "C-1", "-", "--json"], { ...server, input: "This\none" });
     expect(JSON.parse(stdout)).toMatchObject({ text: "This\none", waiting: null });
     expect((await as(lead, "show", "C-1")).stdout).toMatch(/lead asked\n {4}Which one\?\n.*admin answered/);
   });

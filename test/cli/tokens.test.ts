@@ -1,8 +1,9 @@
 import { expect, it } from "vitest";
-import { cairn, startServer } from "../support/node.ts";
+import { cairn } from "../support/node.ts";
+import { startRuntime } from "../support/runtime.ts";
 
 it("quotes a new token's projects, and warns of those that nothing names", async () => {
-  const server = await startServer();
+  const server = await startRuntime();
   await server.admin.task("t", { project_id: "a" });
   await server.admin.put("/projects/b", { gates: ["ci"] });
   const create = (name, ...projects) =>

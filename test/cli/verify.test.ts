@@ -4,8 +4,9 @@ import { beforeAll, describe, expect, it } from "vitest";
 import { signCheckpoint } from "../../src/core/proof/checkpoint.ts";
 import { generateKey, parseSigner } from "../../src/core/proof/note.ts";
 import { formatLines, parseLines } from "../support/client.ts";
-import { cairn, newFile, startServer } from "../support/node.ts";
+import { cairn, cairnProcess, newFile } from "../support/node.ts";
 import { canonical, hashOf, merkleRoot, sha256 } from "../support/reference.ts";
+import { startRuntime } from "../support/runtime.ts";
 
 let key;
 let signer;
@@ -15,7 +16,7 @@ let proof;
 
 /** Indexes: 0 token, 1 task a, 2 task b, 3 session, 4-6 a's thoughts, 7 seal, 8 a's patch, 9-11 b's thoughts. */
 beforeAll(async () => {
-  const { admin, data, stop } = await startServer();
+  const { admin, data, stop } = await startRuntime();
   await admin.as("agent");
   await admin.task("a");
   await admin.task("b");
@@ -91,7 +92,7 @@ describe("cairn verify", () => {
     ]) {
       expect(await verify(variant)).toEqual(expected);
     }
-    expect(await cairn(["verify", "-", "--key", key], { input: text })).toMatchObject({
+    expect(await cairnProcess(["verify", "-", "--key", key], { input: text })).toMatchObject({
       code: 0,
       stdout: expect.stringContaining("Valid: 12 entries"),
     });

@@ -5,7 +5,8 @@ import { join } from "node:path";
 import { beforeAll, beforeEach, describe, expect, it, onTestFinished } from "vitest";
 import { generateKey } from "../../src/core/proof/note.ts";
 import { inParallel, parseLines, times } from "../support/client.ts";
-import { cairn, newFile, newFolder, startServer } from "../support/node.ts";
+import { cairn, newFile, newFolder } from "../support/node.ts";
+import { startRuntime } from "../support/runtime.ts";
 import { listen, newCosigner, startWitness } from "../support/witness.ts";
 
 const { signingKey, verifierKey } = await generateKey("cairn.test/witnessed");
@@ -15,7 +16,7 @@ const cosignersOf = (note) => [...note.matchAll(/^— witness\.test\/(\S+)/gm)].
 const statuses = async ({ admin }) => (await admin.get("/status")).witnesses;
 const eventually = (read) => expect.poll(read, { timeout: 20_000, interval: 100 });
 const serve = (policy, { env, data } = {}) =>
-  startServer({ data, env: { CAIRN_SIGNING_KEY: signingKey, CAIRN_WITNESS_POLICY: policy, ...env } });
+  startRuntime({ data, env: { CAIRN_SIGNING_KEY: signingKey, CAIRN_WITNESS_POLICY: policy, ...env } });
 
 async function json(args, server) {
   const { code, stdout } = await cairn([...args, "--json"], { env: server?.env });

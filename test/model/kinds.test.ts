@@ -211,7 +211,11 @@ describe("entry kinds", () => {
   });
 
   it("does not compile without its fold or its rule", () => {
-    const { status, stdout } = spawnSync("npx", ["tsc", "-p", "test/model/incomplete"], { encoding: "utf8" });
+    const { status, stdout } = spawnSync(
+      process.execPath,
+      ["node_modules/typescript/bin/tsc", "-p", "test/model/incomplete"],
+      { encoding: "utf8" },
+    );
     expect([status === 0, stdout.match(/Property '\w+' is missing/g)]).toEqual([
       false,
       ["Property 'fold' is missing", "Property 'rule' is missing"],

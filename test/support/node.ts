@@ -7,6 +7,7 @@ import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { afterAll } from "vitest";
 import { restClient } from "./client.ts";
+import { runInHost } from "./command-hosts.ts";
 
 const CAIRN = [process.execPath, resolve("dist/cli.js")];
 const ENVIRONMENT = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("CAIRN_")));
@@ -44,7 +45,15 @@ export async function run([program, ...args], { env, cwd = root, input } = {}) {
   return { code, ...output };
 }
 
-export const cairn = (args, options) => run([...CAIRN, ...args], options);
+/** The command as a process of its own, for tests of what only a process has: pipes, signals and Node's options. */
+export const cairnProcess = (args, options) => run([...CAIRN, ...args], options);
+
+/** The command, in a process that has run it before where that makes no difference. */
+export function cairn(args, { env = {}, cwd = root, input } = {}) {
+  const needsProcess = args[0] === "serve" || Object.keys(env).some((name) => !name.startsWith("CAIRN_"));
+  if (needsProcess) return cairnProcess(args, { env, cwd, input });
+  return runInHost({ args, env: { ...ENVIRONMENT, ...env }, cwd, input });
+}
 
 export async function startServer({ data = newFolder(), port = 0, env, command = CAIRN, cwd, args: flags = [] } = {}) {
   const [program, ...args] = [...command, "serve", "--port", String(port), "--data", data, ...flags];
@@ -87,12 +96,10 @@ export async function startServer({ data = newFolder(), port = 0, env, command =
 }
 
 /** Exports the server's history with the command, and verifies the file with it. */
-export async function exportAndVerify(server, command = CAIRN, cwd = undefined) {
+export async function exportAndVerify(server, command = undefined, cwd = undefined) {
+  const call = (args, options) => (command ? run([...command, ...args], options) : cairn(args, options));
   const file = join(newFolder(), "export.jsonl");
-  await run([...command, "export", "-o", file], { env: server.env, cwd });
-  const { code, stdout } = await run(
-    [...command, "verify", file, "--json", "--key", await server.admin.get("/log/key")],
-    { cwd },
-  );
+  await call(["export", "-o", file], { env: server.env, cwd });
+  const { code, stdout } = await call(["verify", file, "--json", "--key", await server.admin.get("/log/key")], { cwd });
   return { code, ...JSON.parse(stdout) };
 }

@@ -1,0 +1,63 @@
+// The built Worker on loopback, as `cairn serve` runs it, but from this process. It starts in a fraction of the time.
+// It has no cron, folder lock or printed lines: tests of those, and of signals, use startServer.
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import { afterAll } from "vitest";
+import { localSettings } from "../../src/cli/data-folder.ts";
+import { migrate, runtimeOptions } from "../../src/cli/runtime.ts";
+import { restClient } from "./client.ts";
+import { newFolder, SECRETS } from "./node.ts";
+
+// An import would first scan the whole package for the names of its exports.
+const { Miniflare } = createRequire(import.meta.url)("miniflare");
+const D1_FOLDER = "d1/miniflare-D1DatabaseObject";
+const running = new Set();
+
+afterAll(() => Promise.all([...running].map(stop)));
+
+async function stop(runtime) {
+  if (running.delete(runtime)) await runtime.dispose();
+}
+
+async function launch(data, settings) {
+  const runtime = new Miniflare({
+    ...(await runtimeOptions({ port: 0, data, settings })),
+    handleRuntimeStdio(stdout, stderr) {
+      stdout.resume();
+      stderr.on("data", (chunk) => process.stderr.write(chunk));
+    },
+  });
+  running.add(runtime);
+  return runtime;
+}
+
+async function readMigratedFiles() {
+  const data = newFolder();
+  const runtime = await launch(data, {});
+  await migrate(runtime);
+  await stop(runtime);
+  return readdirSync(join(data, D1_FOLDER)).map((name) => [name, readFileSync(join(data, D1_FOLDER, name))]);
+}
+
+async function addEmptyDatabase(data) {
+  // On the global object, so that the migrations run once for all the test files of this process.
+  globalThis.migratedFiles ??= readMigratedFiles();
+  mkdirSync(join(data, D1_FOLDER), { recursive: true });
+  for (const [name, bytes] of await globalThis.migratedFiles) writeFileSync(join(data, D1_FOLDER, name), bytes);
+}
+
+/** `data` is a new folder, or one that this build has served before. */
+export async function startRuntime({ data = newFolder(), env } = {}) {
+  const settings = { ...(await localSettings(data)), ...SECRETS, ...env };
+  if (!existsSync(join(data, D1_FOLDER))) await addEmptyDatabase(data);
+  const runtime = await launch(data, settings);
+  const url = (await runtime.ready).origin;
+  return {
+    url,
+    data,
+    stop: () => stop(runtime),
+    admin: restClient(fetch, url, settings.CAIRN_ADMIN_TOKEN),
+    env: { CAIRN_URL: url, CAIRN_TOKEN: settings.CAIRN_ADMIN_TOKEN },
+  };
+}
