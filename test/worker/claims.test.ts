@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
-import { inParallel, sleep, times } from "../support/client.ts";
-import { COMMIT, costOf, expectValid, finish, ids, inSeconds, nextUp } from "../support/fleet.ts";
+import { sleep, times } from "../support/client.ts";
+import { expectValid, finish, ids, nextUp } from "../support/fleet.ts";
 import { admin, holdCommit, query, taskObject, useSettingsIn } from "../support/workerd.ts";
 
 describe("a claim without an id", () => {
@@ -95,67 +95,6 @@ describe("a claim without an id", () => {
   });
 });
 
-describe("the cost of a claim", () => {
-  it("is at most 200 rows, however many tasks are blocked, waiting or leased", async () => {
-    await admin.task("root");
-    await admin.post("/claims");
-    await inParallel(250, (task) =>
-      admin.task(`blocked-${task}`, { depends_on: ["root"], priority: "P0", project_id: "p", labels: ["x"] }),
-    );
-    await inParallel(200, async (task) => {
-      const { id } = await admin.task(`held-${task}`, { priority: "P0", project_id: "p" });
-      await (task % 2
-        ? admin.post("/claims", { id })
-        : admin.remove(`/tasks/${id}/claim`, { wait_until: inSeconds(600) }));
-    });
-    await inParallel(2, (task) => admin.task(`ready-${task}`, { project_id: "p" }));
-    for (const [filter, reply] of [
-      [{ label: "docs" }, { task: null, blocked: 0 }],
-      [{ label: "x" }, { task: null, blocked: 50, waiting: 0 }],
-      [{ assignee: "ana" }, { task: null, blocked: 0 }],
-      [{}, { task: {} }],
-      [{ project_id: "p" }, { task: {} }],
-      [{}, { task: null, blocked: 50, waiting: 50, claimed: 50 }],
-      [{ project_id: "p" }, { task: null, blocked: 50 }],
-      [{ agent_id: "w", resume: true }, { task: null }],
-    ]) {
-      const { rows } = await costOf(async () => expect(await admin.post("/claims", filter)).toMatchObject(reply));
-      expect(rows, JSON.stringify(filter)).toSatisfy((read) => read > 0 && read <= 200);
-    }
-  });
-
-  it("is at most 3 D1 calls in a crowd of scoped tokens, on tasks with a commit", async () => {
-    const outsider = await admin.as("agent", "outsider", ["p"]);
-    await admin.put("/projects/p", { required_checks: ["build"] });
-    await inParallel(40, async (task) =>
-      admin.patch(`/tasks/${(await outsider.task(`t${task}`)).id}`, { commit: COMMIT }),
-    );
-    await nextUp();
-    let claims;
-    const { calls } = await costOf(async () => {
-      // An isolate remembers a token that it has seen.
-      await outsider.get("/ping");
-      claims = await inParallel(40, () => outsider.post("/claims"));
-    });
-    expect(claims[0].task.ci.missing_checks).toEqual(["build"]);
-    expect(calls / 40).toBeLessThanOrEqual(3);
-  });
-
-  it("is at most 3 D1 calls in a crowd, which gets the best tasks", async () => {
-    await admin.task("epic");
-    await inParallel(220, (task) =>
-      admin.task(`t${task}`, { priority: task < 200 ? "high" : "low", parent_id: "epic" }),
-    );
-    await nextUp();
-    let claims;
-    const { calls } = await costOf(async () => {
-      claims = await inParallel(200, () => admin.post("/claims"));
-    });
-    expect(claims.map(({ task }) => task.id).sort()).toEqual(times(200, (task) => `t${task}`).sort());
-    expect(calls / 200).toBeLessThanOrEqual(3);
-  });
-});
-
 describe("resume", () => {
   it("gives an agent its own running claim back, under a new claim_id", async () => {
     const [pool, rival] = [await admin.as("agent", "pool"), await admin.as("agent", "rival")];
@@ -226,44 +165,5 @@ describe("a claim's context", () => {
       12,
       "11",
     ]);
-  });
-});
-
-describe("task_list", () => {
-  it("filters by label, parent, commit and claim", async () => {
-    const agent = await admin.as("agent");
-    await admin.task("epic", { labels: ["x"], title: "Fix login redirect bug" });
-    await admin.task("lapsed", { parent_id: "epic" });
-    await admin.patch(`/tasks/${(await admin.task("held")).id}`, { commit: COMMIT });
-    await admin.post("/claims", { id: "lapsed", lease_seconds: 1 });
-    await agent.post("/claims", { id: "held" });
-    await sleep(1020);
-    for (const [filter, expected] of Object.entries({
-      "label=x": ["epic"],
-      "parent_id=epic": ["lapsed"],
-      [`commit=${COMMIT.toUpperCase()}`]: ["held"],
-      "claimed_by=agent": ["held"],
-      "claim=running": ["held"],
-      "claim=lapsed": ["lapsed"],
-      "claim=none": ["epic"],
-      "order=newest": ["held", "lapsed", "epic"],
-      "query=bug+Login+": ["epic"],
-    })) {
-      expect(ids(await admin.get(`/tasks?${filter}`)), filter).toEqual(expected);
-    }
-  });
-
-  it.each(["oldest", "newest"])("neither skips nor repeats by cursor, %s first, while others write", async (order) => {
-    for (let task = 0; task < 9; task++) await admin.task(`t${task}`);
-    const seen = [];
-    for (let cursor = ""; cursor !== null; ) {
-      const page = await admin.get(`/tasks?status=INIT&limit=2&order=${order}&cursor=${cursor}`);
-      seen.push(...ids(page));
-      for (const id of ids(page)) await admin.patch(`/tasks/${id}`, { status: "PLAN" });
-      cursor = page.next_cursor;
-    }
-    expect(order === "newest" ? seen.toReversed() : seen).toEqual(times(9, (task) => `t${task}`));
-    expect(await admin.get("/tasks?order=claim&limit=2")).toMatchObject({ next_cursor: null, next_offset: 2 });
-    expect((await admin.refused("GET", "/tasks?order=claim&cursor=c1")).message).toContain("offset");
   });
 });

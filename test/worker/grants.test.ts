@@ -1,16 +1,12 @@
-import { createScheduledController } from "cloudflare:test";
 import { env } from "cloudflare:workers";
-import { OAuthAuthorizationServer } from "@cloudflare/workers-oauth-provider";
 import { afterEach, describe, expect, it, vi } from "vitest";
 import { grantList } from "../../src/core/access/grant-operations.ts";
 import { identifyCookie } from "../../src/core/access/grants.ts";
 import { invoke } from "../../src/core/operation/operation.ts";
-import { signValue } from "../../src/core/platform/keys.ts";
 import { workspaceOf } from "../../src/core/platform/workspace.ts";
 import { generateKey } from "../../src/core/proof/note.ts";
-import worker from "../../src/worker.ts";
 import { inParallel } from "../support/client.ts";
-import { sha256 } from "../support/reference.ts";
+import { DAY, listed, MINUTE, newIsolate, runCron, skip } from "../support/grants.ts";
 import {
   connectClient,
   exchange,
@@ -18,29 +14,12 @@ import {
   openConsent,
   pageStatus,
   postForm,
-  REDIRECT,
   refresh,
   register,
   signIn,
   signOut,
 } from "../support/sign-in.ts";
 import { admin, BASE, connectMcp, interceptD1, query, useSettings, withToken } from "../support/workerd.ts";
-
-const MINUTE = 60_000;
-const DAY = 24 * 60 * MINUTE;
-const listed = async (client = admin) => (await client.get("/grants")).grants;
-const runCron = () => worker.scheduled(createScheduledController(), env);
-
-function skip(ms) {
-  const now = Date.now() + ms;
-  vi.useFakeTimers({ toFake: ["Date"], now });
-}
-
-/** Another `env` has caches of its own, as another isolate has. Runs requests there. */
-function newIsolate() {
-  const own = { ...env };
-  return (path, init) => worker.fetch(new Request(BASE + path, init), own, {});
-}
 
 afterEach(() => vi.useRealTimers());
 
@@ -207,136 +186,5 @@ describe("grants", () => {
     expect(replies.filter(({ error }) => error !== "invalid_grant")).toHaveLength(1);
     expect(await exchange(client_id, approval)).toMatchObject({ error: "invalid_grant" });
     expect([await listed(), await mcpStatus(replies.find(({ error }) => !error))]).toEqual([[], 401]);
-  });
-});
-
-describe("refreshing", () => {
-  it("signs nobody out when 20 windows share a refresh token", async () => {
-    const shared = await connectClient(admin.token);
-    const windows = await inParallel(20, () => refresh(shared));
-    expect(new Set(windows.map(({ refresh_token }) => refresh_token)).size).toBe(1);
-    expect(new Set(await Promise.all(windows.map(mcpStatus)))).toEqual(new Set([200]));
-    const later = new Set();
-    for (const window of windows) {
-      skip(2 * MINUTE);
-      later.add((await refresh(window)).refresh_token);
-    }
-    expect([...later]).toEqual([expect.any(String)]);
-    expect(await mcpStatus(await refresh({ ...shared, refresh_token: [...later][0] }))).toBe(200);
-  });
-
-  it("answers the previous token at any time, an older one for a minute, and neither for another client", async () => {
-    const first = await connectClient(admin.token);
-    const second = await refresh(first);
-    const third = await refresh(second);
-    expect(new Set([first, second, third].map(({ refresh_token }) => refresh_token)).size).toBe(3);
-    expect((await refresh(first)).refresh_token).toBe(third.refresh_token);
-    expect(await refresh({ ...second, client_id: await register() })).toMatchObject({ error: "invalid_grant" });
-    skip(2 * MINUTE);
-    expect(await refresh(first)).toMatchObject({ error: "invalid_grant" });
-    for (const days of [20, 20]) {
-      skip(days * DAY);
-      expect((await refresh(second)).refresh_token).toBe(third.refresh_token);
-    }
-    expect(await mcpStatus(await refresh(third))).toBe(200);
-  });
-
-  it("works from consent to revocation on a KV that takes one write a second to a key", async () => {
-    const writtenAt = new Map();
-    const limited =
-      (method) =>
-      async (key, ...rest) => {
-        if (Date.now() - writtenAt.get(key) < 1000)
-          throw new Error(`KV ${method.toUpperCase()} failed: 429 Too Many Requests`);
-        writtenAt.set(key, Date.now());
-        return env.OAUTH_KV[method](key, ...rest);
-      };
-    const [get, list] = ["get", "list"].map((method) => env.OAUTH_KV[method].bind(env.OAUTH_KV));
-    useSettings({ OAUTH_KV: { get, list, put: limited("put"), delete: limited("delete") } });
-    const client = await refresh(await refresh(await connectClient(admin.token)));
-    expect(await mcpStatus(client)).toBe(200);
-    expect(
-      (await postForm(`${BASE}/oauth/token`, { client_id: client.client_id, token: client.refresh_token })).status,
-    ).toBe(200);
-    expect(await mcpStatus(client)).toBe(401);
-  });
-});
-
-describe("what release 1.0 issued", () => {
-  const sign = async (purpose, token, fields) =>
-    signValue(await workspaceOf(env).keys(), purpose, {
-      fingerprint: sha256(token).toString("hex"),
-      role: "agent",
-      ...fields,
-    });
-
-  /** That release ran the provider straight on KV. */
-  async function releasedClient(token, client_name) {
-    const client_id = await register({ client_name });
-    const provider = new OAuthAuthorizationServer({
-      issuer: BASE,
-      resources: [`${BASE}/mcp`],
-      authorizeEndpoint: "/oauth/authorize",
-      tokenEndpoint: "/oauth/token",
-    });
-    const helpers = provider.getOAuthApi(env);
-    const { redirectTo } = await helpers.completeAuthorization({
-      request: {
-        responseType: "code",
-        clientId: client_id,
-        redirectUri: REDIRECT,
-        codeChallenge: sha256("v".repeat(43)).toString("base64url"),
-        codeChallengeMethod: "S256",
-      },
-      userId: "agent",
-      scope: ["agent"],
-      props: { grant: await sign("grant", token) },
-    });
-    const code = new URL(redirectTo).searchParams.get("code");
-    const body = new URLSearchParams({
-      grant_type: "authorization_code",
-      client_id,
-      code,
-      code_verifier: "v".repeat(43),
-    });
-    return {
-      client_id,
-      ...(await (await provider.fetch(new Request(`${BASE}/oauth/token`, { method: "POST", body }), env, {})).json()),
-    };
-  }
-
-  it("takes its cookie, lists it, and ends it for good", async () => {
-    const { token } = await admin.as("agent");
-    const cookie = `__Host-cairn=${await sign("cookie", token, { expires: Date.now() + 60 * MINUTE })}`;
-    expect([await pageStatus(cookie), await listed()]).toMatchObject([200, [{ kind: "browser", actor: "agent" }]]);
-    await signOut(cookie);
-    await runCron();
-    expect([await pageStatus(cookie), await pageStatus(cookie.replace(".", "%2E")), await listed()]).toEqual([
-      303,
-      303,
-      [],
-    ]);
-  });
-
-  it("takes its OAuth grants, lists even unused ones, and ends each", async () => {
-    const agent = await admin.as("agent");
-    const [used, refreshed, idle] = [
-      await releasedClient(agent.token, "Used"),
-      await releasedClient(agent.token, "Refreshed"),
-      await releasedClient(agent.token, "Idle"),
-    ];
-    expect(await mcpStatus(used)).toBe(200);
-    const windows = await inParallel(5, () => refresh(refreshed));
-    const renewed = await refresh(windows[0]);
-    expect([new Set(windows.map(({ refresh_token }) => refresh_token)).size, await mcpStatus(renewed)]).toEqual([
-      1, 200,
-    ]);
-    const grants = await listed(agent);
-    expect(grants).toMatchObject(["Used", "Refreshed", "Idle"].map((client_name) => ({ client_name, role: "agent" })));
-    for (const [position, client] of [used, renewed, idle].entries()) {
-      await agent.remove(`/grants/${grants[position].id}`);
-      expect([await mcpStatus(client), (await refresh(client)).error]).toEqual([401, "invalid_grant"]);
-    }
-    expect(await listed()).toEqual([]);
   });
 });

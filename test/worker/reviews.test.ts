@@ -1,6 +1,6 @@
 import { beforeEach, describe, expect, it } from "vitest";
-import { COMMIT, ci, expectValid, finish, ids, useEverywhere } from "../support/fleet.ts";
-import { admin, holdCommit, ledgerSize, query, taskObject, useSettingsIn } from "../support/workerd.ts";
+import { expectValid, ids, useEverywhere } from "../support/fleet.ts";
+import { admin, ledgerSize } from "../support/workerd.ts";
 
 let agent;
 let lead;
@@ -8,39 +8,6 @@ const revision = async () => (await admin.get("/tasks/t")).revision;
 
 beforeEach(async () => {
   [agent, lead] = [await admin.as("agent"), await admin.as("lead")];
-});
-
-describe("comments", () => {
-  it("meet no gate, bar no approver, and bind evidence", async () => {
-    await agent.task("t", { gates: ["approval"] });
-    const evidence = { url: "https://ci.example/report", sha256: "c".repeat(64) };
-    const body = { text: "See the report", ...evidence, idempotency_key: "k" };
-    const comment = await lead.post("/tasks/t/comments", body);
-    expect([comment, await lead.post("/tasks/t/comments", body)]).toMatchObject([
-      { actor: "lead", ...evidence },
-      comment,
-    ]);
-    await lead.post("/tasks/t/approval", {});
-    expect(await agent.refused("PATCH", "/tasks/t", { status: "DONE" })).toMatchObject({
-      missing_fields: ["thought_record"],
-    });
-    expect(await finish("t", agent)).toMatchObject({ status: "DONE" });
-  });
-
-  it("can be redacted, like every other text that a review adds", async () => {
-    await agent.task("t", { status: "VERIFY" });
-    await agent.post("/tasks/t/comments", { text: "secret", url: "https://example.com/secret" });
-    await agent.remove("/tasks/t/claim", { reason: "secret" });
-    await lead.post("/tasks/t/approval", { comment: "secret" });
-    await lead.post("/tasks/t/rework", { comment: "secret" });
-    await finish("t");
-    await lead.post("/tasks/t/reopen", { reason: "secret" });
-    const remarks = (await admin.history("t")).filter(({ detail }) => JSON.stringify(detail ?? {}).includes("secret"));
-    expect(remarks).toHaveLength(5);
-    for (const { log_index } of remarks) await admin.post("/redactions", { index: log_index, reason: "leak" });
-    expect(JSON.stringify([await query("SELECT * FROM ledger"), await agent.post("/claims")])).not.toContain("secret");
-    await expectValid();
-  });
 });
 
 describe("rework and reopening", () => {
@@ -131,68 +98,6 @@ describe("revisions", () => {
     }
     expect(await ledgerSize()).toBe(size);
     expect((await lead.post("/tasks/t/approval", { if_revision: 2 })).approvals).toHaveLength(1);
-  });
-});
-
-describe("a project's policy", () => {
-  it("adds its gates, replaces the required checks, and is recorded by DONE", async () => {
-    await useEverywhere({ CAIRN_REQUIRED_CHECKS: "web" });
-    const policy = await lead.put("/projects/api", { gates: ["ci"], required_checks: ["build"] });
-    await agent.task("t", { project_id: "api" });
-    await agent.task("elsewhere", { project_id: "web", gates: ["ci"] });
-    await ci.report({ commit: COMMIT, status: "success" });
-    expect((await agent.patch("/tasks/t", { commit: COMMIT })).ci.status).toBe("success");
-    expect((await agent.patch("/tasks/elsewhere", { commit: COMMIT })).ci).toMatchObject({
-      status: "pending",
-      missing_checks: ["web"],
-    });
-    await finish("t", agent);
-    expect((await admin.history("t")).at(-1).evidence).toMatchObject({
-      gates: ["ci"],
-      required_checks: ["build"],
-      policy: policy.policy_index,
-    });
-    const first = await agent.get("/projects?limit=1");
-    expect([first.projects, (await agent.get(`/projects?cursor=${first.next_cursor}`)).projects]).toEqual([
-      [policy],
-      [{ id: "web", gates: [], required_checks: null, policy_index: null }],
-    ]);
-    await expectValid();
-  });
-
-  it("cannot be got round by moving a task", async () => {
-    await lead.put("/projects/strict", { gates: ["approval"] });
-    await agent.task("t", { project_id: "strict" });
-    await agent.task("loose", { project_id: "free" });
-    expect((await agent.task("child", { parent_id: "t" })).gates).toEqual(["approval"]);
-    for (const [id, patch] of [
-      ["t", { project_id: "free" }],
-      ["t", { clear: ["project_id"] }],
-      ["t", { clear: ["gates"] }],
-      ["loose", { project_id: "strict" }],
-    ]) {
-      expect(await agent.refused("PATCH", `/tasks/${id}`, patch)).toMatchObject({ code: "ERR_FORBIDDEN" });
-    }
-    await agent.patch("/tasks/loose", { project_id: "other" });
-    await agent.think("loose");
-    expect(
-      (await lead.refused("PATCH", "/tasks/loose", { project_id: "strict", status: "DONE" })).missing_fields,
-    ).toEqual(["approval"]);
-    expect((await lead.patch("/tasks/loose", { project_id: "strict", gates: ["ci"] })).gates).toEqual([
-      "ci",
-      "approval",
-    ]);
-    await expectValid();
-  });
-
-  it("binds a task whose creation it overtakes", async () => {
-    const hold = holdCommit();
-    await useSettingsIn(taskObject("t"), { DB: hold.DB });
-    const created = agent.task("t", { project_id: "p" });
-    await hold.reached();
-    await lead.put("/projects/p", { gates: ["approval"] });
-    hold.release();
-    expect((await created).gates).toEqual(["approval"]);
   });
 });
 
