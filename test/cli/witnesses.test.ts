@@ -6,17 +6,8 @@ import { beforeAll, beforeEach, describe, expect, it, onTestFinished } from "vit
 import { generateKey } from "../../src/core/proof/note.ts";
 import { inParallel, parseLines, times } from "../support/client.ts";
 import { cairn, newFile, newFolder } from "../support/node.ts";
-import { startRuntime } from "../support/runtime.ts";
-import { listen, newCosigner, startWitness } from "../support/witness.ts";
-
-const { signingKey, verifierKey } = await generateKey("cairn.test/witnessed");
-const WITNESSED = "/log/checkpoint?witnessed=true";
-const sizeOf = (note) => Number(note.split("\n")[1]);
-const cosignersOf = (note) => [...note.matchAll(/^— witness\.test\/(\S+)/gm)].map(([, name]) => name);
-const statuses = async ({ admin }) => (await admin.get("/status")).witnesses;
-const eventually = (read) => expect.poll(read, { timeout: 20_000, interval: 100 });
-const serve = (policy, { env, data } = {}) =>
-  startRuntime({ data, env: { CAIRN_SIGNING_KEY: signingKey, CAIRN_WITNESS_POLICY: policy, ...env } });
+import { newCosigner, startWitness } from "../support/witness.ts";
+import { cosignersOf, eventually, serve, sizeOf, statuses, verifierKey, WITNESSED } from "../support/witnessed-log.ts";
 
 async function json(args, server) {
   const { code, stdout } = await cairn([...args, "--json"], { env: server?.env });
@@ -226,73 +217,4 @@ describe("with two of three witnesses", () => {
       expect(await json(["verify", newFile(""), ...flags])).toEqual({ code: 2, error: expect.stringContaining(cause) });
     }
   });
-});
-
-it("offers on its own, and takes nothing from a witness that misbehaves", async () => {
-  const elsewhere = [];
-  const Location = await listen((body) => elsewhere.push(body) && { status: 200 });
-  const ok = (body) => ({ status: 200, body });
-  let turn = 0;
-  const cases = {
-    honest: ["cosigned", (honest, note) => ok(`${newCosigner("x").cosign(note)}junk\n${honest().body}`)],
-    silent: ["unreachable", () => undefined],
-    moved: ["unreachable", () => ({ status: 307, headers: { Location } })],
-    busy: ["unreachable", () => ({ status: 429 })],
-    page: ["invalid", () => ok("<html>")],
-    huge: ["invalid", (honest) => ok(`${honest().body}${"x".repeat(100_000)}`)],
-    stranger: ["invalid", (_, note) => ok(newCosigner("witness.test/stranger").cosign(note))],
-    forger: ["invalid", (_, note) => ok(witnesses.forger.cosign(`x${note}`))],
-    prophet: ["invalid", (_, note) => ok(witnesses.prophet.cosign(note, 4e9))],
-    fickle: ["invalid", () => ({ status: 409, body: `${1 + (turn++ % 2)}\n` })],
-    ahead: ["refused", () => ({ status: 409, body: "99999999999999999999\n" })],
-    garbled: ["refused", () => ({ status: 409, body: "-1\n" })],
-  };
-  const witnesses = {};
-  for (const [name, [, misbehave]] of Object.entries(cases)) {
-    witnesses[name] = Object.assign(await startWitness(name, verifierKey), { misbehave });
-  }
-  const policy = [...Object.values(witnesses).map(({ line }) => line), "quorum honest"].join("\n");
-  const server = await serve(policy, { env: { CAIRN_WITNESS_SECONDS: "1" } });
-  await server.admin.task("t");
-  await server.admin.batch("t", ["one", "two"]);
-  // Only the witness is watched, so that nothing but the log's own timer can have made the offer.
-  await eventually(() => witnesses.honest.held.get("cairn.test/witnessed")?.size).toBe(3);
-  await eventually(() => statuses(server)).toMatchObject(
-    Object.entries(cases).map(([name, [outcome]]) => ({ name, outcome })),
-  );
-  expect((await server.admin.get(WITNESSED)).split("\n\n")[1]).toMatch(
-    /^— cairn\S+ \S+\n— witness.test\/honest \S+\n$/,
-  );
-  expect(elsewhere).toEqual([]);
-
-  witnesses.ahead.misbehave = undefined;
-  await eventually(async () => cosignersOf(await server.admin.get(WITNESSED))).toContain("ahead");
-  await server.stop();
-});
-
-it("keeps cosignatures across a reboot, but not for another policy's quorum or a restarted log", async () => {
-  const [a, b] = await Promise.all([..."ab"].map((name) => startWitness(name, verifierKey)));
-  let server = await serve(`${a.line}\nquorum a`);
-  const reboot = async (policy, env) => {
-    await server.stop();
-    server = await serve(policy, { data: server.data, env });
-  };
-  await server.admin.task("t");
-  const note = await server.admin.get(WITNESSED);
-
-  a.misbehave = () => ({ status: 503 });
-  const both = `${a.line}\n${b.line}\ngroup both all a b\nquorum both`;
-  await reboot(both);
-  const joined = await server.admin.get(WITNESSED);
-  expect([joined.startsWith(note), cosignersOf(joined)]).toEqual([true, ["a", "b"]]);
-
-  a.misbehave = undefined;
-  const next = await generateKey("cairn.test/next");
-  await reboot(both, { CAIRN_SIGNING_KEY: next.signingKey });
-  await server.admin.post("/log/restart");
-  expect((await server.admin.refused("GET", WITNESSED)).message).toContain("does not know this log's origin");
-  expect(await statuses(server)).toMatchObject(times(2, () => ({ size: null, outcome: "refused" })));
-  for (const witness of [a, b]) witness.logKeys.push(next.verifierKey);
-  expect(await server.admin.get(WITNESSED)).toMatch(/^cairn.test\/next\n/);
-  await server.stop();
 });
