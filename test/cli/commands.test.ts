@@ -1,12 +1,12 @@
 import { beforeAll, describe, expect, it } from "vitest";
 import { restClient, times } from "../support/client.ts";
-import { cairn, exportAndVerify, SECRETS, startServer } from "../support/node.ts";
+import { cairn, exportAndVerify, SECRETS } from "../support/node.ts";
 import { startRuntime } from "../support/runtime.ts";
 
 let server;
 
 beforeAll(async () => {
-  server = await startServer({ env: { CAIRN_QUERY_BUDGET: "1" } });
+  server = await startRuntime({ env: { CAIRN_QUERY_BUDGET: "1" } });
 });
 
 describe("commands that call a server", () => {

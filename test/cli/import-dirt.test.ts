@@ -1,8 +1,8 @@
 import fc from "fast-check";
-import { beforeAll, describe, expect, it } from "vitest";
+import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { beadsFile, blocks, childOf, imported, issue } from "../support/backlogs.ts";
 import { times } from "../support/client.ts";
-import { cairn, newFile, newFolder } from "../support/node.ts";
+import { cairn, exportAndVerify, newFile, newFolder } from "../support/node.ts";
 import { startRuntime } from "../support/runtime.ts";
 
 let server;
@@ -11,6 +11,10 @@ let admin;
 beforeAll(async () => {
   server = await startRuntime();
   admin = server.admin;
+});
+
+afterAll(async () => {
+  expect(await exportAndVerify(server)).toMatchObject({ code: 0 });
 });
 
 const closed = { status: "closed" };

@@ -1,6 +1,6 @@
-import { beforeAll, describe, expect, it } from "vitest";
+import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { beadsFile, blocks, imported, issue, logSize } from "../support/backlogs.ts";
-import { cairn } from "../support/node.ts";
+import { cairn, exportAndVerify } from "../support/node.ts";
 import { startRuntime } from "../support/runtime.ts";
 
 let server;
@@ -9,6 +9,10 @@ let admin;
 beforeAll(async () => {
   server = await startRuntime();
   admin = server.admin;
+});
+
+afterAll(async () => {
+  expect(await exportAndVerify(server)).toMatchObject({ code: 0 });
 });
 
 const closed = { status: "closed" };

@@ -1,7 +1,7 @@
-import { beforeAll, describe, expect, it } from "vitest";
+import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { blocks, childOf, folderOf, imported, issue } from "../support/backlogs.ts";
 import { formatLines } from "../support/client.ts";
-import { newFile } from "../support/node.ts";
+import { exportAndVerify, newFile } from "../support/node.ts";
 import { startRuntime } from "../support/runtime.ts";
 
 let server;
@@ -10,6 +10,10 @@ let admin;
 beforeAll(async () => {
   server = await startRuntime();
   admin = server.admin;
+});
+
+afterAll(async () => {
+  expect(await exportAndVerify(server)).toMatchObject({ code: 0 });
 });
 
 const closed = { status: "closed" };
