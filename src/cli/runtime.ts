@@ -5,7 +5,7 @@ import { networkInterfaces } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { InvalidArgumentError } from "commander";
-import type { Miniflare, MiniflareOptions } from "miniflare";
+import type { Miniflare, MiniflareOptions, WorkerOptions } from "miniflare";
 import { parse } from "smol-toml";
 
 interface WranglerConfig {
@@ -15,6 +15,15 @@ interface WranglerConfig {
   durable_objects: { bindings: { name: string; class_name: string }[] };
   ratelimits: { name: string; simple: { limit: number; period: 10 | 60 } }[];
 }
+
+type Declared =
+  | "d1Databases"
+  | "kvNamespaces"
+  | "compatibilityDate"
+  | "compatibilityFlags"
+  | "bindings"
+  | "durableObjects"
+  | "ratelimits";
 
 /** Right both from src/cli and from the bundle in dist. */
 const PACKAGE_ROOT = fileURLToPath(new URL(import.meta.url.endsWith(".ts") ? "../.." : "..", import.meta.url));
@@ -56,32 +65,41 @@ export function localUrl(runtime: Miniflare, host?: string): Promise<URL> {
   return host ? runtime.unsafeGetDirectURL() : runtime.ready;
 }
 
-export async function runtimeOptions({ host, port, data, settings }: RuntimeOptions): Promise<MiniflareOptions> {
+/** What wrangler.toml asks of the runtime, in Miniflare's terms. */
+export async function declaredOptions(): Promise<Pick<WorkerOptions, Declared>> {
   const config = parse(await readFile(join(PACKAGE_ROOT, "wrangler.toml"), "utf8")) as unknown as WranglerConfig;
   const objects = config.durable_objects.bindings.map(({ name, class_name }) => [
     name,
     { className: class_name, useSQLite: true },
   ]);
+  const limiters = config.ratelimits.map(({ name, simple }) => [
+    name,
+    { simple: { ...simple, limit: simple.limit * LOCAL_RATE_FACTOR } },
+  ]);
   return {
-    // Files in the data folder are named after these three ids, so they don't follow a deployment's wrangler.toml.
-    name: "cairn",
+    // Files in the data folder are named after these ids, so they don't follow a deployment's wrangler.toml.
     d1Databases: { DB: "cairn" },
     kvNamespaces: { OAUTH_KV: "cairn-oauth" },
+    compatibilityDate: config.compatibility_date,
+    compatibilityFlags: config.compatibility_flags,
+    bindings: config.vars,
+    durableObjects: Object.fromEntries(objects),
+    ratelimits: Object.fromEntries(limiters),
+  };
+}
+
+export async function runtimeOptions({ host, port, data, settings }: RuntimeOptions): Promise<MiniflareOptions> {
+  const declared = await declaredOptions();
+  return {
+    ...declared,
+    // The objects' files in the data folder are named after this.
+    name: "cairn",
     defaultPersistRoot: data,
     ...sockets(port, host),
     cf: false,
     modulesRoot: PACKAGE_ROOT,
     modules: [{ type: "ESModule", path: join(PACKAGE_ROOT, "dist/worker.js") }],
-    compatibilityDate: config.compatibility_date,
-    compatibilityFlags: config.compatibility_flags,
-    bindings: allowingHost({ ...config.vars, ...settings }, host),
-    durableObjects: Object.fromEntries(objects),
-    ratelimits: Object.fromEntries(
-      config.ratelimits.map(({ name, simple }) => [
-        name,
-        { simple: { ...simple, limit: simple.limit * LOCAL_RATE_FACTOR } },
-      ]),
-    ),
+    bindings: allowingHost({ ...(declared.bindings as WranglerConfig["vars"]), ...settings }, host),
   };
 }
 

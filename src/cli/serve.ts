@@ -1,5 +1,6 @@
 import { fork } from "node:child_process";
 import { EventEmitter, once } from "node:events";
+import { createRequire } from "node:module";
 import { join, resolve } from "node:path";
 import { PassThrough, type Readable } from "node:stream";
 import { ADMIN_TOKEN_FILE, localSettings } from "./data-folder.ts";
@@ -41,7 +42,8 @@ async function runService(options: ServeOptions): Promise<void> {
   const data = resolve(options.data);
   const orphaned = Promise.resolve(process.connected && once(process, "disconnect")).then(() => "orphaned");
   await lockFolder(data);
-  const { Miniflare } = await import("miniflare");
+  // An import would first scan the whole package for the names of its exports, which takes half a second.
+  const { Miniflare }: typeof import("miniflare") = createRequire(import.meta.url)("miniflare");
   const events = new EventEmitter();
   const crashed = once(events, "stopped");
   const plain = await runtimeOptions({

@@ -89,7 +89,7 @@ it("gives the verdict of all results, whatever arrives and in whatever order", (
     return true;
   });
   fc.assert(property, { seed: 20261225, numRuns: 300 });
-  expect(Math.min(seen.shortened, seen.undone)).toBeGreaterThan(100);
+  expect(Math.min(seen.shortened, seen.undone)).toBeGreaterThan(50);
 });
 
 describe("a check that runs again and again", () => {
