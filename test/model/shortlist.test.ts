@@ -88,7 +88,7 @@ it("gives the verdict of all results, whatever arrives and in whatever order", (
     }
     return true;
   });
-  fc.assert(property, { seed: 20261225, numRuns: 300 });
+  fc.assert(property, { seed: 20261225, numRuns: 500 });
   expect(Math.min(seen.shortened, seen.undone)).toBeGreaterThan(100);
 });
 
@@ -104,6 +104,10 @@ describe("a check that runs again and again", () => {
   it.each([
     ["a scheduled workflow with jobs", (turn) => workflow(turn, { trigger: "schedule" })],
     ["a workflow that names each run", (turn) => workflow(turn, { name: `Deploy ${turn}` })],
+    [
+      "a workflow that another app reports on",
+      (turn) => [...workflow(turn + 1), { event: "check_run", run_id: turn * 2, related: 1, name: "coverage" }],
+    ],
     ["a job in one suite", (turn) => stages({ event: "check_run", run_id: turn, related: 1 })],
     ["attempts of one run", (turn) => stages({ event: "workflow_run", run_id: 1, attempt: turn })],
     ["a status", (turn) => stages({ event: "status", run_id: turn })],
@@ -119,6 +123,6 @@ describe("a check that runs again and again", () => {
     const results = Array.from({ length: 30 }, (_, turn) => resultsOf(turn + 1))
       .flat()
       .map(toResult);
-    for (const { read, holds } of readings(results, 1)) expect([holds, read.length <= 10]).toEqual([true, true]);
+    for (const { read, holds } of readings(results, 1)) expect([holds, read.length <= 11]).toEqual([true, true]);
   });
 });

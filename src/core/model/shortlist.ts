@@ -1,5 +1,9 @@
 // Reruns pile up on a commit, and few of them still bear on its verdict. A shortlist is those few, with what must stay
 // true for the others not to matter. The verdict on a shortlist that holds is the verdict on every result.
+//
+// Say runs 1 to 9 of one workflow have finished. Run 9 is kept, and the rest are left out on the ground that "this check
+// has a full run after 8". Run 10 leaves that true. A late result for run 3, or for a job of run 3, may not. The
+// shortlist then no longer holds, and its reader goes back to every result. When in doubt, it does not hold.
 import { familyOf, groupBy, hasOrigin, runKeyOf, WEIGHT, withResult } from "./ci-runs.ts";
 import type { PlacedResult } from "./kinds/ci.ts";
 import type { Run } from "./verdict.ts";
@@ -28,11 +32,18 @@ function idAsParent({ event, suite_id, run_id }: PlacedResult): number | undefin
   return event === "workflow_run" ? suite_id : undefined;
 }
 
-function idOfParent({ event, suite_id, parent_run_id }: PlacedResult): number | undefined {
-  return event === "check_run" && suite_id !== undefined ? suite_id : parent_run_id;
+function isJob({ event, suite_id }: PlacedResult): boolean {
+  return event === "check_run" && suite_id !== undefined;
 }
 
-/** Each run, newest first, with its check. The verdict cannot tell runs of one check apart but by id and weight. */
+function idOfParent(result: PlacedResult): number | undefined {
+  return isJob(result) ? result.suite_id : result.parent_run_id;
+}
+
+/**
+ * Each run, newest first, with a key for its check. The key is stricter than the verdict's "same check": it holds all
+ * that the verdict compares, so a later run with that key and no less weight does to other runs all that this one did.
+ */
 function toChecks(results: readonly PlacedResult[]): Map<Run, string> {
   const runs = toRuns(results);
   const withFixedNames = new Set(runs.filter(({ result }) => !hasFreeName(result)).map(({ family }) => family));
@@ -93,6 +104,7 @@ export function shortlist<Result extends PlacedResult>(
   const sharingAnId = groupBy(possibleParents, ({ result }) => `${result.source} ${idAsParent(result)}`)
     .filter((group) => group.length > 1)
     .flat();
+  // A job or child is judged by its parent, so ancestors stay too. So do rivals for one id, since any could be that parent.
   const staying = runs.filter((run) => !spare.has(run) || runKeyOf(run.result) === runKeyOf(last));
   for (const run of [...staying, ...sharingAnId]) {
     for (let ancestor: Run | undefined = run; ancestor; ancestor = ancestor.parent) spare.delete(ancestor);
@@ -100,6 +112,7 @@ export function shortlist<Result extends PlacedResult>(
 
   const dropped = [...spare.keys()];
   const droppedKeys = new Set(dropped.map(({ result }) => runKeyOf(result)));
+  // For each check and weight, the ground with the highest id implies the others.
   const grounds = [...earlier.grounds, ...spare.values()].sort((left, right) => left.runId - right.runId);
   return {
     kept: results.filter((result) => needed.has(result) && !droppedKeys.has(runKeyOf(result))),
@@ -111,29 +124,41 @@ export function shortlist<Result extends PlacedResult>(
   };
 }
 
+/** Whether a run that was left out may be a job or child of this run, or share its id as a parent. */
+function mayHaveKinLeftOut(result: PlacedResult, { parentIds, namedIds }: LeftOut): boolean {
+  return [parentIds, namedIds].some((ids) => isAtMost(ids, result, idAsParent(result)));
+}
+
+function isAtMost(highest: Record<string, number>, { source }: PlacedResult, id: number | undefined): boolean {
+  return id !== undefined && id <= (highest[source] ?? -1);
+}
+
+function mayBeLeftOut(result: PlacedResult, { grounds }: LeftOut): boolean {
+  const family = familyOf(result);
+  return grounds.some((ground) => ground.family === family && result.run_id <= ground.runId);
+}
+
 /** False if `added` may bear on a run that was left out: by belonging to it, being its kin, or undoing its ground. */
-export function stillHolds(
-  kept: readonly PlacedResult[],
-  added: readonly PlacedResult[],
-  { grounds, parentIds, namedIds }: LeftOut,
-): boolean {
+export function stillHolds(kept: readonly PlacedResult[], added: readonly PlacedResult[], leftOut: LeftOut): boolean {
   const before = new Map([...toChecks(kept)].map(([{ result }, check]) => [runKeyOf(result), { result, check }]));
   const now = [...toChecks([...kept, ...added])];
-  const isAmong = (ids: Record<string, number>, { source }: PlacedResult, id?: number): boolean =>
-    id !== undefined && id <= (ids[source] ?? -1);
-  const mayHaveKin = (result: PlacedResult): boolean =>
-    [parentIds, namedIds].some((ids) => isAmong(ids, result, idAsParent(result)));
+  // A kept run's parent is kept too, so a job beside a kept one has no parent among those left out. An app that is no
+  // workflow reports in one such suite for ever.
+  const suiteOf = ({ repository, event, suite_id }: PlacedResult): string => `${event} ${suite_id} ${repository}`;
+  const keptSuites = new Set([...before.values()].map(({ result }) => suiteOf(result)));
+  const mayMissItsParent = ({ result, parent }: Run): boolean =>
+    !parent &&
+    !(isJob(result) && keptSuites.has(suiteOf(result))) &&
+    isAtMost(leftOut.parentIds, result, idOfParent(result));
 
-  const isHarmless = ([{ result, parent }, check]: [Run, string]): boolean => {
+  const mayBear = ([run, check]: [Run, string]): boolean => {
+    const { result } = run;
     const known = before.get(runKeyOf(result));
-    const namesNewParent = !known || idOfParent(known.result) !== idOfParent(result);
-    if (namesNewParent && !parent && isAmong(parentIds, result, idOfParent(result))) return false;
-    if (known) {
-      const isUnchanged = known.check === check && !namesNewParent && idAsParent(known.result) === idAsParent(result);
-      return isUnchanged || !(mayHaveKin(result) || mayHaveKin(known.result));
-    }
-    const family = familyOf(result);
-    return !mayHaveKin(result) && !grounds.some((ground) => ground.family === family && result.run_id <= ground.runId);
+    if (!known) return mayBeLeftOut(result, leftOut) || mayMissItsParent(run) || mayHaveKinLeftOut(result, leftOut);
+    const hasNewParent = idOfParent(known.result) !== idOfParent(result);
+    if (hasNewParent && mayMissItsParent(run)) return true;
+    const hasChanged = hasNewParent || known.check !== check || idAsParent(known.result) !== idAsParent(result);
+    return hasChanged && [result, known.result].some((each) => mayHaveKinLeftOut(each, leftOut));
   };
-  return now.every(isHarmless) && grounds.every((ground) => now.some((run) => isMet(ground, run)));
+  return !now.some(mayBear) && leftOut.grounds.every((ground) => now.some((run) => isMet(ground, run)));
 }
