@@ -1,7 +1,8 @@
 // A shortlist only saves reading. Whatever happens to it, the verdict is that of every result in the ledger.
 import { beforeEach, expect, it } from "vitest";
+import { generateKey } from "../../src/core/proof/note.ts";
 import { COMMIT, ci, expectValid } from "../support/fleet.ts";
-import { admin, query } from "../support/workerd.ts";
+import { admin, interceptD1, query, tamper, useSettings } from "../support/workerd.ts";
 
 const checks = async () =>
   (await admin.get("/tasks/t")).ci.checks.map((check) => `${check.name} ${check.run_id} ${check.status}`);
@@ -51,4 +52,50 @@ it("still knows a redelivery of a result that was left out", async () => {
   const before = await query("SELECT max(idx) FROM ledger");
   expect((await workflowRun(3, "failure")).http).toBe(200);
   expect(await query("SELECT max(idx) FROM ledger")).toEqual(before);
+});
+
+it("saves nothing from an undone shortlist when the task leaves the reader's scope during the read", async () => {
+  const scoped = await admin.as("agent", "scoped", ["p"]);
+  await admin.patch("/tasks/t", { project_id: "p" });
+  await query("UPDATE ci_shortlists SET indexes = json_remove(indexes, '$[0]')");
+  const DB = interceptD1(async (run, sql) => {
+    const found = await run();
+    if (sql.includes("SELECT * FROM ci_shortlists")) await query("UPDATE tasks SET project_id = 'q'");
+    return found;
+  });
+  useSettings({ DB });
+  await scoped.get("/tasks/t");
+  useSettings({});
+  expect((await admin.get("/tasks/t")).project_id).toBe("q");
+  expect(await checks()).toEqual(["CI 15 success", "lint 0 failure"]);
+});
+
+it("keeps the verdict through a redaction of a listed result", async () => {
+  await ci.report({ commit: COMMIT, name: "docs", status: "failure", url: "https://ci.test/secret" });
+  await query("DELETE FROM ci_shortlists");
+  const { log_index } = (await admin.get("/tasks/t")).ci.checks.find(({ name }) => name === "docs");
+  const whole = await stored();
+  await admin.post("/redactions", { index: log_index, reason: "A secret" });
+  expect(JSON.stringify([await admin.get("/tasks/t"), whole])).not.toContain("ci.test/secret");
+  expect(await checks()).toEqual(["CI 15 success", "docs 0 failure", "lint 0 failure"]);
+  expect(await stored()).toEqual(whole);
+});
+
+it("saves no shortlist while the log has halted writes", async () => {
+  await query("DELETE FROM ci_shortlists");
+  await query("UPDATE write_permit SET halted = TRUE");
+  expect(await checks()).toEqual(["CI 15 success", "lint 0 failure"]);
+  expect(await stored()).toBeUndefined();
+});
+
+it("goes back to every result when the ledger is cut back under a shortlist", async () => {
+  await tamper("DELETE FROM ledger WHERE idx = (SELECT max(idx) FROM ledger)");
+  expect(await checks()).toEqual(["CI 14 failure", "lint 0 failure"]);
+});
+
+it("makes a shortlist again under a new key", async () => {
+  const { mac, ...listed } = await stored();
+  useSettings({ CAIRN_SIGNING_KEY: (await generateKey("cairn.test/second")).signingKey });
+  expect(await checks()).toEqual(["CI 15 success", "lint 0 failure"]);
+  expect(await stored()).toEqual({ ...listed, mac: expect.not.stringContaining(mac) });
 });

@@ -77,15 +77,17 @@ export async function toResults(
   rows: ResultRow[],
   shortlists: ShortlistRow[],
 ): Promise<Map<string, StoredResult[]>> {
-  const found = byCommit(rows);
+  const results = byCommit(rows);
   const opened = new Map<string, { leftOut: LeftOut; lastIndex: number }>();
   const undone: string[] = [];
   for (const stored of shortlists) {
-    const leftOut = await openShortlist(workspace, stored, found.get(stored.commit) ?? []);
+    const leftOut = await openShortlist(workspace, stored, results.get(stored.commit) ?? []);
     if (leftOut) opened.set(stored.commit, { leftOut, lastIndex: stored.last_index });
     else undone.push(stored.commit);
   }
-  const results = new Map([...found, ...(await readEveryResult(workspace, undone))]);
+  // What an undone shortlist led to is never used, not even if the commit has left the caller's scope since.
+  for (const commit of undone) results.delete(commit);
+  for (const [commit, every] of await readEveryResult(workspace, undone)) results.set(commit, every);
 
   const due = [...results].filter(([commit, own]) => {
     const unlisted = own.filter(({ index }) => index > (opened.get(commit)?.lastIndex ?? -1));
