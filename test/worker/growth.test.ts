@@ -2,7 +2,7 @@
 // SEARCH and still read everything.
 import { expect, it } from "vitest";
 import { times } from "../support/client.ts";
-import { COMMIT, ci, costOf } from "../support/fleet.ts";
+import { COMMIT, ci, costOf, nextUp } from "../support/fleet.ts";
 import { admin } from "../support/workerd.ts";
 
 const MAX_ROWS = 200;
@@ -48,18 +48,71 @@ it("lists thoughts by any filter without reading those that do not match", async
   expect((await admin.records("project_id=small")).map(({ actor }) => actor)).toEqual(["lead"]);
 });
 
+it("lists a project's conclusions, authors and sessions without reading its other thoughts, or other projects'", async () => {
+  const [scoped, lead] = [await admin.as("agent", "scoped", ["p"]), await admin.as("lead")];
+  await admin.task("t", { project_id: "p" });
+  await admin.task("hidden", { project_id: "q" });
+  await scoped.post("/sessions", { session_id: "own", intent: "i" });
+  await lead.think("t", "decided", { type: "decision" });
+  await scoped.think("t", "reflected", { type: "reflection", session_id: "own" });
+  const found = {
+    "type=decision": "decided",
+    "actor=lead": "decided",
+    "actor=lead&type=decision": "decided",
+    "session_id=own": "reflected",
+  };
+  const paths = Object.keys(found).flatMap((filter) =>
+    ["&limit=2", "&order=newest"].map((order) => `/thoughts?${filter}${order}`),
+  );
+  const within = (place) => paths.filter((path) => !path.includes("session")).map((path) => `${path}&${place}`);
+  const grow = async (size) => {
+    await admin.batch("t", times(size, String));
+    await lead.batch("hidden", times(size, String), { type: "decision" });
+  };
+  await expectFlatCost([20, 200], grow, {
+    ...gets(scoped, ...paths, ...within("task_id=t"), ...within("project_id=p"), ...within("project_id=q")),
+    ...gets(scoped, ...within("task_id=hidden"), "/thoughts?limit=1", "/thoughts?limit=1&order=newest"),
+    ...gets(admin, ...within("project_id=p&agent_id=lead")),
+  });
+  for (const [filter, content] of Object.entries(found))
+    expect((await scoped.records(filter)).map((record) => record.content)).toEqual([content]);
+});
+
 it("judges approval and DONE without reading the task's thoughts", async () => {
   const [agent, lead] = [await admin.as("agent"), await admin.as("lead")];
   await agent.task("t", { gates: ["reflection", "approval"], status: "VERIFY" });
-  await expectFlatCost([20, 400], (size) => agent.batch("t", times(size, String)), {
+  await agent.task("other");
+  // The lead's conclusions elsewhere are what the indexes of types and of actors would lead through.
+  const grow = async (size) => {
+    await agent.batch("t", times(size, String));
+    for (const type of ["decision", "reflection"]) await lead.batch("other", times(size / 10, String), { type });
+  };
+  await expectFlatCost([20, 400], grow, {
+    "a claim": () => nextUp(agent, { id: "t" }),
     "a refused DONE": async () =>
       expect(await agent.refused("PATCH", "/tasks/t", { status: "DONE" })).toMatchObject({ code: "ERR_GATE_FAILED" }),
     reflection: () => agent.think("t", "r", { type: "reflection" }),
     approval: () => lead.post("/tasks/t/approval", {}),
+    ...gets(lead, "/tasks?needs=approval"),
     DONE: () => agent.patch("/tasks/t", { status: "DONE" }),
     reopening: () => lead.post("/tasks/t/reopen", { reason: "again" }),
     "a move": () => agent.patch("/tasks/t", { status: "VERIFY" }),
   });
+});
+
+it("lists open tasks, and a token's projects, without reading the finished tasks", async () => {
+  const scoped = await admin.as("agent", "scoped", ["p", "unused"]);
+  await admin.task("t", { project_id: "p" });
+  const end = async () => {
+    const { id } = await admin.task(undefined, { project_id: "p" });
+    await admin.patch(`/tasks/${id}`, { status: "CANCELLED" });
+  };
+  const paths = ["/next-actions", "/next-actions?ready=true", "/next-actions?project_id=p", "/projects"];
+  await expectFlatCost([1, 20], (size) => Promise.all(times(size, end)), {
+    ...gets(admin, ...paths, "/tasks?needs=answer", "/tasks?needs=approval", "/tasks?claim=running"),
+    ...Object.fromEntries(paths.map((path) => [`scoped ${path}`, () => scoped.get(path)])),
+  });
+  expect((await scoped.get("/projects")).projects.map(({ id }) => id)).toEqual(["p"]);
 });
 
 it("reads history, and renews a lease, without reading the earlier renewals", async () => {

@@ -14,3 +14,19 @@ export async function readProjectIds(workspace: Workspace, after: string, limit:
   );
   return named.map(({ id }) => id);
 }
+
+/** The same for a scoped caller. Under a scope SQLite cannot step through the index, and would read every task. */
+export async function readScopedProjectIds(
+  workspace: Workspace,
+  scope: string[],
+  after: string,
+  limit: number,
+): Promise<string[]> {
+  const named = await select<{ id: string }>(
+    workspace,
+    sql`SELECT DISTINCT own.value AS id FROM json_each(${JSON.stringify(scope)}) own WHERE own.value > ${after}
+      AND (EXISTS (SELECT 1 FROM tasks WHERE project_id = own.value) OR EXISTS (SELECT 1 FROM projects WHERE projects.id = own.value))
+      ORDER BY own.value LIMIT ${limit}`,
+  );
+  return named.map(({ id }) => id);
+}

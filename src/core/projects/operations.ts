@@ -8,7 +8,7 @@ import { CHANGES, defineOperation, READS } from "../operation/operation.ts";
 import { pageLimits } from "../operation/paging.ts";
 import { among } from "../platform/database.ts";
 import { randomHex } from "../proof/hash.ts";
-import { readProjectIds } from "./names.ts";
+import { readProjectIds, readScopedProjectIds } from "./names.ts";
 import { findPolicy, policyChanged } from "./policies.ts";
 
 function present(id: string, policy: ProjectRow | undefined): shape.Project {
@@ -54,7 +54,10 @@ export const projectList = defineOperation({
   async handler(call, { limit, cursor = "c" }) {
     const { workspace } = call;
     const { items, clamped_limit } = pageLimits(call, limit);
-    const named = await readProjectIds(workspace, cursor.slice(1), items + 1);
+    const scope = call.principal.projects;
+    const named = scope
+      ? await readScopedProjectIds(workspace, scope, cursor.slice(1), items + 1)
+      : await readProjectIds(workspace, cursor.slice(1), items + 1);
     const ids = named.slice(0, items);
     const policies = await workspace.db.select().from(projects).where(among(projects.id, ids));
     return {

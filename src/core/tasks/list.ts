@@ -24,13 +24,16 @@ export async function listTasks(call: Call, input: TaskFilter & ListTasks): Prom
     ...taskConditions({ ...input, projects: call.principal.projects }, new Date().toISOString()),
   );
 
+  // Open tasks are first picked out by their index. To save a sort, SQLite would walk through all the finished ones.
+  const isOfOpen = open || input.needs === "answer" || (input.claim ?? "none") !== "none";
+  const isListed = isOfOpen ? sql`${tasks.log_index} IN (SELECT log_index FROM ${tasks} WHERE ${where})` : where;
   const { beyond, direction } = walk(tasks.log_index, order, cursor);
   const orderBy = (index: SQLWrapper): SQL =>
     order === "claim" ? sql`claim_rank, ${index}` : sql`${index} ${direction}`;
   // A brief row has no description, so none is fetched or counted.
   const description = isBrief ? sql<null>`NULL`.as("description") : tasks.description;
   const candidates = sql`SELECT log_index AS key, claim_rank, ${isBrief ? sql`0` : sql`octet_length(description)`} AS bytes
-    FROM ${tasks} WHERE ${and(where, beyond)} ORDER BY ${orderBy(tasks.log_index)}`;
+    FROM ${tasks} WHERE ${and(isListed, beyond)} ORDER BY ${orderBy(tasks.log_index)}`;
   const [found, [total]] = await workspace.db.batch([
     workspace.db
       .select({ ...FOUND_COLUMNS, task: { ...FOUND_COLUMNS.task, description } })

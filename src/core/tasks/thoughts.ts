@@ -2,7 +2,7 @@
 
 import type { SQL } from "drizzle-orm";
 import { and, between, eq, getTableColumns, sql } from "drizzle-orm";
-import { IS_CONCLUSION, thoughtRecords } from "../../schema/tables.ts";
+import { IS_CONCLUSION, sessions, thoughtRecords } from "../../schema/tables.ts";
 import type { ThoughtRecord } from "../../schema/trail.ts";
 import { supersededBy } from "../ledger/read.ts";
 import { withoutEmpty } from "../operation/brief.ts";
@@ -13,15 +13,20 @@ import { select } from "../platform/database.ts";
 import { shownTaskId } from "../platform/scoped-database.ts";
 import type { Workspace } from "../platform/workspace.ts";
 
+/** Narrowest first. */
 const FILTERS = ["task_id", "session_id", "agent_id", "actor", "type"] as const;
+type Filter = (typeof FILTERS)[number];
+
 /** A project with no more tasks than this is read task by task. A larger one is soon met in the ledger's order. */
 const SMALL_PROJECT_TASKS = 100;
 
-export type RecordFilter = Partial<Record<(typeof FILTERS)[number] | "project_id", string>> & {
+export type RecordFilter = Partial<Record<Filter | "project_id", string>> & {
   order?: "oldest" | "newest";
 };
 
 export type RecordRow = typeof thoughtRecords.$inferSelect & Record<"supersedes" | "superseded_by", string | null>;
+
+type Source = { from: SQL; where: SQL[] };
 
 const COLUMNS = {
   ...getTableColumns(thoughtRecords),
@@ -39,16 +44,19 @@ export function toRecord({ supersedes, superseded_by, ...record }: RecordRow): T
   return { ...record, ...withoutEmpty({ supersedes, superseded_by }) };
 }
 
-/** SQLite has no statistics to choose by, so a unary plus keeps it off every index but the narrowest. */
-function filterConditions(filter: RecordFilter, isIndexed: boolean): SQL[] {
-  const given = FILTERS.filter((name) => filter[name] !== undefined);
-  const isConclusion = filter.type === "decision" || filter.type === "reflection";
-  const second = filter.actor !== undefined ? "actor" : isConclusion ? "type" : undefined;
-  const indexed = !isIndexed ? [] : given[0] === "task_id" ? ["task_id", second] : [given[0]];
-  return [
-    ...given.map((name) => sql`${sql.raw(indexed.includes(name) ? "" : "+")}${thoughtRecords[name]} = ${filter[name]}`),
-    ...(isIndexed && given[0] === "task_id" && second === "type" ? [IS_CONCLUSION] : []),
-  ];
+/** SQLite has no statistics to choose by, so a unary plus keeps it off the index of every filter but `indexed`. */
+function filterConditions(filter: RecordFilter, indexed: Filter | undefined): SQL[] {
+  return FILTERS.filter((name) => filter[name] !== undefined).map(
+    (name) => sql`${sql.raw(name === indexed ? "" : "+")}${thoughtRecords[name]} = ${filter[name]}`,
+  );
+}
+
+/** Within a task, its conclusions and its authors have an index. */
+function withinTask(filter: RecordFilter, taskId: SQL | string): SQL[] {
+  const isOfTask = eq(thoughtRecords.task_id, taskId);
+  return filter.type === "decision" || filter.type === "reflection"
+    ? [isOfTask, ...filterConditions(filter, "type"), IS_CONCLUSION]
+    : [isOfTask, ...filterConditions(filter, "actor")];
 }
 
 async function isSmallProject(workspace: Workspace, id: string): Promise<boolean> {
@@ -56,29 +64,30 @@ async function isSmallProject(workspace: Workspace, id: string): Promise<boolean
   return (await select(workspace, beyondSmall)).length === 0;
 }
 
-async function recordConditions({ workspace, principal }: Call, filter: RecordFilter): Promise<SQL[]> {
-  const { task_id } = thoughtRecords;
-  const { project_id } = filter;
-  const inProject =
-    project_id === undefined
-      ? []
-      : [sql`EXISTS (SELECT 1 FROM tasks WHERE tasks.id = ${task_id} AND project_id = ${project_id})`];
-  if (principal.projects !== undefined) {
-    // Any other index would lead through the records of other projects.
-    const ofShown =
-      filter.task_id === undefined
-        ? sql`${task_id} IN (SELECT id FROM tasks)`
-        : eq(task_id, shownTaskId(filter.task_id));
-    return [...filterConditions(filter, false), ofShown, ...inProject];
+async function isShownSession({ db }: Workspace, id: string): Promise<boolean> {
+  return (await db.select({ id: sessions.id }).from(sessions).where(eq(sessions.id, id)).get()) !== undefined;
+}
+
+/** Picks the narrowest way to the records. For a scoped caller, it must not lead through those of other projects. */
+async function findSource({ workspace, principal }: Call, filter: RecordFilter): Promise<Source> {
+  const { task_id, session_id, project_id } = filter;
+  const isScoped = principal.projects !== undefined;
+  const isOfProject = project_id === undefined ? sql`TRUE` : sql`project_id = ${project_id}`;
+  const direct = (where: SQL[]): Source => {
+    const inProject = sql`EXISTS (SELECT 1 FROM tasks WHERE tasks.id = ${thoughtRecords.task_id} AND ${isOfProject})`;
+    return { from: sql`${thoughtRecords}`, where: project_id === undefined ? where : [...where, inProject] };
+  };
+
+  if (task_id !== undefined) return direct(withinTask(filter, isScoped ? shownTaskId(task_id) : task_id));
+  if (session_id !== undefined && (!isScoped || (await isShownSession(workspace, session_id))))
+    return direct(filterConditions(filter, "session_id"));
+  if (isScoped || (project_id !== undefined && (await isSmallProject(workspace, project_id)))) {
+    // CROSS JOIN makes SQLite go task by task.
+    const from = sql`(SELECT id FROM tasks WHERE ${isOfProject}) task CROSS JOIN ${thoughtRecords}`;
+    return { from, where: withinTask(filter, sql`task.id`) };
   }
-  const isNarrow = (filter.task_id ?? filter.session_id) !== undefined;
-  if (project_id !== undefined && !isNarrow && (await isSmallProject(workspace, project_id))) {
-    return [
-      ...filterConditions(filter, false),
-      sql`${task_id} IN (SELECT id FROM tasks WHERE project_id = ${project_id})`,
-    ];
-  }
-  return [...filterConditions(filter, true), ...inProject];
+  const narrowest = FILTERS.find((name) => filter[name] !== undefined);
+  return direct(filterConditions(filter, narrowest));
 }
 
 /** Returns one record more than the page holds, if there is one. */
@@ -90,8 +99,9 @@ export async function listRecords(
 ): Promise<ThoughtRecord[]> {
   const { log_index } = thoughtRecords;
   const { beyond, direction } = walk(log_index, filter.order, cursor);
-  const candidates = sql`SELECT log_index AS key, octet_length(content) AS bytes FROM ${thoughtRecords}
-    WHERE ${and(beyond, ...(await recordConditions(call, filter)))} ORDER BY log_index ${direction}`;
+  const { from, where } = await findSource(call, filter);
+  const candidates = sql`SELECT log_index AS key, octet_length(content) AS bytes FROM ${from}
+    WHERE ${and(beyond, ...where)} ORDER BY log_index ${direction}`;
   const keys = pageKeys(candidates, limits, 0, sql`key ${direction}`);
   return (
     await selectRecords(call.workspace, sql`${log_index} IN ${keys}`).orderBy(sql`${log_index} ${direction}`)
