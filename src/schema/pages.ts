@@ -30,8 +30,6 @@ export const showTask = z.strictObject({
   cursor: boundary.optional(),
   before: boundary.optional(),
   entry: field.count.optional(),
-  /** Also read what takes a pass over all of a long task's thoughts. */
-  thorough: z.boolean().optional(),
 });
 
 export const showSession = z.strictObject({

@@ -95,11 +95,10 @@ describe("a long timeline", () => {
     expect(await text(page, "[role=status]")).toMatch(/The history holds.*300 thoughts/);
   });
 
-  it("finds out on request whether a very long task can be approved", async () => {
+  it("tells the author of a very long task that another lead must approve it", async () => {
     await admin.task("longer", { status: "VERIFY" });
     await admin.batch("longer", times(500, String));
     const page = await signIn(server, { path: "/ui/tasks/longer" });
-    await follow(page, "Check whether you can approve it");
     expect(await text(page, ".review")).toContain("another lead must approve it");
   });
 });

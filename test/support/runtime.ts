@@ -3,6 +3,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import { afterAll } from "vitest";
 import { localSettings } from "../../src/cli/data-folder.ts";
 import { migrate, runtimeOptions } from "../../src/cli/runtime.ts";
@@ -12,6 +13,7 @@ import { newFolder, SECRETS } from "./node.ts";
 // An import would first scan the whole package for the names of its exports.
 const { Miniflare } = createRequire(import.meta.url)("miniflare");
 const D1_FOLDER = "d1/miniflare-D1DatabaseObject";
+const EXPECTED_EVENT = /^\{"level":"error","event":"(witness_failed|notice_failed|log_diverged)"/;
 const running = new Set();
 
 afterAll(() => Promise.all([...running].map(stop)));
@@ -25,7 +27,8 @@ async function launch(data, settings) {
     ...(await runtimeOptions({ port: 0, data, settings })),
     handleRuntimeStdio(stdout, stderr) {
       stdout.resume();
-      stderr.on("data", (chunk) => process.stderr.write(chunk));
+      // Tests make witnesses and receivers fail on purpose. Bugs and workerd's own complaints still show.
+      createInterface({ input: stderr }).on("line", (line) => EXPECTED_EVENT.test(line) || console.error(line));
     },
   });
   running.add(runtime);

@@ -1,7 +1,7 @@
 // Follows the ledger in D1: takes new entries into the tree, and notices when D1 is no longer what was signed.
 
 import { eq, sql } from "drizzle-orm";
-import { ledger, writePermit } from "../../schema/tables.ts";
+import { ciShortlists, ledger, writePermit } from "../../schema/tables.ts";
 import { IS_RESTORING } from "../ledger/restoring.ts";
 import { LAST_INDEX } from "../ledger/rows.ts";
 import { unavailable } from "../model/failure.ts";
@@ -57,7 +57,12 @@ export class Follower {
 
   /** Done at every look, because restoring D1 brings an old permit back. */
   private async haltWrites(): Promise<void> {
-    await this.workspace.db.update(writePermit).set({ halted: true }).where(eq(writePermit.halted, false));
+    const { db } = this.workspace;
+    await db.batch([
+      db.update(writePermit).set({ halted: true }).where(eq(writePermit.halted, false)),
+      // One that was made while a result was lost or edited would go on leaving it out after the repair.
+      db.delete(ciShortlists),
+    ]);
   }
 
   private async readOn(): Promise<LogState> {

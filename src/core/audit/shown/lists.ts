@@ -43,13 +43,14 @@ function waitsFor(wanted: NonNullable<CardFilter["waiting"]>, now: string): SQL 
   return wanted === "anything" ? isNotNull(wait) : eq(wait, wanted);
 }
 
-/** A later run can outweigh a failed one, so SQL only finds the commits that are worth judging. */
+/** A later run can outweigh a failed one, so SQL only finds the commits that are worth judging, or cheap to. */
 async function readRedCommits(workspace: Workspace): Promise<string[]> {
   const named = workspace.db.selectDistinct({ commit: tasks.commit }).from(tasks).where(TASK_IS_OPEN);
   const suspects = await select<{ commit: string }>(
     workspace,
     sql`SELECT "commit" FROM ${named} named
-      WHERE EXISTS (SELECT 1 FROM ledger WHERE subject = named."commit" AND kind = 'ci' AND entry ->> 'status' = 'failure')`,
+      WHERE EXISTS (SELECT 1 FROM ci_shortlists listed WHERE listed."commit" = named."commit")
+      OR EXISTS (SELECT 1 FROM ledger WHERE subject = named."commit" AND kind = 'ci' AND entry ->> 'status' = 'failure')`,
   );
   const results = await readResults(
     workspace,
@@ -92,13 +93,15 @@ async function readList(workspace: Workspace, filter: CardFilter, paging: ListCa
   const { limit, after, before, offset = 0 } = paging;
   const where = await conditionOf(workspace, filter);
   const { id, log_index } = tasks;
+  // The unary plus keeps SQLite on an index of open tasks. To save a sort, it would walk through all the finished ones.
+  const position = filter.need ? sql`+${log_index}` : sql`${log_index}`;
   const isBackwards = before !== undefined;
   const [rows, [counted]] = await db.batch([
     db
       .select({ id, log_index })
       .from(tasks)
-      .where(and(where, isBackwards ? lt(log_index, before) : gt(log_index, after ?? -1)))
-      .orderBy((isBackwards ? desc : asc)(log_index))
+      .where(and(where, isBackwards ? lt(position, before) : gt(position, after ?? -1)))
+      .orderBy((isBackwards ? desc : asc)(position))
       .limit(limit + 1)
       .offset(offset),
     db.select({ total: count() }).from(tasks).where(where),

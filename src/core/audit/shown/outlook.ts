@@ -6,18 +6,16 @@ import type { Unmet } from "../../model/gates.ts";
 import { judgeDone } from "../../model/gates.ts";
 import { among } from "../../platform/database.ts";
 import type { Workspace } from "../../platform/workspace.ts";
-import { currentTerms, joinGrounds, readAuthors, readGates, readPolicy, subtaskGrounds } from "../../tasks/facts.ts";
+import { currentTerms, joinGrounds, readGates, readPolicy, subtaskGrounds } from "../../tasks/facts.ts";
 import type { FoundTask } from "../../tasks/view.ts";
 import type { PlacedApproval } from "./approvals.ts";
 
-/** No index holds a task's authors, so beyond this many entries they are looked up only on request. */
-const MAX_UNASKED_ENTRIES = 500;
 const MAX_QUESTIONS = 5;
 
 export async function readUnmet(workspace: Workspace, found: FoundTask, approvals: PlacedApproval[]): Promise<Unmet[]> {
   const { task } = found;
   const grounds = await Promise.all([
-    // Given approvals, this would search all of the task's thoughts for their authors.
+    // Its approvals were read already.
     readGates(workspace, { ...task, approvals: [] }),
     readPolicy(workspace, task.project_id),
   ]);
@@ -28,15 +26,6 @@ export async function readUnmet(workspace: Workspace, found: FoundTask, approval
     approvals: Object.fromEntries(approvals.map(({ task_seq, index }) => [task_seq, index])),
   };
   return judgeDone(task, { ...facts, trail }, currentTerms(workspace)).unmet;
-}
-
-/** Whether `actor` wrote a thought on the task. Undefined where that was not looked up. */
-export async function readIsAuthor(
-  workspace: Workspace,
-  { id, actor, entryCount, thorough }: { id: string; actor: string; entryCount: number; thorough?: boolean },
-): Promise<boolean | undefined> {
-  if (entryCount > MAX_UNASKED_ENTRIES && !thorough) return undefined;
-  return (await readAuthors(workspace, id, [actor])).length > 0;
 }
 
 /** The indexes of the latest unanswered questions on each of these tasks. */

@@ -7,12 +7,12 @@ import { tasks } from "../../../schema/tables.ts";
 import { LIMITS } from "../../../schema/vocabulary.ts";
 import { pinLog } from "../../log/client.ts";
 import type { Unmet } from "../../model/gates.ts";
-import { hasRole } from "../../model/roles.ts";
 import { isOpen } from "../../model/subtasks.ts";
 import { taskNotFound } from "../../model/task.ts";
 import type { Call } from "../../operation/operation.ts";
 import { among, select } from "../../platform/database.ts";
 import type { Workspace } from "../../platform/workspace.ts";
+import { readAuthors } from "../../tasks/facts.ts";
 import type { Blocker } from "../../tasks/graph.ts";
 import { readBlockers } from "../../tasks/graph.ts";
 import { findTask } from "../../tasks/view.ts";
@@ -21,7 +21,7 @@ import type { TaskCard } from "./cards.ts";
 import { readCards, readSignedCards } from "./cards.ts";
 import type { ShownEntry } from "./entries.ts";
 import { readShown } from "./entries.ts";
-import { readIsAuthor, readOpenQuestions, readUnmet } from "./outlook.ts";
+import { readOpenQuestions, readUnmet } from "./outlook.ts";
 import { Reader } from "./reader.ts";
 import { PAGE_ITEMS, readWindow } from "./window.ts";
 
@@ -30,8 +30,8 @@ const MAX_SUBTASKS = 30;
 interface Outlook {
   isOpen: boolean;
   unmet: Unmet[];
-  /** Whether the caller wrote a thought on it, where that was looked up. */
-  isAuthor?: boolean;
+  /** Whether the caller wrote a thought on it. */
+  isAuthor: boolean;
   blockers: Blocker[];
   parent?: TaskCard;
   dependencies: TaskCard[];
@@ -73,7 +73,6 @@ async function readOutlook(
   reader: Reader,
   input: ShowTask,
   approvals: PlacedApproval[],
-  entryCount: number,
 ): Promise<Outlook | undefined> {
   const { workspace, principal } = call;
   const found = await findTask(workspace, input.id);
@@ -97,16 +96,14 @@ async function readOutlook(
   const cards = await readSignedCards(reader, [...new Set([...above, ...below, ...task.depends_on])]);
   const cardsOf = (ids: string[]): TaskCard[] => cards.filter(({ id }) => ids.includes(id));
   const isLineSound = cardsOf(above).every((card) => card.task);
-  const [unmet, blockers, isAuthor] = await Promise.all([
+  const [unmet, blockers, authors] = await Promise.all([
     open ? readUnmet(workspace, found, approvals) : [],
     open ? readBlockers(workspace, isLineSound ? task : { ...task, parent_id: null }) : [],
-    open && hasRole(principal, "lead")
-      ? readIsAuthor(workspace, { ...input, actor: principal.actor, entryCount })
-      : undefined,
+    readAuthors(workspace, task.id, [principal.actor]),
   ]);
   const parent = cards.find(({ id }) => id === task.parent_id);
   const relatives = { parent, dependencies: cardsOf(task.depends_on), subtasks: cardsOf(below) };
-  return { isOpen: open, unmet, isAuthor, blockers, ...relatives };
+  return { isOpen: open, unmet, isAuthor: authors.length > 0, blockers, ...relatives };
 }
 
 /**
@@ -145,7 +142,7 @@ export async function readShownTask(call: Call, input: ShowTask): Promise<ShownT
   const entryCount = (log.task?.last_seq ?? -1) + 1;
   const [{ slots, ...window }, outlook, asked] = await Promise.all([
     readWindow(workspace, input, entryCount),
-    card.task && readOutlook(call, reader, input, card.approvals, entryCount),
+    card.task && readOutlook(call, reader, input, card.approvals),
     readOpenQuestions(workspace, card.task?.question ? [id] : []),
   ]);
   const suspects = [...log.audit.damaged.map((step) => step.first_bad_index), log.divergence?.index ?? -1];

@@ -1,6 +1,5 @@
 // The forms by which a lead decides on a task.
 
-import type { Child } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { Field } from "../forms.tsx";
 import { taskHref, withQuery } from "../links.ts";
@@ -9,19 +8,13 @@ import { powersOf } from "../powers.ts";
 import { ActionForm, type Props, typedInto } from "./action-form.tsx";
 
 /** Why Approve is not offered, where a lead might expect it. */
-function obstacleToApproval({ c, task, outlook, approvals, isDamaged }: Props): Child {
+function obstacleToApproval({ c, task, outlook, approvals, isDamaged }: Props): string | undefined {
   const { actor } = c.get("principal");
   if (isDamaged) return "Its history is damaged, so it cannot be approved or finished here.";
   if (outlook.isAuthor) return "You wrote a thought on this task, so another lead must approve it.";
   if (approvals.some((each) => each.actor === actor && !each.isVoid) && task.waiting?.for !== "approval")
     return "You have approved it.";
-  if (outlook.isAuthor !== undefined) return undefined;
-  return (
-    <>
-      This task is long.{" "}
-      <a href={withQuery(taskHref(task.id), { thorough: "true" })}>Check whether you can approve it</a>.
-    </>
-  );
+  return undefined;
 }
 
 export function Review(props: Props): JSX.Element | null {

@@ -72,7 +72,7 @@ function Proof({ c, id, isVerified }: { c: AppContext; id: string; isVerified: b
 export async function taskPage(c: AppContext, id: string, options: Options = {}): Promise<Response> {
   const shown = await invoke(pageTask, callerOf(c), {
     id,
-    ...queryValues(c, ["cursor", "before", "entry", "thorough"]),
+    ...queryValues(c, ["cursor", "before", "entry"]),
   });
   const { task, timeline } = shown;
   // A history that fits on one page costs no more than the page to verify whole.
