@@ -31,6 +31,10 @@ export interface PageLine {
 const ROW_AGREES = sql.raw(
   RECORD_FIELDS.map((field) => `t.${field} COLLATE BINARY IS l.entry ->> '${field}'`).join(" AND "),
 );
+/** Implies ROW_AGREES, at half its cost. A BLOB, which sorts after all text, would make `json_array` throw. */
+const ROW_PLAINLY_AGREES = sql.raw(`max(${RECORD_FIELDS.map((field) => `coalesce(t.${field}, '')`).join()}) < x''
+  AND json_extract(l.entry, ${RECORD_FIELDS.map((field) => `'$.${field}'`).join()})
+    = json_array(${RECORD_FIELDS.map((field) => `t.${field}`).join()})`);
 const ROW_AS_JSON = sql.raw(
   `json_object(${RECORD_FIELDS.map((field) => `'${field}', CAST(t.${field} AS TEXT)`).join(", ")})`,
 );
@@ -49,7 +53,7 @@ const ORDINARY_THOUGHT: Particulars = { detail: null, detailType: "null", redact
 
 // Sending every row beside its entry would double the time of a run. So SQLite compares the two, and sends
 // particulars only for a line that is no ordinary thought.
-const PARTICULARS = sql`iif(t.content IS NOT NULL AND l.detail IS NULL AND ${ROW_AGREES}, NULL, json_object(
+const PARTICULARS = sql`iif(t.content IS NOT NULL AND l.detail IS NULL AND ${ROW_PLAINLY_AGREES}, NULL, json_object(
   'detail', CAST(l.detail AS TEXT),
   'detailType', typeof(l.detail),
   'redactedBy', ${REDACTED_BY},
