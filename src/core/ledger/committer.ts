@@ -13,6 +13,7 @@ const MAX_BATCH_STATEMENTS = 200;
 const BULKY_SIZE = 500_000;
 /** While writers compete, a moment's wait lets more of them share a commit. A lone writer never waits. */
 const GATHER_MS = 1;
+const MAX_GATHER_ROUNDS = 4;
 
 /** Changes that are stored all or none. */
 interface Unit {
@@ -65,11 +66,19 @@ class CommitLine {
     this.waiting.push(unit);
     void this.turns.run(async () => {
       if (this.waiting[0] !== unit) return;
-      if (this.isContended) await scheduler.wait(GATHER_MS);
+      if (this.isContended) await this.gather();
       const batch = this.takeBatch();
       await commitUnits(batch);
       this.isContended = batch.length > 1 || this.waiting.length > 0;
     });
+  }
+
+  /** Waits for as long as more keep coming, up to a limit. */
+  private async gather(): Promise<void> {
+    for (let round = 0, count = 0; round < MAX_GATHER_ROUNDS && this.waiting.length > count; round++) {
+      count = this.waiting.length;
+      await scheduler.wait(GATHER_MS);
+    }
   }
 
   private takeBatch(): Unit[] {
