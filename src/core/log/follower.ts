@@ -16,6 +16,7 @@ import { leafHash, TreeBuilder } from "../proof/merkle.ts";
 import { admit } from "./admit.ts";
 import { Adoption } from "./adoption.ts";
 import { emptyLog } from "./origins.ts";
+import { digestWholeRuns, RUN_LENGTH } from "./runs.ts";
 import { type Divergence, Growth, type LogState, type LogStore } from "./store.ts";
 
 const PAGE_ROWS = 2000;
@@ -116,11 +117,11 @@ export class Follower {
   }
 
   /** Any row below index 0 comes first. There should be none. */
-  private readRows(from: number): Promise<Row[]> {
+  private readRows(from: number, limit = PAGE_ROWS): Promise<Row[]> {
     return select<Row>(
       this.workspace,
       sql`SELECT idx, entry, mac FROM ledger WHERE idx < 0
-        UNION ALL SELECT idx, entry, mac FROM ledger WHERE idx >= ${from} ORDER BY idx LIMIT ${PAGE_ROWS}`,
+        UNION ALL SELECT idx, entry, mac FROM ledger WHERE idx >= ${from} ORDER BY idx LIMIT ${limit}`,
     );
   }
 
@@ -156,6 +157,17 @@ export class Follower {
     return next;
   }
 
+  /** The start of the run that `size` lies in, if `count` more entries complete it. D1 is not trusted to have kept it. */
+  private async readRunStart(size: number, count: number, keys: Keys): Promise<Row[]> {
+    const length = size % RUN_LENGTH;
+    const sound: Row[] = [];
+    for (const row of length > 0 && length + count >= RUN_LENGTH ? await this.readRows(size - length, length) : []) {
+      const isSigned = row.idx >= 0 && row.idx < size && (await this.isSigned(row.idx, row.entry));
+      if (isSigned && row.mac === (await mac(keys, "ledger", String(row.entry)))) sound.push(row);
+    }
+    return sound;
+  }
+
   /** Adds rows up to the first that must not be signed. */
   private async take(state: LogState, rows: Row[], keys: Keys): Promise<LogState> {
     if (rows.length === 0) return this.record(state, null);
@@ -170,12 +182,15 @@ export class Follower {
         cause = "the entry was not written by this service";
       } else cause = admit(this.store, growth, idx, JSON.parse(entry), leaf);
       if (cause) break;
-      if (idx >= state.adoptedBelow) growth.addMac(idx, claimed);
+
       await tree.append(leaf, growth.addSubtree);
     }
     const { size } = tree;
     const divergence = cause ? { index: size, cause } : null;
     if (size === state.size) return this.record(state, divergence);
+    const taken = rows.slice(0, size - state.size);
+    const checked = [...(await this.readRunStart(state.size, taken.length, keys)), ...taken];
+    growth.runs.push(...(await digestWholeRuns(checked.filter(({ idx }) => idx >= state.adoptedBelow))));
     const checkpoint = await signCheckpoint({ size, root: await tree.root() }, keys.signer);
     return this.record({ ...state, size, checkpoint }, divergence, growth);
   }

@@ -14,8 +14,8 @@ import { HASH_BYTES } from "../proof/hash.ts";
 import { proveConsistency, proveInclusion } from "../proof/merkle.ts";
 import type { Adopted, OldCheckpoint } from "./adoption.ts";
 import type { AuditChange, AuditNotes } from "./audit-notes.ts";
-import type { MacRun } from "./checked-macs.ts";
 import { Follower } from "./follower.ts";
+import type { RunDigest } from "./runs.ts";
 import { type Bookmark, hashSessionPage, type SessionPage } from "./session-pages.ts";
 import {
   type Divergence,
@@ -98,8 +98,8 @@ export class Log extends DurableObject<Env> {
     return { value };
   }
 
-  async checkedMacs(first: number, last: number): Promise<Outcome<MacRun[]>> {
-    return { value: this.store.macs.between(first, last) };
+  async runDigests(first: number, last: number): Promise<Outcome<RunDigest[]>> {
+    return { value: this.store.runsBetween(first, last) };
   }
 
   /** Whether each entry is the signed one at its index. */

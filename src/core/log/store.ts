@@ -4,8 +4,7 @@ import { concat, HASH_BYTES } from "../proof/hash.ts";
 import type { ReadSubtree, Subtree } from "../proof/merkle.ts";
 import type { AuditChange, AuditNotes } from "./audit-notes.ts";
 import { applyAuditChange } from "./audit-notes.ts";
-import type { MacRun } from "./checked-macs.ts";
-import { CheckedMacs } from "./checked-macs.ts";
+import type { RunDigest } from "./runs.ts";
 import type { WitnessNotes } from "./witness-notes.ts";
 
 // Storage is billed by the row, so a row holds a run of one level's hashes. Part of the stored format.
@@ -48,12 +47,7 @@ export class Growth {
   readonly looseLeaves = new Set<string>();
   readonly rows = new Map<number, Subtree & { hashes: Uint8Array[] }>();
 
-  macRun: MacRun | undefined;
-
-  addMac(index: number, mac: string): void {
-    this.macRun ??= { first: index, macs: "" };
-    this.macRun.macs += mac;
-  }
+  readonly runs: RunDigest[] = [];
 
   addSubtree = ({ level, position }: Subtree, hash: Uint8Array): void => {
     const row = Math.floor(position / HASHES_PER_ROW);
@@ -64,18 +58,18 @@ export class Growth {
 }
 
 export class LogStore {
-  readonly macs: CheckedMacs;
   private readonly sql: SqlStorage;
 
   constructor(private readonly storage: DurableObjectStorage) {
     this.sql = storage.sql;
-    this.macs = new CheckedMacs(storage.sql);
+
     this.sql.exec(`
       CREATE TABLE IF NOT EXISTS tree (level INTEGER, row INTEGER, hashes BLOB NOT NULL, PRIMARY KEY (level, row));
       CREATE TABLE IF NOT EXISTS tasks (
         task_id TEXT PRIMARY KEY, last_seq INTEGER NOT NULL, first_index INTEGER NOT NULL, last_index INTEGER NOT NULL
       ) WITHOUT ROWID;
       CREATE TABLE IF NOT EXISTS loose_leaves (hash TEXT PRIMARY KEY) WITHOUT ROWID;
+      CREATE TABLE IF NOT EXISTS runs (first INTEGER PRIMARY KEY, digest TEXT NOT NULL);
     `);
   }
 
@@ -126,6 +120,10 @@ export class LogStore {
     return this.sql.exec<TaskSpan>(query, lastIndex, firstIndex, limit).toArray();
   }
 
+  runsBetween(first: number, last: number): RunDigest[] {
+    return this.sql.exec<RunDigest>("SELECT * FROM runs WHERE first BETWEEN ? AND ?", first, last).toArray();
+  }
+
   hasLooseLeaf(hash: string): boolean {
     return this.sql.exec("SELECT 1 FROM loose_leaves WHERE hash = ?", hash).toArray().length > 0;
   }
@@ -140,7 +138,7 @@ export class LogStore {
       for (const { task_id, last_seq, first_index, last_index } of growth.tasks.values()) {
         this.sql.exec("REPLACE INTO tasks VALUES (?, ?, ?, ?)", task_id, last_seq, first_index, last_index);
       }
-      if (growth.macRun) this.macs.add(growth.macRun);
+      for (const { first, digest } of growth.runs) this.sql.exec("REPLACE INTO runs VALUES (?, ?)", first, digest);
       for (const hash of growth.looseLeaves) this.sql.exec("INSERT INTO loose_leaves VALUES (?)", hash);
       this.storage.kv.put("state", state);
     });
@@ -148,8 +146,7 @@ export class LogStore {
 
   startOver(state: LogState): void {
     this.storage.transactionSync(() => {
-      this.sql.exec("DELETE FROM tree; DELETE FROM tasks; DELETE FROM loose_leaves");
-      this.macs.clear();
+      this.sql.exec("DELETE FROM tree; DELETE FROM tasks; DELETE FROM loose_leaves; DELETE FROM runs");
       this.storage.kv.delete("audit");
       this.storage.kv.put("state", state);
     });

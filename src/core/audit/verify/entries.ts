@@ -1,7 +1,7 @@
 // Checks a page of the ledger: each entry against the log, each text against its entry, each record against both.
 
-import { macMatcher } from "../../log/checked-macs.ts";
 import { askLog, leafAt } from "../../log/client.ts";
+import { inSignedRuns, RUN_LENGTH } from "../../log/runs.ts";
 import type { RecordFields } from "../../model/kinds/thoughts.ts";
 import { RECORD_FIELDS } from "../../model/kinds/thoughts.ts";
 import type { Entry, EntryOf } from "../../model/registry.ts";
@@ -14,9 +14,6 @@ import type { Check } from "./check.ts";
 import type { PageLine } from "./page.ts";
 import { readPage } from "./page.ts";
 import type { Report } from "./report.ts";
-
-/** For fewer entries, working their MACs out is quicker than asking the log for them. */
-const MANY_ENTRIES = 100;
 
 export type IndexedEntry = Entry & { idx: number };
 
@@ -62,21 +59,42 @@ async function detailFault({ entry, detail, isDetailText, isRedacted }: PageLine
   return (await sha256Hex(detail)) === entry.detail_hash ? undefined : "has a detail that was changed";
 }
 
-async function checkLine(
-  { report, pin }: Check,
-  keys: Keys,
-  line: PageLine,
-  leaf: Uint8Array,
-  hasCheckedMac: boolean,
-): Promise<Origin> {
-  const { index, entry, record, content } = line;
+/** Where a line came from, and what is wrong with it on that account. */
+type Provenance = { origin: Origin; fault?: string };
+
+const SIGNED: Provenance = { origin: "signed" };
+
+async function findProvenance({ pin }: Check, keys: Keys, line: PageLine, leaf: Uint8Array): Promise<Provenance> {
   const isSigned = sameBytes(await leafHash(line.text), leaf);
-  const needsMac = index >= pin.macsFrom;
-  const hasOurMac =
-    (isSigned && hasCheckedMac) || ((needsMac || !isSigned) && line.mac === (await mac(keys, "ledger", line.text)));
-  const origin = isSigned ? "signed" : hasOurMac ? "stand-in" : "foreign";
-  let fault = origin === "foreign" ? "is not the one that was signed" : undefined;
-  if (needsMac && !hasOurMac) fault ??= "has a MAC that was changed, so the log could not be rebuilt from it";
+  if (isSigned && line.index < pin.macsFrom) return SIGNED;
+  if (line.mac === (await mac(keys, "ledger", line.text))) return isSigned ? SIGNED : { origin: "stand-in" };
+  return isSigned
+    ? { origin: "signed", fault: "has a MAC that was changed, so the log could not be rebuilt from it" }
+    : { origin: "foreign", fault: "is not the one that was signed" };
+}
+
+/** Asks the log about `lines`. Those that it leaves out are in a run that is whole, and so are as they were signed. */
+async function findProvenances(check: Check, lines: PageLine[]): Promise<Map<number, Provenance>> {
+  const { workspace } = check;
+  const [first = 0, last = 0] = [lines[0]?.index, lines.at(-1)?.index];
+  // A task's entries lie far apart, with any number of runs between them.
+  const isDense = lines.length >= RUN_LENGTH && last - first < 2 * lines.length;
+  const isInSignedRun = await inSignedRuns(
+    lines,
+    isDense ? await askLog(workspace, (log) => log.runDigests(first, last)) : [],
+  );
+  const others = lines.filter(({ index }) => !isInSignedRun(index));
+  const provenances = new Map<number, Provenance>();
+  if (others.length === 0) return provenances;
+  const keys = await workspace.keys();
+  const leaves = await askLog(workspace, (log) => log.leaves(others.map(({ index }) => index)));
+  for (const [position, line] of others.entries())
+    provenances.set(line.index, await findProvenance(check, keys, line, leafAt(leaves, position)));
+  return provenances;
+}
+
+async function checkLine({ report }: Check, line: PageLine, { origin, fault }: Provenance): Promise<void> {
+  const { index, entry, record, content } = line;
   if (entry.v !== ENTRY_VERSION) fault ??= "has a version that this release does not know";
   if (line.detail !== null || entry.detail_hash !== undefined) fault ??= await detailFault(line);
   if (fault) report.problem({ index, task_id: entry.task_id, message: `Ledger entry ${index} ${fault}.` });
@@ -98,7 +116,6 @@ async function checkLine(
     const message = `Record ${entry.id} of task ${entry.task_id} is missing from its place at index ${index}.`;
     report.problem({ index, task_id: entry.task_id, record_id: entry.id, message });
   }
-  return origin;
 }
 
 function reportStandIns(report: Report, indexes: number[]): void {
@@ -120,15 +137,8 @@ function reportMissing(report: Report, indexes: number[]): void {
 
 export async function checkEntries(check: Check, indexes: number[]): Promise<PageFindings> {
   const { workspace, report } = check;
-  const keys = await workspace.keys();
-  const [first = 0, last = 0] = [indexes[0], indexes.at(-1)];
-  const isLongRun = indexes.length >= MANY_ENTRIES && last - first + 1 === indexes.length;
-  const [lines, leaves, macRuns] = await Promise.all([
-    readPage(workspace, indexes),
-    askLog(workspace, (log) => log.leaves(indexes)),
-    isLongRun ? askLog(workspace, (log) => log.checkedMacs(first, last)) : [],
-  ]);
-  const isCheckedMac = macMatcher(macRuns);
+  const lines = await readPage(workspace, indexes);
+  const provenances = await findProvenances(check, lines);
   const missing: number[] = [];
   const findings: PageFindings = { lines, changes: [], signed: [], sessionIds: new Set(), diverged: [], missing };
   const standIns: number[] = [];
@@ -139,7 +149,9 @@ export async function checkEntries(check: Check, indexes: number[]): Promise<Pag
       findings.diverged.push(index);
       continue;
     }
-    const origin = await checkLine(check, keys, line, leafAt(leaves, position), isCheckedMac(index, line.mac));
+    const provenance = provenances.get(index) ?? SIGNED;
+    await checkLine(check, line, provenance);
+    const { origin } = provenance;
     if (origin === "signed") findings.signed.push(line);
     else findings.diverged.push(index);
     if (origin === "stand-in") standIns.push(index);
