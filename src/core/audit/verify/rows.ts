@@ -109,6 +109,10 @@ export async function compareRows(
     const row = rows.get(key);
     if (state && !row)
       findings.push(finding(subject, key, state.log_index, `The row of ${subject} ${key} is missing.`));
+    if (row && !state)
+      findings.push(
+        finding(subject, key, row.log_index, `The entry that began ${subject} ${key} is missing or was changed.`),
+      );
     const columns = state && row ? differingColumns(subject, row, folded) : [];
     if (columns.length === 0) continue;
     const message = `The ${ROW_NOUNS[entry.kind] ?? "row"} of ${subject} ${key} disagrees with its ledger entries about ${columns.join(", ")}.`;
