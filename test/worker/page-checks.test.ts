@@ -43,6 +43,16 @@ it("blames only the project that is damaged, whatever the others are named", asy
   expect([...problems.keys()]).toEqual(["web app"]);
 });
 
+it("checks each of a session's entries, also one that a later entry of its kind follows", async () => {
+  await admin.task("t");
+  await admin.post("/sessions", { session_id: "s", intent: "Choose a queue" });
+  await admin.task("other");
+  await admin.think("t", "Chose the database", { session_id: "s" });
+  await admin.post("/sessions/s/finalize");
+  await tamper("UPDATE ledger SET entry = (SELECT entry FROM ledger WHERE kind = 'session.sealed') WHERE idx = 2");
+  expect(await open("/ui/sessions/s", await signIn(admin.token))).toContain("not the entry that the log signed");
+});
+
 it.each([10, 20])("reads a commit's results once for the inbox, though %i tasks name it", async (count) => {
   await inParallel(count, async (turn) => {
     await admin.task(`t${turn}`);

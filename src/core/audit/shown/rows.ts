@@ -14,7 +14,7 @@ import type { Reader } from "./reader.ts";
 export interface CheckedRow<Ground = ShownEntry> {
   /** Empty for a sound row. */
   problems: Problem[];
-  /** The subject's latest entry of each kind, in ledger order. */
+  /** The subject's latest entry of each kind, or all of a session's, in ledger order. */
   inForce: Ground[];
 }
 

@@ -78,7 +78,7 @@ function finding(subject: RowSubject, key: string, index: number, message: strin
   return { key, problem: { index, task_id: subject === "task" ? key : undefined, message } };
 }
 
-/** `inForce` has the indexes of each subject's latest entry of each kind. */
+/** `inForce` has the indexes of each subject's latest entry of each kind. In a session, no entry replaces another. */
 export async function compareRows(
   workspace: Workspace,
   subject: RowSubject,
@@ -91,12 +91,12 @@ export async function compareRows(
   );
   const rows = new Map(stored.map((row) => [row[ROWS[subject].key.name], row]));
   const folds = new Map<string, Fold>();
-  const latest = new Map<string, Map<KindName, number>>();
+  const latest = new Map<string, Map<KindName | number, number>>();
   const findings: RowFinding[] = [];
 
   for await (const { idx: index, key, entry: text } of readChanges(workspace, subject, keys, size, firstPage)) {
     const entry = parseEntry(text) as Entry;
-    latest.set(key, (latest.get(key) ?? new Map()).set(entry.kind, index));
+    latest.set(key, (latest.get(key) ?? new Map()).set(subject === "session" ? index : entry.kind, index));
     try {
       folds.set(key, { state: fold(folds.get(key)?.state, entry, { index }), index, entry });
     } catch {
