@@ -78,7 +78,7 @@ function finding(subject: RowSubject, key: string, index: number, message: strin
   return { key, problem: { index, task_id: subject === "task" ? key : undefined, message } };
 }
 
-/** `inForce` has the indexes of each subject's latest entry of each kind. */
+/** `inForce` has the indexes of each subject's latest entry of each kind. In a session, no entry replaces another. */
 export async function compareRows(
   workspace: Workspace,
   subject: RowSubject,
@@ -91,12 +91,12 @@ export async function compareRows(
   );
   const rows = new Map(stored.map((row) => [row[ROWS[subject].key.name], row]));
   const folds = new Map<string, Fold>();
-  const latest = new Map<string, Map<KindName, number>>();
+  const latest = new Map<string, Map<KindName | number, number>>();
   const findings: RowFinding[] = [];
 
   for await (const { idx: index, key, entry: text } of readChanges(workspace, subject, keys, size, firstPage)) {
     const entry = parseEntry(text) as Entry;
-    latest.set(key, (latest.get(key) ?? new Map()).set(entry.kind, index));
+    latest.set(key, (latest.get(key) ?? new Map()).set(subject === "session" ? index : entry.kind, index));
     try {
       folds.set(key, { state: fold(folds.get(key)?.state, entry, { index }), index, entry });
     } catch {
@@ -109,6 +109,10 @@ export async function compareRows(
     const row = rows.get(key);
     if (state && !row)
       findings.push(finding(subject, key, state.log_index, `The row of ${subject} ${key} is missing.`));
+    if (row && !state)
+      findings.push(
+        finding(subject, key, row.log_index, `The entry that began ${subject} ${key} is missing or was changed.`),
+      );
     const columns = state && row ? differingColumns(subject, row, folded) : [];
     if (columns.length === 0) continue;
     const message = `The ${ROW_NOUNS[entry.kind] ?? "row"} of ${subject} ${key} disagrees with its ledger entries about ${columns.join(", ")}.`;
