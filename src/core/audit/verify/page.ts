@@ -32,7 +32,8 @@ const ROW_AGREES = sql.raw(
   RECORD_FIELDS.map((field) => `t.${field} COLLATE BINARY IS l.entry ->> '${field}'`).join(" AND "),
 );
 /** Implies ROW_AGREES, at half its cost. A BLOB, which sorts after all text, would make `json_array` throw. */
-const ROW_PLAINLY_AGREES = sql.raw(`max(${RECORD_FIELDS.map((field) => `coalesce(t.${field}, '')`).join()}) < x''
+const ROW_PLAINLY_AGREES =
+  sql.raw(`max(${RECORD_FIELDS.map((field) => (field === "session_id" ? "coalesce(t.session_id, '')" : `t.${field}`)).join()}) < x''
   AND json_extract(l.entry, ${RECORD_FIELDS.map((field) => `'$.${field}'`).join()})
     = json_array(${RECORD_FIELDS.map((field) => `t.${field}`).join()})`);
 const ROW_AS_JSON = sql.raw(

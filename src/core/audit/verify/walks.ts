@@ -31,11 +31,18 @@ async function stepReceipts(check: Check, after: Position["receipt"], length: nu
 
 async function stepWorkspace(check: Check, { index: from, receipt }: Position, length: number): Promise<Step> {
   if (receipt) return { next: await stepReceipts(check, receipt, length) };
+  const { indexes, bytes } = await fitInMemory(
+    check.workspace,
+    indexRange(from, Math.min(from + length, check.pin.size)),
+  );
+  return withMemoryFor(bytes, () => checkPage(check, from, indexes, length));
+}
+
+async function checkPage(check: Check, from: number, indexes: number[], length: number): Promise<Step> {
   const { workspace, report } = check;
   const { size } = check.pin;
-  const { indexes, bytes } = await fitInMemory(workspace, indexRange(from, Math.min(from + length, size)));
   const next = from + indexes.length < size ? from + indexes.length : undefined;
-  const findings = await withMemoryFor(bytes, () => checkEntries(check, indexes));
+  const findings = await checkEntries(check, indexes);
   const { changes, signed, diverged } = findings;
   // Within a page that has all its entries, every record was met already.
   if (diverged.length > 0)
