@@ -3,12 +3,14 @@
 import { sql } from "drizzle-orm";
 import { atIndexes, LEDGER_WITH_RECORDS, parseEntry, REDACTED_BY } from "../../ledger/read.ts";
 import { askLog } from "../../log/client.ts";
+import { RULES } from "../../model/kind.ts";
 import type { RecordFields } from "../../model/kinds/thoughts.ts";
 import { RECORD_FIELDS } from "../../model/kinds/thoughts.ts";
 import type { Entry } from "../../model/registry.ts";
 import { among, select, statement } from "../../platform/database.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import { GENESIS_HASH } from "../../proof/hash.ts";
+import { ENTRY_VERSION } from "../../proof/line.ts";
 
 export interface PageLine {
   index: number;
@@ -31,11 +33,15 @@ export interface PageLine {
 const ROW_AGREES = sql.raw(
   RECORD_FIELDS.map((field) => `t.${field} COLLATE BINARY IS l.entry ->> '${field}'`).join(" AND "),
 );
-/** Implies ROW_AGREES, at half its cost. A BLOB, which sorts after all text, would make `json_array` throw. */
-const ROW_PLAINLY_AGREES =
-  sql.raw(`max(${RECORD_FIELDS.map((field) => (field === "session_id" ? "coalesce(t.session_id, '')" : `t.${field}`)).join()}) < x''
-  AND json_extract(l.entry, ${RECORD_FIELDS.map((field) => `'$.${field}'`).join()})
-    = json_array(${RECORD_FIELDS.map((field) => `t.${field}`).join()})`);
+/**
+ * A shortcut to ROW_AGREES, at under half its cost. A thought's entry has sorted keys, so the row spells out all of it
+ * but the `task_seq` in the middle, and nothing need be parsed. A BLOB, which sorts after all text, would make `json_object` throw.
+ */
+const ROW_SPELLS_ENTRY = sql.raw(`
+  max(t.id, t.type, t.task_id, t.agent_id, t.actor, coalesce(t.session_id, ''), t.timestamp, t.prev_hash, t.hash) < x''
+  AND instr(l.entry, rtrim(json_object('actor', t.actor, 'agent_id', t.agent_id, 'at', t.timestamp, 'hash', t.hash, 'id', t.id,
+    'kind', 'thought', 'prev_hash', t.prev_hash, 'rules', ${RULES}, 'session_id', t.session_id, 'task_id', t.task_id), '}')) = 1
+  AND instr(l.entry, ltrim(json_object('timestamp', t.timestamp, 'type', t.type, 'v', ${ENTRY_VERSION}), '{'))`);
 const ROW_AS_JSON = sql.raw(
   `json_object(${RECORD_FIELDS.map((field) => `'${field}', CAST(t.${field} AS TEXT)`).join(", ")})`,
 );
@@ -54,7 +60,7 @@ const ORDINARY_THOUGHT: Particulars = { detail: null, detailType: "null", redact
 
 // Sending every row beside its entry would double the time of a run. So SQLite compares the two, and sends
 // particulars only for a line that is no ordinary thought.
-const PARTICULARS = sql`iif(t.content IS NOT NULL AND l.detail IS NULL AND ${ROW_PLAINLY_AGREES}, NULL, json_object(
+const PARTICULARS = sql`iif(t.content IS NOT NULL AND l.detail IS NULL AND ((${ROW_SPELLS_ENTRY}) OR (${ROW_AGREES})), NULL, json_object(
   'detail', CAST(l.detail AS TEXT),
   'detailType', typeof(l.detail),
   'redactedBy', ${REDACTED_BY},
