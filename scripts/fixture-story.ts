@@ -1,4 +1,4 @@
-// What a fixture holds: every kind of entry, with every optional field that an operation can write.
+// What a fixture holds: every kind of entry, with most of its optional fields.
 import { createHmac } from "node:crypto";
 import { sendCiReport } from "../src/cli/ci-report.ts";
 
