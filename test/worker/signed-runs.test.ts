@@ -1,6 +1,7 @@
 // Verification compares whole runs of entries with digests that the log kept. It must find all that checking each finds.
 import { runInDurableObject } from "cloudflare:test";
 import { expect, it } from "vitest";
+import { digestWholeRuns, inSignedRuns } from "../../src/core/log/runs.ts";
 import { times } from "../support/client.ts";
 import { admin, logObject, query, tamper } from "../support/workerd.ts";
 
@@ -53,3 +54,65 @@ it.each(["mac = 'x'", "entry = entry || ' '"])(
     expect(await admin.verify()).toMatchObject({ valid: false, first_bad_index: 5 });
   },
 );
+
+/** Rebuilds the ledger without its keys, so that two rows can share an index. */
+async function dropLedgerKeys() {
+  const schema = await query("SELECT sql FROM sqlite_master WHERE tbl_name = 'ledger' AND type <> 'trigger'");
+  await tamper(
+    [
+      "CREATE TABLE kept AS SELECT idx, entry, mac, detail FROM ledger; DROP TABLE ledger",
+      ...schema.map(({ sql }) => sql.replace(/PRIMARY KEY|UNIQUE/, "")),
+      "INSERT INTO ledger (idx, entry, mac, detail) SELECT * FROM kept; DROP TABLE kept",
+    ].join(";"),
+  );
+}
+
+it("keeps no digest of a run in which one row stood twice, in place of another", async () => {
+  await admin.task("t");
+  await grow(10);
+  await dropLedgerKeys();
+  await tamper(
+    "UPDATE ledger SET (idx, entry, mac) = (SELECT idx, entry, mac FROM ledger WHERE idx = 4) WHERE idx = 5",
+  );
+  await grow(120);
+  expect(await runStarts()).toEqual([64]);
+});
+
+it.each([
+  ["first", 1],
+  ["second", 3],
+])("finds a forged row that is the %s of two at the end of a page", async (_name, rowid) => {
+  await admin.task("t");
+  await admin.task("later");
+  await dropLedgerKeys();
+  await tamper(`INSERT INTO ledger (idx, entry, mac, detail) SELECT idx, entry, mac, detail FROM ledger WHERE idx = 0;
+    UPDATE ledger SET entry = json_set(entry, '$.task_id', 'forged') WHERE rowid = ${rowid}`);
+  expect(await admin.verify("t")).toMatchObject({ valid: false, first_bad_index: 0 });
+});
+
+it("trusts no digest of an earlier log, which a restart under release 1.0 leaves behind", async () => {
+  await admin.task("t");
+  await grow(70);
+  await tamper("UPDATE ledger SET mac = 'of the earlier key' WHERE idx = 5");
+  const rows = await query("SELECT idx, entry, mac FROM ledger");
+  const [{ digest }] = await digestWholeRuns("cairn.test/earlier", rows);
+  await inLog(`UPDATE runs SET digest = '${digest}'`);
+  expect(await admin.verify()).toMatchObject({ valid: false, first_bad_index: 5 });
+});
+
+it.each(["actor", "session_id"])("finds that %s was swapped for a column computed as JSON", async (column) => {
+  await admin.task("t");
+  await grow(1);
+  await tamper(`ALTER TABLE thought_records RENAME ${column} TO former;
+    ALTER TABLE thought_records ADD ${column} TEXT AS (json_quote(former))`);
+  expect(await admin.verify()).toMatchObject({ valid: false, first_bad_index: 1 });
+});
+
+it("keeps digests that verification can use", async () => {
+  await admin.task("t");
+  await grow(10, 60);
+  const { origin } = await runInDurableObject(logObject(), (_log, { storage }) => storage.kv.get("state"));
+  const lines = await query(`SELECT idx AS "index", entry AS text, mac FROM ledger`);
+  const isInSignedRun = await inSignedRuns(origin, lines, await inLog("SELECT * FROM runs"));
+  expect([0, 63, 64].map(isInSignedRun)).toEqual([true, true, false]);
+});

@@ -182,7 +182,6 @@ export class Follower {
         cause = "the entry was not written by this service";
       } else cause = admit(this.store, growth, idx, JSON.parse(entry), leaf);
       if (cause) break;
-
       await tree.append(leaf, growth.addSubtree);
     }
     const { size } = tree;
@@ -190,7 +189,12 @@ export class Follower {
     if (size === state.size) return this.record(state, divergence);
     const taken = rows.slice(0, size - state.size);
     const checked = [...(await this.readRunStart(state.size, taken.length, keys)), ...taken];
-    growth.runs.push(...(await digestWholeRuns(checked.filter(({ idx }) => idx >= state.adoptedBelow))));
+    growth.runs.push(
+      ...(await digestWholeRuns(
+        state.origin,
+        checked.filter(({ idx }) => idx >= state.adoptedBelow),
+      )),
+    );
     const checkpoint = await signCheckpoint({ size, root: await tree.root() }, keys.signer);
     return this.record({ ...state, size, checkpoint }, divergence, growth);
   }

@@ -46,7 +46,6 @@ export class Growth {
   /** Hex leaf hashes of entries that have no `task_seq` to keep them from being replayed. */
   readonly looseLeaves = new Set<string>();
   readonly rows = new Map<number, Subtree & { hashes: Uint8Array[] }>();
-
   readonly runs: RunDigest[] = [];
 
   addSubtree = ({ level, position }: Subtree, hash: Uint8Array): void => {
@@ -62,7 +61,6 @@ export class LogStore {
 
   constructor(private readonly storage: DurableObjectStorage) {
     this.sql = storage.sql;
-
     this.sql.exec(`
       CREATE TABLE IF NOT EXISTS tree (level INTEGER, row INTEGER, hashes BLOB NOT NULL, PRIMARY KEY (level, row));
       CREATE TABLE IF NOT EXISTS tasks (

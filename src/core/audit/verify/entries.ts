@@ -74,22 +74,23 @@ async function findProvenance({ pin }: Check, keys: Keys, line: PageLine, leaf: 
 }
 
 /** Asks the log about `lines`. Those that it leaves out are in a run that is whole, and so are as they were signed. */
-async function findProvenances(check: Check, lines: PageLine[]): Promise<Map<number, Provenance>> {
-  const { workspace } = check;
+async function findProvenances(check: Check, lines: PageLine[]): Promise<Map<PageLine, Provenance>> {
+  const { workspace, pin } = check;
   const [first = 0, last = 0] = [lines[0]?.index, lines.at(-1)?.index];
   // A task's entries lie far apart, with any number of runs between them.
   const isDense = lines.length >= RUN_LENGTH && last - first < 2 * lines.length;
   const isInSignedRun = await inSignedRuns(
+    pin.origin,
     lines,
     isDense ? await askLog(workspace, (log) => log.runDigests(first, last)) : [],
   );
   const others = lines.filter(({ index }) => !isInSignedRun(index));
-  const provenances = new Map<number, Provenance>();
+  const provenances = new Map<PageLine, Provenance>();
   if (others.length === 0) return provenances;
   const keys = await workspace.keys();
   const leaves = await askLog(workspace, (log) => log.leaves(others.map(({ index }) => index)));
   for (const [position, line] of others.entries())
-    provenances.set(line.index, await findProvenance(check, keys, line, leafAt(leaves, position)));
+    provenances.set(line, await findProvenance(check, keys, line, leafAt(leaves, position)));
   return provenances;
 }
 
@@ -135,6 +136,14 @@ function reportMissing(report: Report, indexes: number[]): void {
   report.problem({ index, message });
 }
 
+/** Only a table that has lost its key can hold these. Readers might be served the row that was not checked. */
+function reportDoubled(report: Report, lines: PageLine[]): void {
+  for (const [position, { index }] of lines.entries()) {
+    if (index === lines[position - 1]?.index)
+      report.problem({ index, message: `The database has more than one row at index ${index}.` });
+  }
+}
+
 export async function checkEntries(check: Check, indexes: number[]): Promise<PageFindings> {
   const { workspace, report } = check;
   const lines = await readPage(workspace, indexes);
@@ -149,7 +158,7 @@ export async function checkEntries(check: Check, indexes: number[]): Promise<Pag
       findings.diverged.push(index);
       continue;
     }
-    const provenance = provenances.get(index) ?? SIGNED;
+    const provenance = provenances.get(line) ?? SIGNED;
     await checkLine(check, line, provenance);
     const { origin } = provenance;
     if (origin === "signed") findings.signed.push(line);
@@ -159,6 +168,7 @@ export async function checkEntries(check: Check, indexes: number[]): Promise<Pag
     if (entry.kind !== "thought") findings.changes.push({ ...(entry as Entry), idx: index });
     else if (entry.session_id) findings.sessionIds.add(entry.session_id);
   }
+  reportDoubled(report, lines);
   reportMissing(report, missing);
   reportStandIns(report, standIns);
   return findings;

@@ -33,12 +33,19 @@ export interface PageLine {
 const ROW_AGREES = sql.raw(
   RECORD_FIELDS.map((field) => `t.${field} COLLATE BINARY IS l.entry ->> '${field}'`).join(" AND "),
 );
+const ROW_TEXTS = RECORD_FIELDS.map((field) =>
+  field === "session_id" ? "coalesce(t.session_id, '#')" : `t.${field}`,
+).join();
+/**
+ * A BLOB, which sorts after all text, would make `json_object` throw. And a column that was swapped for one computed
+ * as JSON would be taken in unquoted, so that `"a"` passed for `a`. Such text is `null`, or sorts before `#`.
+ */
+const ROW_IS_PLAIN_TEXT = `max(${ROW_TEXTS}) < x'' AND min(${ROW_TEXTS}) >= '#' AND t.session_id IS NOT 'null'`;
 /**
  * A shortcut to ROW_AGREES, at under half its cost. A thought's entry has sorted keys, so the row spells out all of it
- * but the `task_seq` in the middle, and nothing need be parsed. A BLOB, which sorts after all text, would make `json_object` throw.
+ * but the `task_seq` in the middle, and nothing need be parsed.
  */
-const ROW_SPELLS_ENTRY = sql.raw(`
-  max(t.id, t.type, t.task_id, t.agent_id, t.actor, coalesce(t.session_id, ''), t.timestamp, t.prev_hash, t.hash) < x''
+const ROW_SPELLS_ENTRY = sql.raw(`${ROW_IS_PLAIN_TEXT}
   AND instr(l.entry, rtrim(json_object('actor', t.actor, 'agent_id', t.agent_id, 'at', t.timestamp, 'hash', t.hash, 'id', t.id,
     'kind', 'thought', 'prev_hash', t.prev_hash, 'rules', ${RULES}, 'session_id', t.session_id, 'task_id', t.task_id), '}')) = 1
   AND instr(l.entry, ltrim(json_object('timestamp', t.timestamp, 'type', t.type, 'v', ${ENTRY_VERSION}), '{'))`);
