@@ -22,7 +22,7 @@ afterEach(async () => {
   await scheduler.wait(0);
   // So that the log is idle when its storage is wiped.
   await runInDurableObject(logObject(), async (log, state) => {
-    await log.running;
+    await log.serial.run(async () => {});
     log.lookAt = 0;
     await state.storage.deleteAlarm();
   });
