@@ -1,5 +1,6 @@
 // Runs the bundled Worker in workerd, with the bindings that wrangler.toml declares.
 import { readdir, readFile } from "node:fs/promises";
+import { createRequire } from "node:module";
 import { isIP } from "node:net";
 import { networkInterfaces } from "node:os";
 import { join } from "node:path";
@@ -38,6 +39,11 @@ export interface RuntimeOptions {
   port: number;
   data: string;
   settings: Record<string, string>;
+}
+
+/** An import would first scan the whole package for the names of its exports, which takes half a second. */
+export function loadMiniflare(): typeof import("miniflare") {
+  return createRequire(import.meta.url)("miniflare");
 }
 
 /** For --host. */

@@ -1,12 +1,12 @@
 import { fork } from "node:child_process";
 import { EventEmitter, once } from "node:events";
-import { createRequire } from "node:module";
+
 import { join, resolve } from "node:path";
 import { PassThrough, type Readable } from "node:stream";
 import { ADMIN_TOKEN_FILE, localSettings } from "./data-folder.ts";
 import { lockFolder } from "./folder-lock.ts";
 import { CliError, EXIT, type JsonOption, printLines, printResult } from "./output.ts";
-import { localUrl, migrate, runtimeOptions } from "./runtime.ts";
+import { loadMiniflare, localUrl, migrate, runtimeOptions } from "./runtime.ts";
 import { withStartGate } from "./start-gate.ts";
 
 const CRON_INTERVAL_MS = 60_000;
@@ -42,8 +42,7 @@ async function runService(options: ServeOptions): Promise<void> {
   const data = resolve(options.data);
   const orphaned = Promise.resolve(process.connected && once(process, "disconnect")).then(() => "orphaned");
   await lockFolder(data);
-  // An import would first scan the whole package for the names of its exports, which takes half a second.
-  const { Miniflare }: typeof import("miniflare") = createRequire(import.meta.url)("miniflare");
+  const { Miniflare } = loadMiniflare();
   const events = new EventEmitter();
   const crashed = once(events, "stopped");
   const plain = await runtimeOptions({
@@ -55,7 +54,7 @@ async function runService(options: ServeOptions): Promise<void> {
   // Held back until the port is ours, because workerd reports a busy one with a stack trace.
   const complaints = new PassThrough({ highWaterMark: 1_000_000 });
   const runtime = new Miniflare({
-    ...(await withStartGate(plain, once(events, "migrated"))),
+    ...withStartGate(plain, once(events, "migrated")),
     handleRuntimeStdio(stdout: Readable, stderr: Readable) {
       stdout.on("close", () => events.emit("stopped")).pipe(process.stdout, { end: false });
       stderr.pipe(complaints, { end: false });

@@ -2,6 +2,7 @@
 // with a 503, because GitHub does not send a delivery twice.
 import { dirname, join } from "node:path";
 import type { MiniflareOptions } from "miniflare";
+import { loadMiniflare } from "./runtime.ts";
 
 const GATED_WORKER = `import worker from "./worker.js";
 export * from "./worker.js";
@@ -15,8 +16,8 @@ export default {
 };`;
 
 /** Options under which the Worker answers nothing until `opened` resolves. */
-export async function withStartGate(options: MiniflareOptions, opened: Promise<unknown>): Promise<MiniflareOptions> {
-  const { Response } = await import("miniflare");
+export function withStartGate(options: MiniflareOptions, opened: Promise<unknown>): MiniflareOptions {
+  const { Response } = loadMiniflare();
   const [worker] = (options as { modules: [{ type: "ESModule"; path: string }] }).modules;
   return {
     ...options,

@@ -1,17 +1,16 @@
 // The built Worker on loopback, as `cairn serve` runs it, but from this process. It starts in a fraction of the time.
 // It has no cron, folder lock or printed lines: tests of those, and of signals, use startServer.
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
+
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { afterAll } from "vitest";
 import { localSettings } from "../../src/cli/data-folder.ts";
-import { migrate, runtimeOptions } from "../../src/cli/runtime.ts";
+import { loadMiniflare, migrate, runtimeOptions } from "../../src/cli/runtime.ts";
 import { restClient } from "./client.ts";
 import { newFolder, SECRETS } from "./node.ts";
 
-// An import would first scan the whole package for the names of its exports.
-const { Miniflare } = createRequire(import.meta.url)("miniflare");
+const { Miniflare } = loadMiniflare();
 const D1_FOLDER = "d1/miniflare-D1DatabaseObject";
 const EXPECTED_EVENT = /^\{"level":"error","event":"(witness_failed|notice_failed|log_diverged)"/;
 const running = new Set();
