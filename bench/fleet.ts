@@ -1,5 +1,5 @@
 // A team's day: agents take tasks with subtasks and dependencies from claim to DONE, under a project's policy.
-import { inPool, milliseconds, printHeader, printRow } from "./measure.ts";
+import { inPool, milliseconds, printHeader, printRow, verdict } from "./measure.ts";
 import type { Service } from "./service.ts";
 import { CONTENT, startService } from "./service.ts";
 
@@ -89,7 +89,7 @@ export async function benchFleet(): Promise<void> {
         `${((TASKS * 1000) / elapsed).toFixed(1)}/s`,
         `${Math.round(times[Math.floor(times.length * 0.99)] as number)} ms`,
         callsEach.toFixed(2),
-        `≤ ${MAX_CALLS_A_TASK} calls: ${callsEach <= MAX_CALLS_A_TASK ? "met" : "**missed**"}`,
+        verdict(`≤ ${MAX_CALLS_A_TASK} calls`, callsEach <= MAX_CALLS_A_TASK),
       );
     }
     const { valid } = await call<{ valid: boolean }>("GET", "/v1/verify");

@@ -11,6 +11,7 @@ import {
   printComparison,
   printHeader,
   printRow,
+  verdict,
 } from "./measure.ts";
 import { Prose, wordAt } from "./prose.ts";
 import { type Service, startService } from "./service.ts";
@@ -106,12 +107,7 @@ async function benchWaking({ call }: Service): Promise<void> {
   printHeader("From the write to the waiter's answer", "p50", "Slowest", "Target");
   for (const [name, times] of Object.entries(delays)) {
     const slowest = Math.max(...times);
-    printRow(
-      name,
-      asTime(median(times)),
-      asTime(slowest),
-      `≤ 1.5 s: ${slowest <= WAKE_TARGET_MS ? "met" : "**missed**"}`,
-    );
+    printRow(name, asTime(median(times)), asTime(slowest), verdict("≤ 1.5 s", slowest <= WAKE_TARGET_MS));
   }
 }
 

@@ -54,6 +54,10 @@ export function printHeader(...cells: string[]): void {
 
 export type Target = { atMost: number } | { atLeast: number };
 
+export function verdict(target: string, isMet: boolean): string {
+  return `${target}: ${isMet ? "met" : "**missed**"}`;
+}
+
 export function printComparison(
   name: string,
   format: (value: number) => string,
@@ -64,11 +68,5 @@ export function printComparison(
   const ratio = value / reference;
   const isMet = target && ("atMost" in target ? ratio <= target.atMost : ratio >= target.atLeast);
   const bound = target && ("atMost" in target ? `≤ ${target.atMost}` : `≥ ${target.atLeast}`);
-  printRow(
-    name,
-    format(reference),
-    format(value),
-    ratio.toFixed(2),
-    bound ? `${bound}: ${isMet ? "met" : "**missed**"}` : "none",
-  );
+  printRow(name, format(reference), format(value), ratio.toFixed(2), bound ? verdict(bound, Boolean(isMet)) : "none");
 }

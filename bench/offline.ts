@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { generateKey, parseSigner } from "../src/core/proof/note.ts";
 import { exportText } from "./generated-export.ts";
-import { printHeader, printRow } from "./measure.ts";
+import { printHeader, printRow, verdict } from "./measure.ts";
 
 const REPORT_MEMORY =
   "data:text/javascript,process.on('exit',()=>console.error('maxRSS',process.resourceUsage().maxRSS))";
@@ -30,7 +30,7 @@ export async function benchOffline(): Promise<void> {
         `${seconds.toFixed(1)} s`,
         `${Math.round((seconds * 1e6) / size)} µs`,
         `${Math.round(megabytes)} MB`,
-        `< 300 MB: ${megabytes < 300 ? "met" : "**missed**"}`,
+        verdict("< 300 MB", megabytes < 300),
       );
     }
   } finally {

@@ -7,14 +7,12 @@ import { gzipSync } from "node:zlib";
 import { Miniflare, type MiniflareOptions, type WorkerOptions } from "miniflare";
 import { localSettings } from "../src/cli/data-folder.ts";
 import { runtimeOptions } from "../src/cli/runtime.ts";
-import { median, milliseconds, printHeader, printRow } from "./measure.ts";
+import { median, milliseconds, printHeader, printRow, verdict } from "./measure.ts";
 
 const MAX_BYTES = 1_300_000;
 /** Cloudflare refuses a Worker that takes longer to parse and to run its top level. */
 const MAX_START_MS = 1000;
 const ROUNDS = 9;
-
-const verdict = (isMet: boolean): string => (isMet ? "met" : "**missed**");
 
 /** workerd loads every Worker before it reports that it is ready. */
 async function startTime(options: MiniflareOptions): Promise<number> {
@@ -44,8 +42,8 @@ export async function benchStartup(): Promise<void> {
   }
   const startMs = median(full) - median(empty);
   printHeader("Start-up", "Figure", "Target");
-  printRow("Size", `${Math.round(bundle.length / 1000)} KB`, `< 1.3 MB: ${verdict(bundle.length < MAX_BYTES)}`);
+  printRow("Size", `${Math.round(bundle.length / 1000)} KB`, verdict("< 1.3 MB", bundle.length < MAX_BYTES));
   printRow("Size, gzipped", `${Math.round(gzipSync(bundle).length / 1000)} KB`, "none");
   printRow("Starting workerd with an empty Worker", `${Math.round(median(empty))} ms`, "none");
-  printRow("What Cairn adds to that", `${Math.round(startMs)} ms`, `< 1 s: ${verdict(startMs < MAX_START_MS)}`);
+  printRow("What Cairn adds to that", `${Math.round(startMs)} ms`, verdict("< 1 s", startMs < MAX_START_MS));
 }

@@ -1,6 +1,6 @@
 // What production would feel: how many calls a write makes, and its speed when D1 takes one call at a time.
 import { setTimeout as sleep } from "node:timers/promises";
-import { asRate, inPool, interleaved, printComparison, printHeader, printRow } from "./measure.ts";
+import { asRate, inPool, interleaved, printComparison, printHeader, printRow, verdict } from "./measure.ts";
 import { fill, startService, THOUGHT } from "./service.ts";
 
 const CLIENTS = 64;
@@ -22,7 +22,6 @@ export async function benchTrips(): Promise<void> {
     await work();
     return call<Counts>("GET", "/probe");
   };
-  const verdict = (target: string, isMet: boolean): string => `${target}: ${isMet ? "met" : "**missed**"}`;
   try {
     await fill(service, 0, CLIENTS, 0);
     await Promise.all(["/probe", "/baseline/probe"].map((path) => call("GET", `${path}?ms=${CALL_MS}`)));

@@ -1,6 +1,7 @@
 import { pipeline } from "node:stream/promises";
 import { counted } from "../core/model/counted.ts";
 import { callApi, refusal, type ServerOptions } from "./api.ts";
+import { taskPath } from "./client.ts";
 import { readLines, writeWhole } from "./files.ts";
 import { CliError, EXIT, type JsonOption, printResult, withProgress } from "./output.ts";
 
@@ -53,11 +54,7 @@ async function* download(options: ExportOptions, tally: { entries: number }): As
 
 async function exportTaskProof(id: string, options: ExportOptions): Promise<void> {
   const { output = "-", witnessed } = options;
-  const response = await callApi(
-    options,
-    "GET",
-    `/tasks/${encodeURIComponent(id)}/proof${witnessed ? "?witnessed=true" : ""}`,
-  );
+  const response = await callApi(options, "GET", `${taskPath(id)}/proof${witnessed ? "?witnessed=true" : ""}`);
   const text = `${await response.text()}\n`;
   if (output === "-") return pipeline([text], process.stdout);
   await writeWhole(output, text);

@@ -1,12 +1,12 @@
 // Tells what a task's proof shows: who did what, and what let DONE through.
 
 import type { Evidence } from "../core/model/gates.ts";
-import type { Entry, EntryOf } from "../core/model/registry.ts";
+import type { Entry } from "../core/model/registry.ts";
 import type { Replay } from "../core/model/replay.ts";
 import type { JsonObject } from "../core/proof/json.ts";
 import type { ToldLine } from "../core/proof/verify-task-proof.ts";
-import { fieldsOf } from "../schema/task-fields.ts";
 import { REDACTED } from "../schema/vocabulary.ts";
+import { describeUpdate } from "./history.ts";
 
 const TEXT_CHARACTERS = 160;
 
@@ -26,18 +26,6 @@ function said(text: unknown): string {
   return JSON.stringify(text.length > TEXT_CHARACTERS ? `${text.slice(0, TEXT_CHARACTERS).toWellFormed()}…` : text);
 }
 
-function describeUpdate(entry: EntryOf<"task.updated">, detail: ToldLine["detail"]): string {
-  const { status, ...others } = fieldsOf(entry);
-  return [
-    ...(status ? [`moved it from ${entry.from_status} to ${status}`] : []),
-    ...Object.entries(others).map(([name, value]) =>
-      String(value ?? "") ? `set ${name} to ${value}` : `cleared ${name}`,
-    ),
-    ...(entry.prose ?? []).map((name) => `changed the ${name} to ${said(detail?.[name])}`),
-    ...(entry.description === null ? ["cleared the description"] : []),
-  ].join(", ");
-}
-
 /** Undefined for what a reader can do without. */
 function describe({ entry: signed, content, detail }: ToldLine): string | undefined {
   const entry = signed as unknown as Entry;
@@ -46,7 +34,7 @@ function describe({ entry: signed, content, detail }: ToldLine): string | undefi
     case "task.created":
       return `created it as ${said(detail?.title)}${entry.gates?.length ? `, with the gates ${entry.gates.join(", ")}` : ""}`;
     case "task.updated":
-      return describeUpdate(entry, detail);
+      return describeUpdate(entry, (name) => `changed the ${name} to ${said(detail?.[name])}`);
     case "thought":
       return `recorded ${entry.type === "analysis" ? "an" : "a"} ${entry.type}: ${said(content)}`;
     case "task.claimed":

@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, it } from "vitest";
-import { beadsFile, folderOf, imported, issue } from "../support/backlogs.ts";
+import { beadsFile, commentsOf, folderOf, imported, issue } from "../support/backlogs.ts";
 import { newFile } from "../support/node.ts";
 import { startRuntime } from "../support/runtime.ts";
 
@@ -11,8 +11,6 @@ beforeAll(async () => {
   admin = server.admin;
 });
 
-const commentsOf = async (id) =>
-  (await admin.history(id)).filter(({ kind }) => kind === "task.commented").map(({ detail }) => detail?.text);
 const backlog = (frontMatter, body = "") => folderOf({ "tasks/task.md": `---\n${frontMatter}\n---\n${body}` });
 const taskMaster = (...tasks) => newFile(JSON.stringify({ tasks }));
 
@@ -29,7 +27,7 @@ describe("a redacted comment", () => {
     await run("leak", secret);
     await redactLast("leak");
     const { said } = await run("leak", secret, earlier);
-    expect(await commentsOf("leak")).toEqual([undefined]);
+    expect(await commentsOf(admin, "leak")).toEqual([undefined]);
     expect(said("leak")).toMatch(/^skipped: .*redacted.*bo wrote in beads on 2020-01-01.\nskipped: .*ann wrote/);
     expect(said("leak")).not.toContain("hunter2");
   });
@@ -88,6 +86,6 @@ describe("less common fields", () => {
 
   it("keeps a bead's comment that is plain text", async () => {
     await imported(server, "beads", beadsFile(issue("plain", { comments: ["plain string"] })), "facts");
-    expect(await commentsOf("plain")).toEqual(["Someone wrote in beads:\n\nplain string"]);
+    expect(await commentsOf(admin, "plain")).toEqual(["Someone wrote in beads:\n\nplain string"]);
   });
 });

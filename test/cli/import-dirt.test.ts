@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
-import { beadsFile, blocks, childOf, imported, issue } from "../support/backlogs.ts";
+import { beadsFile, blocks, childOf, closed, commentsOf, imported, issue } from "../support/backlogs.ts";
 import { times } from "../support/client.ts";
 import { cairn, exportAndVerify, newFile, newFolder } from "../support/node.ts";
 import { startRuntime } from "../support/runtime.ts";
@@ -16,10 +16,6 @@ beforeAll(async () => {
 afterAll(async () => {
   expect(await exportAndVerify(server)).toMatchObject({ code: 0 });
 });
-
-const closed = { status: "closed" };
-const commentsOf = async (id) =>
-  (await admin.history(id)).filter(({ kind }) => kind === "task.commented").map(({ detail }) => detail?.text);
 
 describe("dirt", () => {
   it("goes on past bad links and doubled ids, and ends with a list of all that it skipped or changed", async () => {
@@ -95,7 +91,7 @@ describe("dirt", () => {
       issue("odd", { title: " ", description: "a\ud800\0b" }),
     );
     const { stored, said } = await imported(server, "beads", file, "big");
-    const kept = [stored.big.description, ...(await commentsOf("big"))].join();
+    const kept = [stored.big.description, ...(await commentsOf(admin, "big"))].join();
     expect(["題", "😀", "é"].map((letter) => kept.split(letter).length - 1)).toEqual([1200, 40_000, 40_000]);
     expect([stored.big.title.length, stored.big.labels.length]).toEqual([1000, 20]);
     expect(said("big")).toMatch(/title was cut.*200 characters.*goes on in comments.*was split.*Left out: 18/s);

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
-import { beadsFile, blocks, imported, issue, logSize } from "../support/backlogs.ts";
+import { beadsFile, blocks, closed, fieldOf, imported, issue, logSize } from "../support/backlogs.ts";
 import { cairn, exportAndVerify } from "../support/node.ts";
 import { startRuntime } from "../support/runtime.ts";
 
@@ -14,9 +14,6 @@ beforeAll(async () => {
 afterAll(async () => {
   expect(await exportAndVerify(server)).toMatchObject({ code: 0 });
 });
-
-const closed = { status: "closed" };
-const fieldOf = (stored, name) => Object.fromEntries(Object.values(stored).map((task) => [task.id, task[name]]));
 
 describe("gates", () => {
   const gated = (prefix) =>

@@ -1,6 +1,16 @@
 import { join } from "node:path";
 import { beforeAll, describe, expect, it } from "vitest";
-import { beadsFile, blocks, childOf, imported, issue, logSize, startProxy } from "../support/backlogs.ts";
+import {
+  beadsFile,
+  blocks,
+  childOf,
+  closed,
+  fieldOf,
+  imported,
+  issue,
+  logSize,
+  startProxy,
+} from "../support/backlogs.ts";
 import { cairn, exportAndVerify, newFolder } from "../support/node.ts";
 import { startRuntime } from "../support/runtime.ts";
 
@@ -11,9 +21,6 @@ beforeAll(async () => {
   server = await startRuntime();
   admin = server.admin;
 });
-
-const closed = { status: "closed" };
-const fieldOf = (stored, name) => Object.fromEntries(Object.values(stored).map((task) => [task.id, task[name]]));
 
 describe("running it again", () => {
   const same = { author: "a", text: "Same" };

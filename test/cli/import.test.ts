@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
-import { blocks, childOf, folderOf, imported, issue } from "../support/backlogs.ts";
+import { blocks, childOf, closed, commentsOf, fieldOf, folderOf, imported, issue } from "../support/backlogs.ts";
 import { formatLines } from "../support/client.ts";
 import { exportAndVerify, newFile } from "../support/node.ts";
 import { startRuntime } from "../support/runtime.ts";
@@ -16,10 +16,6 @@ afterAll(async () => {
   expect(await exportAndVerify(server)).toMatchObject({ code: 0 });
 });
 
-const closed = { status: "closed" };
-const commentsOf = async (id) =>
-  (await admin.history(id)).filter(({ kind }) => kind === "task.commented").map(({ detail }) => detail?.text);
-const fieldOf = (stored, name) => Object.fromEntries(Object.values(stored).map((task) => [task.id, task[name]]));
 const markdown = (frontMatter, body = "") => `---\n${frontMatter}\n---\n${body}`;
 
 describe("what an import keeps", () => {
@@ -63,7 +59,9 @@ describe("what an import keeps", () => {
     expect(stored["bd-1.1"].description).toMatch(
       /^It loops.\n\n## Design\n\nUse a flag.\n\n## Acceptance criteria\n\nNo loop.\n\n## Notes\n\nSeen twice.*Created by: mayor.*related bd-1.*created 2020-01-02T03:04:05/s,
     );
-    expect(await commentsOf("bd-1.1")).toEqual(["witness wrote in beads on 2020-02-02T00:00:00Z:\n\nStill there."]);
+    expect(await commentsOf(admin, "bd-1.1")).toEqual([
+      "witness wrote in beads on 2020-02-02T00:00:00Z:\n\nStill there.",
+    ]);
     for (const { actor, at } of await admin.history("bd-1.1")) expect([actor, at > "2021"]).toEqual(["admin", true]);
     expect(stored["bd-2"].description).toContain("## Close reason\n\nShipped.");
     expect(await admin.records("task_id=bd-2")).toMatchObject([
@@ -152,7 +150,7 @@ created_date: 2020-01-01\npriority: low\nlabels: [cli]\nparent_task_id: task-04\
     expect(task).toMatchObject({ title: "1.10", assignee: "ann", priority: "low", labels: ["bug", "cli"] });
     expect(task).toMatchObject({ parent_id: "BACK-4", depends_on: ["BACK-4.1"] });
     expect(description).toMatch(/^The text.\s+## Acceptance Criteria\n- \[x] #1 It works\s+## Final.*Reporter: @cy/s);
-    expect(await commentsOf("BACK-4.10")).toEqual([
+    expect(await commentsOf(admin, "BACK-4.10")).toEqual([
       "@ann wrote in Backlog.md on 2020-01-01 10:00:\n\nAbove\n---\nbelow",
       "@bo wrote in Backlog.md on 2020-01-02:\n\nTwo",
     ]);

@@ -11,6 +11,7 @@ import { cairn, newFile, newFolder } from "./node.ts";
 export const issue = (id, fields) => ({ id, title: `Issue ${id}`, status: "open", issue_type: "task", ...fields });
 export const blocks = (depends_on_id) => ({ depends_on_id, type: "blocks" });
 export const childOf = (depends_on_id) => ({ depends_on_id, type: "parent-child" });
+export const closed = { status: "closed" };
 export const beadsFile = (...issues) => newFile(formatLines(issues));
 
 export function folderOf(files) {
@@ -23,6 +24,11 @@ export function folderOf(files) {
 }
 
 export const logSize = async (server) => (await server.admin.get("/status")).log.size;
+
+export const commentsOf = async (admin, id) =>
+  (await admin.history(id)).filter(({ kind }) => kind === "task.commented").map(({ detail }) => detail?.text);
+
+export const fieldOf = (stored, name) => Object.fromEntries(Object.values(stored).map((task) => [task.id, task[name]]));
 
 /** An import that must succeed. Returns its report, with the project's tasks by id, and each item's notes as text. */
 export async function imported(server, format, path, project, ...flags) {

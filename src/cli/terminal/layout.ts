@@ -1,9 +1,8 @@
 // How tasks and entries read in a terminal. printLines escapes whatever could control it.
 
-import { TASK_FIELD_NAMES } from "../../schema/task-fields.ts";
 import type { Task } from "../../schema/tasks.ts";
 import { REDACTED } from "../../schema/vocabulary.ts";
-import type { HistoryEntry } from "../history.ts";
+import { describeUpdate, type HistoryEntry } from "../history.ts";
 
 /** Every line of prose is set in, so that it cannot pass for a line of the command's own. */
 export function quoted(text: string): string[] {
@@ -49,16 +48,6 @@ export function describeTask(task: Task): string[] {
   return [`${task.id}  ${task.title}`, ...facts, ...(task.description ? ["", ...quoted(task.description)] : [])];
 }
 
-function describeUpdate(entry: Extract<HistoryEntry, { kind: "task.updated" }>): string {
-  const fields = TASK_FIELD_NAMES.filter((name) => name !== "status" && entry[name] !== undefined);
-  return [
-    ...(entry.status ? [`moved it from ${entry.from_status} to ${entry.status}`] : []),
-    ...fields.map((name) => (String(entry[name] ?? "") ? `set ${name} to ${entry[name]}` : `cleared ${name}`)),
-    ...(entry.prose ?? []).map((name) => `changed the ${name}`),
-    ...(entry.description === null ? ["cleared the description"] : []),
-  ].join(", ");
-}
-
 /** The record's id is shown only where another entry names it, or it names another. */
 function describeThought({ id, type, supersedes, superseded_by }: Extract<HistoryEntry, { kind: "thought" }>): string {
   return [
@@ -76,7 +65,7 @@ function summarise(entry: HistoryEntry): string {
     case "task.created":
       return `created it at ${entry.status}`;
     case "task.updated":
-      return describeUpdate(entry);
+      return describeUpdate(entry, (name) => `changed the ${name}`);
     case "task.claimed":
       return `${entry.renewed ? "renewed the claim" : "claimed it"} until ${shortTime(entry.expires_at)}`;
     case "task.commented":

@@ -6,8 +6,7 @@ import { projects, sessions, tasks, tokens } from "../../schema/tables.ts";
 import type { States, Subject } from "../model/subjects.ts";
 import type { Workspace } from "../platform/workspace.ts";
 
-/** The index that D1 gave to the entry just before this statement. */
-/** Of the whole ledger, also in a scoped read. */
+/** The index that D1 gave to the entry just before this statement. It is of the whole ledger, also in a scoped read. */
 export const LAST_INDEX = sql`(SELECT max(idx) FROM main.ledger)`;
 
 /** What a writer's fold gets for the index, since only the commit knows it. It is stored as LAST_INDEX. */

@@ -7,7 +7,7 @@
 import { familyOf, groupBy, hasOrigin, runKeyOf, WEIGHT, withResult } from "./ci-runs.ts";
 import type { PlacedResult } from "./kinds/ci.ts";
 import type { Run } from "./verdict.ts";
-import { hasFreeName, toRuns } from "./verdict.ts";
+import { hasFreeName, isJob, toRuns } from "./verdict.ts";
 
 /** Runs were left out because a run of this check came after `runId`, with at least this weight. */
 interface Ground {
@@ -30,10 +30,6 @@ export const NOTHING_LEFT_OUT: LeftOut = { grounds: [], parentIds: {}, namedIds:
 function idAsParent({ event, suite_id, run_id }: PlacedResult): number | undefined {
   if (event === "pipeline") return run_id;
   return event === "workflow_run" ? suite_id : undefined;
-}
-
-function isJob({ event, suite_id }: PlacedResult): boolean {
-  return event === "check_run" && suite_id !== undefined;
 }
 
 function idOfParent(result: PlacedResult): number | undefined {

@@ -28,6 +28,11 @@ export function hasFreeName({ event, workflow, trigger }: PlacedResult): boolean
   return event === "workflow_run" && workflow !== null && trigger !== undefined && trigger !== "dynamic";
 }
 
+/** A check run whose suite may be that of a workflow run. */
+export function isJob({ event, suite_id }: PlacedResult): boolean {
+  return event === "check_run" && suite_id !== undefined;
+}
+
 function isSameWork({ result: left }: Run, { result: right }: Run): boolean {
   if (left.name === right.name || (hasFreeName(left) && hasFreeName(right))) return true;
   // One run shows that a workflow is not dynamic, which then holds for its runs of unknown trigger too.
@@ -65,8 +70,8 @@ export function toRuns<Result extends PlacedResult>(results: readonly Result[]):
     }),
   );
   for (const run of runs) {
-    const { event, run_id, suite_id, parent_run_id } = run.result;
-    if (event === "check_run" && suite_id !== undefined) {
+    const { run_id, suite_id, parent_run_id } = run.result;
+    if (isJob(run.result)) {
       run.parent = parents.get(keyOf(run.result, "workflow_run", suite_id));
       // A check run's payload names no trigger, so it takes that of its workflow run.
       run.origin = run.parent?.origin ?? run.origin;
