@@ -43,8 +43,10 @@ async function discard(body: ReadableStream<Uint8Array>, limit: number): Promise
  */
 export const finishBody: MiddlewareHandler<AppEnv> = async (c, next) => {
   await next().finally(() => c.get("bodyMemory")?.release());
-  const { body } = c.req.raw;
   const declared = declaredLength(c.req.raw);
+  // A small body is read whole or not at all.
+  if (declared <= SMALL_BYTES && c.req.raw.bodyUsed) return;
+  const { body } = c.req.raw;
   if (!body || body.locked || declared > DISCARD.bytes) return;
   // A body that is too large already, and gives no length, may have no end.
   await discard(body, c.res.status === 413 && Number.isNaN(declared) ? ANONYMOUS_BYTES : DISCARD.bytes);
@@ -101,7 +103,7 @@ export async function readBody(c: AppContext, limit: number, inspect?: (chunk: U
   });
   const share = c.get("bodyMemory");
   if (share) share.bytes = size;
-  return concat(chunks.splice(0));
+  return chunks.length === 1 ? (chunks[0] as Bytes) : concat(chunks.splice(0));
 }
 
 /** Undefined for an empty body. Content-Type is not consulted: `curl -d` labels JSON as a form. */

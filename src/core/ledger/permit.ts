@@ -1,12 +1,9 @@
 // No write is acknowledged that the log could not sign. Asking the log each time would double a write's trips,
 // so the log leaves a permit in D1, and each commit checks it there.
 
-import type { SQL } from "drizzle-orm";
-import { sql } from "drizzle-orm";
-import { writePermit } from "../../schema/tables.ts";
 import { Failure } from "../model/failure.ts";
 import { messageOf } from "../platform/faults.ts";
-import type { Keys } from "../platform/keys.ts";
+
 import type { Outcome } from "../platform/rpc.ts";
 import { callObject } from "../platform/rpc.ts";
 import { misconfigured } from "../platform/settings.ts";
@@ -21,11 +18,11 @@ export interface Permit {
   objection?: string;
 }
 
-/** `value`, or NULL without a permit. A NOT NULL column then aborts the commit, at no cost of a statement. */
-export function ifPermitted(value: SQL, { signer }: Keys, despite: Plan["despite"]): SQL {
+/** SQL for `value`, or for NULL without a permit for the key ?1. A NOT NULL column then aborts the commit, at no cost of a statement. */
+export function ifPermitted(value: string, despite: Plan["despite"]): string {
   if (despite === "another key") return value;
-  const isOpen = despite === "divergence" ? sql`` : sql`AND NOT halted`;
-  return sql`iif(EXISTS (SELECT 1 FROM ${writePermit} WHERE key = ${signer.verifierKey} ${isOpen}), ${value}, NULL)`;
+  const isOpen = despite === "divergence" ? "" : "AND NOT halted";
+  return `iif(EXISTS (SELECT 1 FROM write_permit WHERE key = ?1 ${isOpen}), ${value}, NULL)`;
 }
 
 export function lacksPermit(error: unknown): boolean {

@@ -49,9 +49,11 @@ export async function receiptFor(
   workspace: Workspace,
   actor: string,
   operation: string,
-  { idempotency_key: key, ...input }: Record<string, unknown>,
+  sent: Record<string, unknown>,
 ): Promise<Receipt> {
+  const key = sent.idempotency_key;
   if (typeof key !== "string") return internalReceipt();
+  const { idempotency_key: _key, ...input } = sent;
   return { actor, key, digest: await mac(await workspace.keys(), "idempotency", canonicalJson({ operation, input })) };
 }
 

@@ -7,7 +7,8 @@ import type { States, Subject } from "../model/subjects.ts";
 import type { Workspace } from "../platform/workspace.ts";
 
 /** The index that D1 gave to the entry just before this statement. It is of the whole ledger, also in a scoped read. */
-export const LAST_INDEX = sql`(SELECT max(idx) FROM main.ledger)`;
+export const LAST_INDEX_TEXT = "(SELECT max(idx) FROM main.ledger)";
+export const LAST_INDEX = sql.raw(LAST_INDEX_TEXT);
 
 /** What a writer's fold gets for the index, since only the commit knows it. It is stored as LAST_INDEX. */
 export const UNPLACED = Number.MAX_SAFE_INTEGER;

@@ -27,7 +27,8 @@ export function misconfigured(cause: string): Failure {
 }
 
 /** Splits at commas, except inside parentheses: GitHub names matrix jobs like `test (20, linux)`. */
-function listOf(setting = ""): string[] {
+function listOf(setting: string | undefined): string[] {
+  if (!setting) return [];
   const items = setting.split(/,(?![^(]*\))/).map((item) => item.trim());
   return items.filter(Boolean);
 }
