@@ -100,6 +100,10 @@ async function finishApproved(c: AppContext): Promise<Response> {
   return taskPage(c, idOf(c), { notice: () => notice, status: failure.status });
 }
 
+const FORM_PATHS = ["approve", "finish", "rework", "comment", "reopen", "release", "cancel", "verify"].map(
+  (action) => `/:id/${action}`,
+);
+
 export const actions = new Hono<AppEnv>()
   .post("/:id/approve", (c) => act(c, approve, c.get("form").has("finish") ? finishApproved : landOnLatest))
   .post("/:id/finish", (c) => act(c, finish))
@@ -109,6 +113,4 @@ export const actions = new Hono<AppEnv>()
   .post("/:id/release", (c) => act(c, () => decide(c, taskRelease, { force: true })))
   .post("/:id/cancel", (c) => act(c, () => close(c, "CANCELLED")))
   // A refusal leaves the browser at the form's address, where a reload or a way back must find the task.
-  .get("/:id/:action{(?:approve|finish|rework|comment|reopen|release|cancel|verify)}", (c) =>
-    c.redirect(taskHref(idOf(c)), 303),
-  );
+  .on("GET", FORM_PATHS, (c) => c.redirect(taskHref(idOf(c)), 303));
