@@ -2,8 +2,10 @@
 import { mkdir } from "node:fs/promises";
 import { type BuildOptions, build } from "esbuild";
 import { writeWhole } from "../src/cli/files.ts";
-
 import { WORKER_BUILD } from "./worker-build.ts";
+
+/** For the stack frames in the Worker's log, which point into minified code. */
+const SOURCE_MAP: BuildOptions = { sourcemap: "external", sourcesContent: false };
 
 /** Written whole, because a running `npm start` or test may be reading the last build. */
 async function bundle(outfile: string, options: BuildOptions): Promise<void> {
@@ -13,6 +15,6 @@ async function bundle(outfile: string, options: BuildOptions): Promise<void> {
 
 await mkdir("dist", { recursive: true });
 await Promise.all([
-  bundle("dist/worker.js", { ...WORKER_BUILD, entryPoints: ["src/worker.ts"] }),
+  bundle("dist/worker.js", { ...WORKER_BUILD, ...SOURCE_MAP, entryPoints: ["src/worker.ts"] }),
   bundle("dist/cli.js", { entryPoints: ["src/cli/main.ts"], platform: "node", target: "node20", packages: "external" }),
 ]);

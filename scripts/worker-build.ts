@@ -10,7 +10,6 @@ export const WORKER_BUILD: BuildOptions = {
   external: ["cloudflare:*"],
   target: "es2024",
   minify: true,
-  // So that a logged stack frame names its function.
-  keepNames: true,
+
   alias: { ajv: WITHOUT_AJV, "ajv-formats": WITHOUT_AJV },
 };
