@@ -15,6 +15,8 @@ export const IS_REMARK = sql.raw(
 );
 /** The thoughts that are looked up by type: decisions for a claim's context, and reflections for their gate. */
 export const IS_CONCLUSION = sql.raw("type IN ('decision', 'reflection')");
+/** `agent_id` is the actor unless the writer chose a label. So the index of agents finds most of an actor's records. */
+export const HAS_OWN_LABEL = sql`agent_id <> actor`;
 
 export const RESULT_ID = sql.raw("entry ->> 'result_id'");
 
@@ -216,7 +218,7 @@ export const thoughtRecords = sqliteTable(
     index("thought_records_task").on(table.task_id),
     index("thought_records_agent").on(table.agent_id),
     index("thought_records_type").on(table.type),
-    index("thought_records_actor").on(table.actor),
+    index("thought_records_actor").on(table.actor).where(HAS_OWN_LABEL),
     index("thought_records_author").on(table.task_id, table.actor),
     index("thought_records_conclusions").on(table.task_id, table.type).where(IS_CONCLUSION),
     index("thought_records_session").on(table.session_id).where(sql`session_id IS NOT NULL`),

@@ -77,15 +77,17 @@ describe("trips and rows", () => {
   it("acknowledges a warm append after one object call and one D1 call", async () => {
     const mcp = await connectMcp(agent.token);
     const once = { task: 1, d1: 1, log: 0 };
-    expect(await meter(() => agent.think("t"))).toMatchObject({ ...once, rowsWritten: 9 });
+    expect(await meter(() => agent.think("t"))).toMatchObject({ ...once, rowsWritten: 8 });
     expect(await meter(() => mcp.call("thought_record", { task_id: "t", type: "plan", content: "c" }))).toMatchObject(
       once,
     );
-    expect(await meter(() => agent.think("t", "c", { session_id: "s", idempotency_key: "k" }))).toMatchObject({
+    expect(
+      await meter(() => agent.think("t", "c", { session_id: "s", idempotency_key: "k", agent_id: "a label" })),
+    ).toMatchObject({
       ...once,
       rowsWritten: 11,
     });
-    expect(await meter(() => agent.batch("t", times(100, String)))).toMatchObject({ ...once, rowsWritten: 900 });
+    expect(await meter(() => agent.batch("t", times(100, String)))).toMatchObject({ ...once, rowsWritten: 800 });
   });
 
   it("appends to a task with one D1 call after its writer has left memory", async () => {

@@ -42,7 +42,10 @@ it("lists thoughts by any filter without reading those that do not match", async
   ];
   await expectFlatCost(
     [20, 400],
-    (size) => agent.batch("t", times(size, String)),
+    async (size) => {
+      await agent.batch("t", times(size, String));
+      await agent.batch("t", times(size, String), { agent_id: "a label" });
+    },
     gets(admin, ...filters.flatMap((filter) => [`/thoughts?${filter}`, `/thoughts?${filter}&order=newest`])),
   );
   expect((await admin.records("project_id=small")).map(({ actor }) => actor)).toEqual(["lead"]);

@@ -17,6 +17,21 @@ describe("lists", () => {
     ]);
   });
 
+  it("give an actor's thoughts in order and once each, whatever labels they bear", async () => {
+    const ana = await admin.as("agent", "ana");
+    await admin.task("a");
+    for (const [position, agent_id] of ["ana", "x", "x", "ana", "admin"].entries()) {
+      await ana.think("a", String(position), { agent_id });
+      await admin.think("a", "other", { agent_id });
+    }
+    const contents = async (query) => {
+      const { records, next_cursor } = await admin.get(`/thoughts?actor=ana&limit=2&${query}`);
+      const rest = next_cursor ? await contents(`${query.replace(/&cursor.*/, "")}&cursor=${next_cursor}`) : "";
+      return records.map(({ content }) => content).join("") + rest;
+    };
+    expect([await contents("order=oldest"), await contents("order=newest")]).toEqual(["01234", "43210"]);
+  });
+
   it("find a task by its words in any order", async () => {
     await admin.task("a", { title: "Fix login redirect bug" });
     await admin.task("b", { title: "Login page" });

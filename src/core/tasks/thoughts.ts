@@ -2,7 +2,7 @@
 
 import type { SQL } from "drizzle-orm";
 import { and, between, eq, getTableColumns, sql } from "drizzle-orm";
-import { IS_CONCLUSION, sessions, thoughtRecords } from "../../schema/tables.ts";
+import { HAS_OWN_LABEL, IS_CONCLUSION, sessions, thoughtRecords } from "../../schema/tables.ts";
 import type { ThoughtRecord } from "../../schema/trail.ts";
 import { supersededBy } from "../ledger/read.ts";
 import { withoutEmpty } from "../operation/brief.ts";
@@ -59,6 +59,12 @@ function withinTask(filter: RecordFilter, taskId: SQL | string): SQL[] {
     : [isOfTask, ...filterConditions(filter, "actor")];
 }
 
+/** An actor's records lie in two indexes, which SQLite merges in the ledger's order. */
+function recordsOf(actor: string): SQL {
+  return sql`(SELECT * FROM ${thoughtRecords} WHERE agent_id = ${actor}
+    UNION ALL SELECT * FROM ${thoughtRecords} WHERE actor = ${actor} AND ${HAS_OWN_LABEL}) ${thoughtRecords}`;
+}
+
 async function isSmallProject(workspace: Workspace, id: string): Promise<boolean> {
   const beyondSmall = sql`SELECT 1 FROM tasks WHERE project_id = ${id} LIMIT 1 OFFSET ${SMALL_PROJECT_TASKS}`;
   return (await select(workspace, beyondSmall)).length === 0;
@@ -87,6 +93,8 @@ async function findSource({ workspace, principal }: Call, filter: RecordFilter):
     return { from, where: withinTask(filter, sql`task.id`) };
   }
   const narrowest = FILTERS.find((name) => filter[name] !== undefined);
+  if (narrowest === "actor")
+    return { ...direct(filterConditions(filter, undefined)), from: recordsOf(filter.actor as string) };
   return direct(filterConditions(filter, narrowest));
 }
 
