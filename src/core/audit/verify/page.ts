@@ -1,7 +1,7 @@
 // Reads a page of the ledger with its records, in the form that is cheapest to move out of D1.
 
 import { sql } from "drizzle-orm";
-import { atIndexes, LEDGER_WITH_RECORDS, parseEntry, REDACTED_BY } from "../../ledger/read.ts";
+import { atIndexes, LEDGER_WITH_RECORDS, parseEntry } from "../../ledger/read.ts";
 import { askLog } from "../../log/client.ts";
 import { RULES } from "../../model/kind.ts";
 import type { RecordFields } from "../../model/kinds/thoughts.ts";
@@ -10,7 +10,7 @@ import type { Entry } from "../../model/registry.ts";
 import { among, select, statement } from "../../platform/database.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import { GENESIS_HASH } from "../../proof/hash.ts";
-import { ENTRY_VERSION } from "../../proof/line.ts";
+import { bindsText, ENTRY_VERSION } from "../../proof/line.ts";
 
 export interface PageLine {
   index: number;
@@ -21,8 +21,6 @@ export interface PageLine {
   /** SQLite lets a BLOB stand in a text column. It hashes like the text, and then fails in an export. */
   isDetailText: boolean;
   content: string | null;
-  /** The entry that D1 names as the redaction of missing text. */
-  redactedBy: number | null;
   isRedacted: boolean;
   /** The record row at this index, if there is one. It is `entry` itself where the two agree. */
   record: RecordFields | null;
@@ -57,50 +55,31 @@ const ROW_AS_JSON = sql.raw(
 interface Particulars {
   detail: string | null;
   detailType: string;
-  redactedBy: number | null;
   /** The record row at this index. It is left out where it agrees with the entry. */
   record: RecordFields | null;
   agrees: 0 | 1;
 }
 
-const ORDINARY_THOUGHT: Particulars = { detail: null, detailType: "null", redactedBy: null, record: null, agrees: 1 };
+const ORDINARY_THOUGHT: Particulars = { detail: null, detailType: "null", record: null, agrees: 1 };
 
 // Sending every row beside its entry would double the time of a run. So SQLite compares the two, and sends
 // particulars only for a line that is no ordinary thought.
 const PARTICULARS = sql`iif(t.content IS NOT NULL AND l.detail IS NULL AND ((${ROW_SPELLS_ENTRY}) OR (${ROW_AGREES})), NULL, json_object(
   'detail', CAST(l.detail AS TEXT),
   'detailType', typeof(l.detail),
-  'redactedBy', ${REDACTED_BY},
   'record', iif(t.log_index IS NULL OR ${ROW_AGREES}, NULL, ${ROW_AS_JSON}),
   'agrees', t.log_index IS NOT NULL AND ${ROW_AGREES}))`;
 
 type Row = [index: number, entry: string, mac: string, content: string | null, particulars: string | null];
 
 function toLine([index, stored, mac, content, particulars]: Row): PageLine {
-  const {
-    detail,
-    detailType,
-    redactedBy,
-    record: differing,
-    agrees,
-  }: Particulars = particulars ? JSON.parse(particulars) : ORDINARY_THOUGHT;
+  const sent: Particulars = particulars ? JSON.parse(particulars) : ORDINARY_THOUGHT;
+  const { detail, detailType } = sent;
   const text = String(stored);
   const entry = parseEntry(text);
-  const record = agrees ? (entry as RecordFields) : differing;
+  const record = sent.agrees ? (entry as RecordFields) : sent.record;
   const isDetailText = detailType !== "blob";
-  return {
-    index,
-    text,
-    mac,
-    entry,
-    detail,
-    isDetailText,
-    content,
-    redactedBy,
-    isRedacted: false,
-    record,
-    isLinked: true,
-  };
+  return { index, text, mac, entry, detail, isDetailText, content, isRedacted: false, record, isLinked: true };
 }
 
 /** Most links show within the page. D1 is asked about the others. */
@@ -124,12 +103,17 @@ async function markUnlinked(workspace: Workspace, lines: PageLine[]): Promise<vo
 
 /** Missing text is excused only by a redaction that the log signed, whatever D1's lookup column says. */
 async function markRedacted(workspace: Workspace, lines: PageLine[]): Promise<void> {
-  const claimed = lines.flatMap(({ redactedBy }) => redactedBy ?? []);
-  if (claimed.length === 0) return;
-  const redactions = await select<{ index: number; entry: string }>(
-    workspace,
-    sql`SELECT idx AS "index", entry FROM ledger WHERE ${among(sql`idx`, claimed)}`,
+  const blank = lines.flatMap(({ index, entry, record, detail, content }) =>
+    detail === null && content === null && (record || bindsText(entry)) ? index : [],
   );
+  if (blank.length === 0) return;
+  // A scope can show an entry and hide its redaction, as it does for a CI result. Only that there is one is told.
+  const redactions = await select<{ index: number; entry: string }>(
+    workspace.unscoped(),
+    sql`SELECT idx AS "index", entry FROM ledger WHERE idx IN (
+      SELECT (SELECT min(idx) FROM ledger WHERE redacts = blank.value) FROM json_each(${JSON.stringify(blank)}) blank)`,
+  );
+  if (redactions.length === 0) return;
   const signed = await askLog(workspace, (log) => log.holds(redactions));
   const entries = redactions.filter((_, position) => signed[position]).map(({ entry }) => parseEntry(entry));
   const erased = new Set(entries.flatMap((entry) => (entry.kind === "redaction" ? entry.index : [])));
