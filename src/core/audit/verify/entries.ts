@@ -12,7 +12,7 @@ import { ENTRY_VERSION } from "../../proof/line.ts";
 import { leafHash } from "../../proof/merkle.ts";
 import type { Check } from "./check.ts";
 import type { PageLine } from "./page.ts";
-import { readPage } from "./page.ts";
+import { readPage, rereadEdited } from "./page.ts";
 import type { Report } from "./report.ts";
 
 export type IndexedEntry = Entry & { idx: number };
@@ -95,10 +95,10 @@ async function findProvenances(check: Check, lines: PageLine[]): Promise<Map<Pag
 }
 
 async function checkLine({ report }: Check, line: PageLine, { origin, fault }: Provenance): Promise<void> {
-  const { index, entry, record, content } = line;
+  const { index, entry, taskId, record, content } = line;
   if (entry.v !== ENTRY_VERSION) fault ??= "has a version that this release does not know";
   if (line.detail !== null || entry.detail_hash !== undefined) fault ??= await detailFault(line);
-  if (fault) report.problem({ index, task_id: entry.task_id, message: `Ledger entry ${index} ${fault}.` });
+  if (fault) report.problem({ index, task_id: taskId, message: `Ledger entry ${index} ${fault}.` });
 
   const isOwnRecord = entry.kind === "thought" && record?.id === entry.id;
   if (record) {
@@ -108,14 +108,14 @@ async function checkLine({ report }: Check, line: PageLine, { origin, fault }: P
     report.record({
       id,
       index,
-      task_id: (isOwnRecord && entry.task_id) || task_id,
+      task_id: (isOwnRecord && taskId) || task_id,
       redacted: line.isRedacted,
       fault: recordFault(line, record, recomputed, origin),
     });
   }
   if (entry.kind === "thought" && !isOwnRecord) {
-    const message = `Record ${entry.id} of task ${entry.task_id} is missing from its place at index ${index}.`;
-    report.problem({ index, task_id: entry.task_id, record_id: entry.id, message });
+    const message = `Record ${entry.id} of task ${taskId} is missing from its place at index ${index}.`;
+    report.problem({ index, task_id: taskId, record_id: entry.id, message });
   }
 }
 
@@ -148,6 +148,10 @@ export async function checkEntries(check: Check, indexes: number[]): Promise<Pag
   const { workspace, report } = check;
   const lines = await readPage(workspace, indexes);
   const provenances = await findProvenances(check, lines);
+  await rereadEdited(
+    workspace,
+    lines.filter((line) => provenances.get(line)?.origin === "foreign"),
+  );
   const missing: number[] = [];
   const findings: PageFindings = { lines, changes: [], signed: [], sessionIds: new Set(), diverged: [], missing };
   const standIns: number[] = [];

@@ -17,6 +17,8 @@ export interface PageLine {
   text: string;
   mac: string;
   entry: Partial<Entry>;
+  /** The task that is to blame for damage to the entry. */
+  taskId: string | undefined;
   detail: string | null;
   /** SQLite lets a BLOB stand in a text column. It hashes like the text, and then fails in an export. */
   isDetailText: boolean;
@@ -79,7 +81,19 @@ function toLine([index, stored, mac, content, particulars]: Row): PageLine {
   const entry = parseEntry(text);
   const record = sent.agrees ? (entry as RecordFields) : sent.record;
   const isDetailText = detailType !== "blob";
-  return { index, text, mac, entry, detail, isDetailText, content, isRedacted: false, record, isLinked: true };
+  return {
+    index,
+    text,
+    mac,
+    entry,
+    taskId: entry.task_id,
+    detail,
+    isDetailText,
+    content,
+    isRedacted: false,
+    record,
+    isLinked: true,
+  };
 }
 
 /** Most links show within the page. D1 is asked about the others. */
@@ -118,6 +132,26 @@ async function markRedacted(workspace: Workspace, lines: PageLine[]): Promise<vo
   const entries = redactions.filter((_, position) => signed[position]).map(({ entry }) => parseEntry(entry));
   const erased = new Set(entries.flatMap((entry) => (entry.kind === "redaction" ? entry.index : [])));
   for (const line of lines) line.isRedacted = erased.has(line.index);
+}
+
+/**
+ * SQLite and JavaScript can read an edited entry differently, as when it has a comment, or one key twice. So it may
+ * stand for neither its task nor its record, and D1 is asked for both.
+ */
+export async function rereadEdited(workspace: Workspace, lines: PageLine[]): Promise<void> {
+  if (lines.length === 0) return;
+  const linesAt = new Map(lines.map((line) => [line.index, line]));
+  const rows = await select<{ idx: number; taskId: string | null; record: string }>(
+    workspace,
+    sql`SELECT l.idx, CAST(l.task_id AS TEXT) AS taskId, ${ROW_AS_JSON} AS record FROM ${LEDGER_WITH_RECORDS}
+      WHERE ${among(sql`l.idx`, [...linesAt.keys()])}`,
+  );
+  for (const row of rows) {
+    const line = linesAt.get(row.idx) as PageLine;
+    const [assumed, stored] = [line.record, JSON.parse(row.record) as RecordFields];
+    line.taskId = row.taskId ?? undefined;
+    if (assumed && RECORD_FIELDS.some((field) => assumed[field] !== stored[field])) line.record = stored;
+  }
 }
 
 export async function readPage(workspace: Workspace, indexes: number[]): Promise<PageLine[]> {
