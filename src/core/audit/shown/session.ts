@@ -6,6 +6,7 @@ import type { ShowSession } from "../../../schema/pages.ts";
 import type { Session } from "../../../schema/sessions.ts";
 import { ledger, sessions, thoughtRecords } from "../../../schema/tables.ts";
 import { fitInMemory } from "../../ledger/read.ts";
+import { withMemoryFor } from "../../operation/memory.ts";
 import { indexAfter } from "../../operation/paging.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import { readSession, viewSessions } from "../../sessions/queries.ts";
@@ -96,7 +97,7 @@ export async function readShownSession(workspace: Workspace, input: ShowSession)
   const { inForce, ...session } = checked as NonNullable<typeof checked>;
   const page = ahead.slice(0, countFitting(ahead)).map(({ index }) => index);
   const pageEnd = page.length < ahead.length ? (page.at(-1) as number) : Number.MAX_SAFE_INTEGER;
-  const { indexes } = await fitInMemory(
+  const { indexes, bytes } = await fitInMemory(
     workspace,
     first.slice(0, MAX_CHECKED).map(({ index }) => index),
   );
@@ -113,7 +114,7 @@ export async function readShownSession(workspace: Workspace, input: ShowSession)
   const searchEnd = isSealChecked ? (ofSeal[0]?.index ?? 0) : session.log_index + MAX_CHECKED;
   const lost = await findLost(reader, session, searchEnd);
 
-  const shown = await readShown(reader, [...indexes, ...page, ...lost]);
+  const shown = await withMemoryFor(bytes, () => readShown(reader, [...indexes, ...page, ...lost]));
   return {
     ...session,
     problems: [...session.problems, ...shown.flatMap(({ problems }) => problems), ...ofSeal],

@@ -1,6 +1,6 @@
 // The way through one task's entries, and those that it relies on.
 
-import { and, eq, gte, sql } from "drizzle-orm";
+import { and, eq, gte, type SQL, sql } from "drizzle-orm";
 import { ledger } from "../../../schema/tables.ts";
 import { readChanges } from "../../ledger/changes.ts";
 import { fitInMemory, PAGE_ENTRIES, parseEntry } from "../../ledger/read.ts";
@@ -15,13 +15,15 @@ import { checkRules } from "./rules.ts";
 
 import { rowsOfPage, type Step } from "./step.ts";
 
+/** What a page of a task's entries leans on. */
+interface Related {
+  sessionIds: string[];
+  commits: string[];
+  reliedOn: number[];
+}
+
 /** Checks the entries that a task leans on. Seal roots span other tasks, and are left to a full run. */
-async function checkRelated(
-  check: Check,
-  sessionIds: string[],
-  commits: string[],
-  reliedOn: number[],
-): Promise<number[]> {
+async function checkRelated(check: Check, { sessionIds, commits, reliedOn }: Related): Promise<number[]> {
   const { workspace, report, pin } = check;
   const related = new Set(reliedOn);
   const unstarted = new Set(sessionIds);
@@ -40,12 +42,26 @@ async function checkRelated(
   const rest = [...related].sort((left, right) => left - right);
   while (rest.length > 0) {
     const { indexes, bytes } = await fitInMemory(workspace, rest.slice(0, PAGE_ENTRIES));
-    const findings = await withMemoryFor(bytes, () => checkEntries(check, rest.splice(0, indexes.length)));
-    await checkLookupColumns(workspace, report, findings.changes);
-    diverged.push(...findings.diverged);
+    await withMemoryFor(bytes, async () => {
+      const findings = await checkEntries(check, rest.splice(0, indexes.length));
+      await checkLookupColumns(workspace, report, findings.changes);
+      diverged.push(...findings.diverged);
+    });
   }
   await checkRowsOf(workspace, report, "session", sessionIds);
   return diverged;
+}
+
+/** Checks a page of the task's own entries, and returns none of their text. */
+async function checkOwn(check: Check, indexes: number[], ownRecords: SQL): Promise<Related & { diverged: number[] }> {
+  const { workspace, report, pin } = check;
+  const { changes, signed, sessionIds, diverged } = await checkEntries(check, indexes);
+  await checkStrayRecords(workspace, report, ownRecords, sql`l.task_id = ${pin.taskId}`);
+  await checkLookupColumns(workspace, report, changes);
+  await checkRedactions(workspace, report, changes);
+  const reliedOn = await checkRules(check, signed);
+  const commits = changes.flatMap((entry) => (entry.kind === "task.updated" && entry.commit) || []);
+  return { sessionIds: [...sessionIds], commits, reliedOn, diverged };
 }
 
 export async function stepTask(check: Check, from: Position, length: number): Promise<Step> {
@@ -72,16 +88,10 @@ export async function stepTask(check: Check, from: Position, length: number): Pr
   const next = hasMore ? { index: last.idx + 1, seq: Number(last.task_seq) + 1 } : undefined;
 
   const indexes = fitted.indexes.toSorted((left, right) => left - right);
-  const { changes, signed, sessionIds, diverged } = await withMemoryFor(fitted.bytes, () =>
-    checkEntries(check, indexes),
-  );
   const ownRecords = sql`r.task_id = ${taskId} AND ${rowsOfPage(from.index, next?.index)}`;
-  await checkStrayRecords(workspace, report, ownRecords, sql`l.task_id = ${taskId}`);
-  await checkLookupColumns(workspace, report, changes);
-  await checkRedactions(workspace, report, changes);
-  const reliedOn = await checkRules(check, signed);
-  const commits = changes.flatMap((entry) => (entry.kind === "task.updated" && entry.commit) || []);
-  diverged.push(...(await checkRelated(check, [...sessionIds], commits, reliedOn)));
+  // The share is given back first, since steps that held one while they waited for another could block each other.
+  const { diverged, ...related } = await withMemoryFor(fitted.bytes, () => checkOwn(check, indexes, ownRecords));
+  diverged.push(...(await checkRelated(check, related)));
 
   if (!next) {
     await checkRowsOf(workspace, report, "task", [taskId]);
