@@ -14,6 +14,9 @@ import { sameBytes, utf8 } from "../proof/hash.ts";
 import { leafHash } from "../proof/merkle.ts";
 import { EXPORT_HEADER } from "../proof/verify-export.ts";
 
+/** One to D1, and one to the log. */
+const CALLS_TO_READ_PAGE = 2;
+
 export interface ExportRequest {
   from?: number;
   witnessed?: boolean;
@@ -50,25 +53,50 @@ async function pinEnd(workspace: Workspace, { from = 0, witnessed }: ExportReque
   return witnessed ? witnessedHead(workspace, log.size) : log;
 }
 
+/** Cuts one request's export into pages, and counts the queries that they take. */
+class ExportPager {
+  private queries = 0;
+
+  constructor(private readonly workspace: Workspace) {}
+
+  /** Undefined once the request's budget is spent. */
+  async pageAt(from: number, size: number): Promise<{ indexes: number[]; bytes: number } | undefined> {
+    if (this.queries >= this.workspace.settings.exportBudget()) return undefined;
+    const page = await fitInMemory(this.workspace, indexRange(from, size));
+    this.queries += page.queries + CALLS_TO_READ_PAGE;
+    return page;
+  }
+}
+
+/** Whether the export's budget covers all of its pages. */
+export async function fitsOneRequest(workspace: Workspace): Promise<boolean> {
+  const { size } = await pinSoundLog(workspace);
+  const pager = new ExportPager(workspace);
+  for (let next = 0; next < size; ) {
+    const page = await pager.pageAt(next, size);
+    if (!page) return false;
+    next += page.indexes.length;
+  }
+  return true;
+}
+
 async function* exportPieces(workspace: Workspace, request: ExportRequest): AsyncGenerator<Uint8Array> {
   const { from = 0, witnessed } = request;
   let log = await pinEnd(workspace, request);
   let header = from === 0 ? `${JSON.stringify(EXPORT_HEADER)}\n` : "";
-  for (let next = from, queries = 0; next < log.size; ) {
-    if (queries >= workspace.settings.exportBudget()) {
+  const pager = new ExportPager(workspace);
+  for (let next = from; next < log.size; ) {
+    const page = await pager.pageAt(next, log.size);
+    if (!page) {
       const message = `One request cannot carry the whole export. Go on with ?from=${next}${witnessed ? "&witnessed=true" : ""}, or use \`cairn export\`.`;
       throw new Failure("ERR_TOO_LARGE", message, { next_from: next });
     }
-    const fitted = await fitInMemory(workspace, indexRange(next, log.size));
-    const { bytes, lastRedaction } = await withMemoryFor(fitted.bytes, () =>
-      readPage(workspace, fitted.indexes, header),
-    );
+    const { bytes, lastRedaction } = await withMemoryFor(page.bytes, () => readPage(workspace, page.indexes, header));
     // Text was erased after the size was pinned. The file must also hold the entry that excuses that.
     if (lastRedaction >= log.size) log = await pinEnd(workspace, request);
     yield bytes;
     header = "";
-    next += fitted.indexes.length;
-    queries += fitted.queries + 2;
+    next += page.indexes.length;
   }
   yield utf8(`${header}${JSON.stringify({ checkpoint: log.checkpoint })}\n`);
 }
