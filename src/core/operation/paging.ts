@@ -23,14 +23,19 @@ class LargePage extends Error {}
 export interface PageLimits {
   items: number;
   bytes: number;
+  /** A page that outgrows `bytes` is not cut, but read again with memory reserved for it. */
+  isFirstTry: boolean;
   clamped_limit: number | null;
 }
 
 export function pageLimits(reader: PageReader, asked: number = LIMITS.defaultPageItems): PageLimits {
-  const restBytes = reader.expectsSmallPage ? SMALL_PAGE_BYTES : REST_PAGE_BYTES;
+  // A model's page is always small, so it needs no second try.
+  const isFirstTry = !reader.forModel && reader.expectsSmallPage === true;
+  const restBytes = isFirstTry ? SMALL_PAGE_BYTES : REST_PAGE_BYTES;
   return {
     items: Math.min(asked, LIMITS.pageItems),
     bytes: reader.forModel ? MODEL_PAGE_BYTES : restBytes,
+    isFirstTry,
     clamped_limit: asked > LIMITS.pageItems ? asked : null,
   };
 }
@@ -66,7 +71,7 @@ export function cutPage<Item>(
   let bytes = 0;
   for (const item of fetched.slice(0, limits.items)) {
     bytes += utf8(JSON.stringify(asShown(item))).length;
-    if (bytes > limits.bytes && limits.bytes === SMALL_PAGE_BYTES) throw new LargePage();
+    if (bytes > limits.bytes && limits.isFirstTry) throw new LargePage();
     if (bytes > limits.bytes && items.length > 0) break;
     items.push(item);
   }
