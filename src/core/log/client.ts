@@ -5,9 +5,9 @@ import type { Outcome } from "../platform/rpc.ts";
 import { callObject } from "../platform/rpc.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { HASH_BYTES } from "../proof/hash.ts";
+import { describeDivergence } from "./divergence.ts";
 import type { Log, LogView } from "./log.ts";
 import type { Divergence, SignedHead } from "./store.ts";
-import { describeDivergence } from "./store.ts";
 
 export function askLog<T>(workspace: Workspace, question: (log: Log) => Promise<Outcome<T>>): Promise<T> {
   return callObject(() => question(logObject<Log>(workspace)));

@@ -1,20 +1,20 @@
 // Follows the ledger in D1: takes new entries into the tree, and notices when D1 is no longer what was signed.
 
 import { eq, sql } from "drizzle-orm";
-import { ciShortlists, ledger, writePermit } from "../../schema/tables.ts";
+import { ciShortlists, type ledger, writePermit } from "../../schema/tables.ts";
 import { IS_RESTORING } from "../ledger/restoring.ts";
 import { LAST_INDEX } from "../ledger/rows.ts";
 import { unavailable } from "../model/failure.ts";
 import { select } from "../platform/database.ts";
 import type { Keys } from "../platform/keys.ts";
-import { hasMac, mac } from "../platform/keys.ts";
+import { mac } from "../platform/keys.ts";
 import { logEvent } from "../platform/logging.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { signCheckpoint } from "../proof/checkpoint.ts";
-import { sameBytes } from "../proof/hash.ts";
 import { leafHash, TreeBuilder } from "../proof/merkle.ts";
 import { admit } from "./admit.ts";
 import { Adoption } from "./adoption.ts";
+import { findRollback, mismatchAt } from "./divergence.ts";
 import { emptyLog } from "./origins.ts";
 import { digestWholeRuns, RUN_LENGTH } from "./runs.ts";
 import { type Divergence, Growth, type LogState, type LogStore } from "./store.ts";
@@ -75,7 +75,7 @@ export class Follower {
     // A divergence lasts until D1 holds the signed entry again, as it does after the right restore.
     const { divergence } = state;
     const isOfSigned = divergence && divergence.index >= 0 && divergence.index < state.size;
-    if (isOfSigned && (await this.mismatchAt(divergence.index))) return state;
+    if (isOfSigned && (await mismatchAt(this.workspace, this.store, divergence.index))) return state;
 
     for (let page = 0; page < MAX_PAGES; page++) {
       // One entry is read again: if the last signed one is gone or different, D1 was rolled back.
@@ -85,8 +85,8 @@ export class Follower {
       const isLastPage = rows.length < PAGE_ROWS;
       if (state.size > 0) {
         const last = rows.shift();
-        const isIntact = last?.idx === state.size - 1 && (await this.isSigned(last.idx, last.entry));
-        if (!isIntact) return this.record(state, await this.findRollback(state.size - 1));
+        const isIntact = last?.idx === state.size - 1 && (await this.store.isSigned(last.idx, last.entry));
+        if (!isIntact) return this.record(state, await findRollback(this.workspace, this.store, state.size - 1));
       }
       state = await this.take(state, rows, keys);
       if (state.divergence || isLastPage) return state;
@@ -98,7 +98,7 @@ export class Follower {
   async suspect(index: number): Promise<Divergence | null> {
     const state = await this.catchUp();
     if (index >= (state.divergence?.index ?? state.size)) return state.divergence;
-    const divergence = await this.mismatchAt(index);
+    const divergence = await mismatchAt(this.workspace, this.store, index);
     if (!divergence) return state.divergence;
     this.record(this.store.state() as LogState, divergence);
     await this.haltWrites();
@@ -112,10 +112,6 @@ export class Follower {
     return state;
   }
 
-  async isSigned(index: number, entry: string): Promise<boolean> {
-    return sameBytes(await leafHash(String(entry)), this.store.subtreeReader()({ level: 0, position: index }));
-  }
-
   /** Any row below index 0 comes first. There should be none. */
   private readRows(from: number, limit = PAGE_ROWS): Promise<Row[]> {
     return select<Row>(
@@ -123,30 +119,6 @@ export class Follower {
       sql`SELECT idx, entry, mac FROM ledger WHERE idx < 0
         UNION ALL SELECT idx, entry, mac FROM ledger WHERE idx >= ${from} ORDER BY idx LIMIT ${limit}`,
     );
-  }
-
-  private async mismatchAt(index: number): Promise<Divergence | null> {
-    const { idx, entry, mac } = ledger;
-    const row = await this.workspace.db.select({ entry, mac }).from(ledger).where(eq(idx, index)).get();
-    if (!row) return { index, cause: "a signed entry is missing" };
-    if (await this.isSigned(index, row.entry)) return null;
-    const isOurs = await hasMac(await this.workspace.keys(), "ledger", String(row.entry), String(row.mac));
-    const cause = isOurs
-      ? "signed entries were lost, and other writes took their indexes"
-      : "the entry is not the one that was signed";
-    return { index, cause };
-  }
-
-  /** Bisects for where a bad tail begins. A full verification finds any damage before that. */
-  private async findRollback(badIndex: number): Promise<Divergence> {
-    let first = (await this.mismatchAt(badIndex)) ?? { index: badIndex, cause: "the entry changed while it was read" };
-    for (let good = -1; first.index - good > 1; ) {
-      const middle = Math.floor((good + first.index) / 2);
-      const mismatch = await this.mismatchAt(middle);
-      if (mismatch) first = mismatch;
-      else good = middle;
-    }
-    return first;
   }
 
   private record(state: LogState, divergence: Divergence | null, growth?: Growth): LogState {
@@ -162,7 +134,7 @@ export class Follower {
     const length = size % RUN_LENGTH;
     const sound: Row[] = [];
     for (const row of length > 0 && length + count >= RUN_LENGTH ? await this.readRows(size - length, length) : []) {
-      const isSigned = row.idx >= 0 && row.idx < size && (await this.isSigned(row.idx, row.entry));
+      const isSigned = row.idx >= 0 && row.idx < size && (await this.store.isSigned(row.idx, row.entry));
       if (isSigned && row.mac === (await mac(keys, "ledger", String(row.entry)))) sound.push(row);
     }
     return sound;

@@ -14,17 +14,11 @@ import { HASH_BYTES } from "../proof/hash.ts";
 import { proveConsistency, proveInclusion } from "../proof/merkle.ts";
 import type { Adopted, OldCheckpoint } from "./adoption.ts";
 import type { AuditChange, AuditNotes } from "./audit-notes.ts";
+import { describeDivergence } from "./divergence.ts";
 import { Follower } from "./follower.ts";
 import type { RunDigest } from "./runs.ts";
 import { type Bookmark, hashSessionPage, type SessionPage } from "./session-pages.ts";
-import {
-  type Divergence,
-  describeDivergence,
-  type LogState,
-  LogStore,
-  type SignedHead,
-  type TaskSpan,
-} from "./store.ts";
+import { type Divergence, type LogState, LogStore, type SignedHead, type TaskSpan } from "./store.ts";
 import { Witnessing } from "./witnessing.ts";
 
 export interface LogView extends LogState {
@@ -108,7 +102,7 @@ export class Log extends DurableObject<Env> {
       this.serially(async (follower) => {
         const size = this.store.state()?.size ?? 0;
         if (lines.some(({ index }) => index >= size)) await follower.catchUp();
-        return Promise.all(lines.map(({ index, entry }) => follower.isSigned(index, entry)));
+        return Promise.all(lines.map(({ index, entry }) => this.store.isSigned(index, entry)));
       }),
     );
   }
@@ -124,7 +118,7 @@ export class Log extends DurableObject<Env> {
         const read = this.store.subtreeReader();
         const treeSize = Math.min(size ?? state.size, state.size);
         const paths = lines.map(async ({ index, entry }) =>
-          index < treeSize && (await follower.isSigned(index, entry))
+          index < treeSize && (await this.store.isSigned(index, entry))
             ? (await proveInclusion(index, treeSize, read)).map(base64.encode)
             : null,
         );

@@ -1,7 +1,7 @@
 // The Log object's own SQLite storage. It is apart from D1, so that an edit or a rollback of D1 shows.
 
-import { concat, HASH_BYTES } from "../proof/hash.ts";
-import type { ReadSubtree, Subtree } from "../proof/merkle.ts";
+import { concat, HASH_BYTES, sameBytes } from "../proof/hash.ts";
+import { leafHash, type ReadSubtree, type Subtree } from "../proof/merkle.ts";
 import type { AuditChange, AuditNotes } from "./audit-notes.ts";
 import { applyAuditChange } from "./audit-notes.ts";
 import type { RunDigest } from "./runs.ts";
@@ -16,10 +16,6 @@ const rowKey = (level: number, row: number): number => row * 64 + level;
 export interface Divergence {
   index: number;
   cause: string;
-}
-
-export function describeDivergence({ index, cause }: Divergence): string {
-  return `The database and the signed log disagree at index ${index}: ${cause}. An operator must restore the database or restart the log.`;
 }
 
 export interface SignedHead {
@@ -106,6 +102,10 @@ export class LogStore {
       const offset = (position % HASHES_PER_ROW) * HASH_BYTES;
       return hashes.subarray(offset, offset + HASH_BYTES);
     };
+  }
+
+  async isSigned(index: number, entry: string): Promise<boolean> {
+    return sameBytes(await leafHash(String(entry)), this.subtreeReader()({ level: 0, position: index }));
   }
 
   task(taskId: string): TaskSpan | undefined {

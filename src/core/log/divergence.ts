@@ -1,0 +1,38 @@
+// Finds where D1 differs from what the log signed, and says why.
+
+import { eq } from "drizzle-orm";
+import { ledger } from "../../schema/tables.ts";
+import { hasMac } from "../platform/keys.ts";
+import type { Workspace } from "../platform/workspace.ts";
+import type { Divergence, LogStore } from "./store.ts";
+
+export function describeDivergence({ index, cause }: Divergence): string {
+  return `The database and the signed log disagree at index ${index}: ${cause}. An operator must restore the database or restart the log.`;
+}
+
+export async function mismatchAt(workspace: Workspace, store: LogStore, index: number): Promise<Divergence | null> {
+  const { idx, entry, mac } = ledger;
+  const row = await workspace.db.select({ entry, mac }).from(ledger).where(eq(idx, index)).get();
+  if (!row) return { index, cause: "a signed entry is missing" };
+  if (await store.isSigned(index, row.entry)) return null;
+  const isOurs = await hasMac(await workspace.keys(), "ledger", String(row.entry), String(row.mac));
+  const cause = isOurs
+    ? "signed entries were lost, and other writes took their indexes"
+    : "the entry is not the one that was signed";
+  return { index, cause };
+}
+
+/** Bisects for where a bad tail begins. A full verification finds any damage before that. */
+export async function findRollback(workspace: Workspace, store: LogStore, badIndex: number): Promise<Divergence> {
+  let first = (await mismatchAt(workspace, store, badIndex)) ?? {
+    index: badIndex,
+    cause: "the entry changed while it was read",
+  };
+  for (let good = -1; first.index - good > 1; ) {
+    const middle = Math.floor((good + first.index) / 2);
+    const mismatch = await mismatchAt(workspace, store, middle);
+    if (mismatch) first = mismatch;
+    else good = middle;
+  }
+  return first;
+}
