@@ -112,7 +112,11 @@ export const pageKnownDamage = defineInternal({
   input: z.strictObject({}),
   async handler({ workspace }) {
     const { divergence, audit } = await pinLog(workspace);
-    return { isHalted: divergence !== null, isDamaged: audit.damaged.length > 0 };
+    return {
+      isHalted: divergence !== null,
+      isWrongKey: divergence?.isWrongKey === true,
+      isDamaged: audit.damaged.length > 0,
+    };
   },
 });
 

@@ -4,6 +4,7 @@ import { PAGE_ENTRIES } from "../ledger/read.ts";
 import { findRow } from "../ledger/rows.ts";
 import type { DamagedStep, Position } from "../log/audit-notes.ts";
 import { askLog, pinLog } from "../log/client.ts";
+import { stateDivergence } from "../log/divergence.ts";
 import { enforce } from "../model/breach.ts";
 import { invalidField } from "../model/failure.ts";
 import { beyondScope } from "../model/scope.ts";
@@ -77,10 +78,7 @@ export const auditVerifyChain = defineOperation({
       throw invalidField("cursor", "is from before the log restarted, so start again without it");
 
     const report = new Report(resumed?.totals ?? NO_TOTALS, principal.projects && pin.taskId, call.maxFindings);
-    if (view.divergence) {
-      const { index, cause } = view.divergence;
-      report.problem({ index, message: `The database and the signed log disagree at index ${index}: ${cause}.` });
-    }
+    if (view.divergence) report.problem({ index: view.divergence.index, message: stateDivergence(view.divergence) });
     let position: Position | undefined = resumed?.position ?? START;
     // Pages are bounded in bytes, so the query budget bounds CPU time too.
     const meter = workspace.metered();

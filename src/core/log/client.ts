@@ -19,7 +19,8 @@ export function leafAt(leaves: Uint8Array, position: number): Uint8Array {
 }
 
 export function divergedFailure(divergence: Divergence, status?: number): Failure {
-  return new Failure("ERR_LOG_DIVERGED", describeDivergence(divergence), { first_bad_index: divergence.index }, status);
+  const fields = { first_bad_index: divergence.index, ...(divergence.isWrongKey && { wrong_key: true }) };
+  return new Failure("ERR_LOG_DIVERGED", describeDivergence(divergence), fields, status);
 }
 
 /** The log, caught up with D1. */

@@ -6,8 +6,19 @@ import { hasMac } from "../platform/keys.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import type { Divergence, LogStore } from "./store.ts";
 
-export function describeDivergence({ index, cause }: Divergence): string {
-  return `The database and the signed log disagree at index ${index}: ${cause}. An operator must restore the database or restart the log.`;
+/** One sentence that says what is wrong. */
+export function stateDivergence({ index, cause, isWrongKey }: Divergence): string {
+  return isWrongKey
+    ? `${cause}, so nothing new can be signed.`
+    : `The database and the signed log disagree at index ${index}: ${cause}.`;
+}
+
+/** The same, with what to do about it. */
+export function describeDivergence(divergence: Divergence): string {
+  const remedy = divergence.isWrongKey
+    ? "put the log's key back, or start a new log with POST /v1/log/restart"
+    : "restore the database or restart the log";
+  return `${stateDivergence(divergence)} An operator must ${remedy}.`;
 }
 
 export async function mismatchAt(workspace: Workspace, store: LogStore, index: number): Promise<Divergence | null> {

@@ -70,7 +70,8 @@ export class Follower {
     const keys = await this.workspace.keys();
     let state = await this.adoption.settle(this.store.state() ?? (await this.startOver(0, [])));
     if (state.key !== keys.signer.verifierKey) {
-      return { ...state, divergence: { index: state.size, cause: "CAIRN_SIGNING_KEY is not the key of this log" } };
+      const cause = `CAIRN_SIGNING_KEY is not the key of this log (${state.origin})`;
+      return { ...state, divergence: { index: state.size, cause, isWrongKey: true } };
     }
     // A divergence lasts until D1 holds the signed entry again, as it does after the right restore.
     const { divergence } = state;
@@ -125,7 +126,7 @@ export class Follower {
     const next = { ...state, divergence };
     const isNews = divergence?.index !== state.divergence?.index;
     if (isNews || growth) this.store.save(next, growth);
-    if (isNews && divergence) logEvent("error", "log_diverged", { ...divergence });
+    if (isNews && divergence) logEvent("error", "log_diverged", { index: divergence.index, cause: divergence.cause });
     return next;
   }
 

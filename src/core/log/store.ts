@@ -16,6 +16,8 @@ const rowKey = (level: number, row: number): number => row * 64 + level;
 export interface Divergence {
   index: number;
   cause: string;
+  /** Nothing need be wrong with D1: the service has another signing key than the log's. */
+  isWrongKey?: true;
 }
 
 export interface SignedHead {

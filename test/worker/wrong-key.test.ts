@@ -1,0 +1,20 @@
+import { expect, it } from "vitest";
+import { generateKey } from "../../src/core/proof/note.ts";
+import { admin, logObject, useSettings, useSettingsIn } from "../support/workerd.ts";
+
+it("blames a replaced signing key, and not the database", async () => {
+  await admin.task("t");
+  await admin.get("/log/checkpoint");
+  const settings = { CAIRN_SIGNING_KEY: (await generateKey("cairn.test/other")).signingKey };
+  useSettings(settings);
+  await useSettingsIn(logObject(), settings);
+
+  const cause = /^CAIRN_SIGNING_KEY is not the key of this log/;
+  for (const path of ["/status", "/export", "/tasks/t/proof"]) {
+    const refusal = await admin.refused("GET", path);
+    expect(refusal, path).toMatchObject({ code: "ERR_LOG_DIVERGED", first_bad_index: 1, wrong_key: true });
+    expect(refusal.message).toMatch(cause);
+    expect(refusal.message).toContain("put the log's key back");
+  }
+  expect(await admin.verify()).toMatchObject({ valid: false, problems: [{ message: expect.stringMatching(cause) }] });
+});
