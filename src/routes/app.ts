@@ -20,6 +20,15 @@ const PUBLIC_CAUSES: Partial<Record<ErrorCode, string>> = {
   ERR_HISTORY_DAMAGED: "Verification found damage.",
 };
 
+/** /health needs no token, so damage is reported without the details, which can name a task. */
+function withoutDetails(error: unknown): unknown {
+  if (!(error instanceof Failure && PUBLIC_CAUSES[error.code])) return error;
+  const message = error.fields.wrong_key
+    ? "CAIRN_SIGNING_KEY is not the key of this log. GET /v1/status says what to do."
+    : `${PUBLIC_CAUSES[error.code]} GET /v1/status says where.`;
+  return new Failure(error.code, message, {}, 503);
+}
+
 export const app = new Hono<AppEnv>({ strict: false })
   .use(observe, finishBody, checkOrigin)
   .route("/v1", rest)
@@ -30,10 +39,8 @@ export const app = new Hono<AppEnv>({ strict: false })
   .get("/", (c) => c.redirect("/ui"))
   .get("/openapi.json", (c) => c.json(openApiDocument()))
   .get("/health", async (c) => {
-    // It needs no token, so damage is reported without the details, which can name a task.
     await checkHealth(workspaceOf(c.env)).catch((error: unknown) => {
-      const cause = error instanceof Failure && PUBLIC_CAUSES[error.code];
-      throw cause ? new Failure(error.code, `${cause} GET /v1/status says where.`, {}, 503) : error;
+      throw withoutDetails(error);
     });
     return c.json({ status: "ok", version: VERSION });
   })

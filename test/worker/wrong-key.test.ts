@@ -1,6 +1,7 @@
 import { expect, it } from "vitest";
 import { generateKey } from "../../src/core/proof/note.ts";
-import { admin, logObject, useSettings, useSettingsIn } from "../support/workerd.ts";
+import { signIn } from "../support/sign-in.ts";
+import { admin, BASE, fetchWorker, logObject, useSettings, useSettingsIn } from "../support/workerd.ts";
 
 it("blames a replaced signing key, and not the database", async () => {
   await admin.task("t");
@@ -17,4 +18,11 @@ it("blames a replaced signing key, and not the database", async () => {
     expect(refusal.message).toContain("put the log's key back");
   }
   expect(await admin.verify()).toMatchObject({ valid: false, problems: [{ message: expect.stringMatching(cause) }] });
+
+  const headers = { Cookie: await signIn(admin.token) };
+  for (const path of ["/health", "/ui", "/ui/log"]) {
+    const text = await (await fetchWorker(BASE + path, { headers })).text();
+    expect(text, path).toContain("is not the key of this log");
+    expect(text, path).not.toContain("disagree");
+  }
 });

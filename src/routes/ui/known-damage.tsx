@@ -6,7 +6,15 @@ import { Notice } from "./parts.tsx";
 import { powersOf } from "./powers.ts";
 
 export async function KnownDamage({ c }: { c: AppContext }): Promise<Child> {
-  const { isHalted, isDamaged } = await invoke(pageKnownDamage, callerOf(c), {});
+  const { isHalted, isWrongKey, isDamaged } = await invoke(pageKnownDamage, callerOf(c), {});
+  if (isWrongKey) {
+    return (
+      <Notice tone="bad">
+        <strong>The signing key is not the key of this log, so writes are stopped.</strong>{" "}
+        <a href="/ui/log">Open the log</a> to see what to do.
+      </Notice>
+    );
+  }
   if (!isHalted && !(isDamaged && powersOf(c).seesEverything)) return null;
   return (
     <Notice tone="bad">
