@@ -8,9 +8,9 @@ import { LIMITS } from "../../schema/vocabulary.ts";
 import { pinLog } from "../log/client.ts";
 import { defineInternal } from "../operation/operation.ts";
 import { readProjectIds } from "../projects/names.ts";
+import { fitsOneRequest } from "./export.ts";
 import { readSignedCards } from "./shown/cards.ts";
 import { readShown } from "./shown/entries.ts";
-import { fitsOneRequest } from "./shown/export-size.ts";
 import { readCardLists } from "./shown/lists.ts";
 import { readOpenQuestions } from "./shown/outlook.ts";
 import { readShownProjects } from "./shown/projects.ts";
@@ -112,7 +112,11 @@ export const pageKnownDamage = defineInternal({
   input: z.strictObject({}),
   async handler({ workspace }) {
     const { divergence, audit } = await pinLog(workspace);
-    return { isHalted: divergence !== null, isDamaged: audit.damaged.length > 0 };
+    return {
+      isHalted: divergence !== null,
+      isWrongKey: divergence?.isWrongKey === true,
+      isDamaged: audit.damaged.length > 0,
+    };
   },
 });
 
