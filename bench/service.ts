@@ -4,9 +4,10 @@ import { Agent, request } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
-import { Miniflare, type WorkerOptions } from "miniflare";
+import type { WorkerOptions } from "miniflare";
+import { runSql } from "../src/cli/control.ts";
 import { localSettings } from "../src/cli/data-folder.ts";
-import { migrate, runtimeOptions } from "../src/cli/runtime.ts";
+import { launch, migrate, runtimeOptions } from "../src/cli/runtime.ts";
 import { bundled } from "../test/support/strict-platform/bundle.ts";
 import { inPool } from "./measure.ts";
 
@@ -53,19 +54,13 @@ export async function startService({ probe = false, meter = false } = {}): Promi
     ...(await bundled(probe ? PROBED_BASELINE : BASELINE, WORKERS)),
     d1Databases: { BASELINE: "baseline", CAIRN: "cairn" },
   };
-  const runtime = new Miniflare({
-    ...options,
-    workers: [options as WorkerOptions, baseline],
-    handleRuntimeStdio(stdout: Readable, stderr: Readable) {
-      stdout.resume();
-      stderr.pipe(process.stderr, { end: false });
-    },
-  });
+  const handleRuntimeStdio = (stdout: Readable, stderr: Readable): void => {
+    stdout.resume();
+    stderr.pipe(process.stderr, { end: false });
+  };
+  const runtime = launch({ ...options, handleRuntimeStdio }, baseline);
   const { port } = await runtime.ready;
   await migrate(runtime);
-  await (await runtime.getD1Database("BASELINE", "baseline")).exec(
-    "CREATE TABLE notes (id INTEGER PRIMARY KEY, content TEXT)",
-  );
 
   // workerd closes a connection after 5 idle seconds, so the client gives it up first.
   const agent = new Agent({ keepAlive: true, timeout: 2000 });
@@ -90,12 +85,13 @@ export async function startService({ probe = false, meter = false } = {}): Promi
       });
       outgoing.end(body && JSON.stringify(body));
     });
+  await call("PUT", "/baseline");
   ({ token } = await call<{ token: string }>("POST", "/v1/tokens", { name: "bench-agent", role: "agent" }));
 
   return {
     call,
     asAdmin: { Authorization: `Bearer ${settings.CAIRN_ADMIN_TOKEN}` },
-    databaseBytes: async () => (await (await runtime.getD1Database("DB")).prepare("SELECT 1").run()).meta.size_after,
+    databaseBytes: async () => (await runSql(runtime, { sql: "SELECT 1" })).meta.size_after,
     async stop() {
       agent.destroy();
       await runtime.dispose();

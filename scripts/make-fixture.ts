@@ -1,10 +1,9 @@
 // Writes a data folder, an export and proofs that hold every kind of entry, for later releases to keep opening.
 import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { Miniflare } from "miniflare";
 import { callApi } from "../src/cli/api.ts";
 import { localSettings, uniqueOrigin } from "../src/cli/data-folder.ts";
-import { migrate, runtimeOptions } from "../src/cli/runtime.ts";
+import { launch, migrate, runtimeOptions } from "../src/cli/runtime.ts";
 import { KINDS } from "../src/core/model/registry.ts";
 import { generateKey } from "../src/core/proof/note.ts";
 import type { Call } from "./fixture-story.ts";
@@ -16,7 +15,7 @@ const data = join(folder, "data");
 
 async function withServer<Result>(work: (url: string) => Promise<Result>): Promise<Result> {
   const settings = { ...(await localSettings(data)), ...FIXTURE_SETTINGS };
-  const runtime = new Miniflare(await runtimeOptions({ port: 0, data, settings }));
+  const runtime = launch(await runtimeOptions({ port: 0, data, settings }));
   try {
     const { origin } = await runtime.ready;
     await migrate(runtime);

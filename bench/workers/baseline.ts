@@ -7,6 +7,7 @@ interface Env {
   CAIRN: D1Database;
 }
 
+const NOTES = "CREATE TABLE notes (id INTEGER PRIMARY KEY, content TEXT)";
 const PAGE_ROWS = 5000;
 
 /** Reads every one of Cairn's records, and does nothing with them. */
@@ -44,7 +45,9 @@ async function hashAll(db: D1Database): Promise<number> {
 export default {
   async fetch(request, env) {
     if (request.url.endsWith("/floor")) return Response.json({ record_count: await hashAll(env.CAIRN) });
-    if (request.method === "GET") return Response.json({ record_count: await readAll(env.CAIRN) });
+    const { method } = request;
+    if (method === "GET") return Response.json({ record_count: await readAll(env.CAIRN) });
+    if (method === "PUT") return Response.json(await env.BASELINE.prepare(NOTES).run());
     const { content } = await request.json<{ content: string }>();
     const { meta } = await env.BASELINE.prepare("INSERT INTO notes (content) VALUES (?)").bind(content).run();
     return Response.json({ id: meta.last_row_id, content }, { status: 201 });

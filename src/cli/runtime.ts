@@ -8,6 +8,7 @@ import { fileURLToPath } from "node:url";
 import { InvalidArgumentError } from "commander";
 import type { Miniflare, MiniflareOptions, WorkerOptions } from "miniflare";
 import { parse } from "smol-toml";
+import { controlWorker, runSql } from "./control.ts";
 
 interface WranglerConfig {
   compatibility_date: string;
@@ -109,13 +110,22 @@ export async function runtimeOptions({ host, port, data, settings }: RuntimeOpti
   };
 }
 
+/** Starts workerd with Cairn as `options` describe it, and with `others` beside it. */
+export function launch(options: MiniflareOptions, ...others: WorkerOptions[]): Miniflare {
+  const cairn = options as WorkerOptions;
+  return new (loadMiniflare().Miniflare)({ ...options, workers: [cairn, controlWorker(cairn), ...others] });
+}
+
 /** Applies each new migration in one transaction, and notes it in the table that wrangler uses. */
 export async function migrate(runtime: Miniflare): Promise<void> {
-  const db = await runtime.getD1Database("DB");
   const table = `CREATE TABLE IF NOT EXISTS d1_migrations
     (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT UNIQUE, applied_at TIMESTAMP DEFAULT CURRENT_TIMESTAMP NOT NULL)`;
-  await db.prepare(table).run();
-  const applied: string[] = (await db.prepare("SELECT name FROM d1_migrations").raw<string[]>()).flat();
+  const { results } = await runSql<{ name: string }>(
+    runtime,
+    { sql: table },
+    { sql: "SELECT name FROM d1_migrations" },
+  );
+  const applied = results.map(({ name }) => name);
   const folder = join(PACKAGE_ROOT, "drizzle");
   const known = (await readdir(folder)).filter((name) => name.endsWith(".sql")).sort();
   const unknown = applied.find((name) => !known.includes(name));
@@ -123,9 +133,7 @@ export async function migrate(runtime: Miniflare): Promise<void> {
     throw new Error(`The data folder is from a newer Cairn (it has migration ${unknown}). Upgrade to open it.`);
   for (const name of known.slice(applied.length)) {
     const statements = (await readFile(join(folder, name), "utf8")).split("--> statement-breakpoint");
-    await db.batch([
-      ...statements.map((text) => db.prepare(text)),
-      db.prepare("INSERT INTO d1_migrations (name) VALUES (?)").bind(name),
-    ]);
+    const note = { sql: "INSERT INTO d1_migrations (name) VALUES (?)", values: [name] };
+    await runSql(runtime, ...statements.map((sql) => ({ sql })), note);
   }
 }

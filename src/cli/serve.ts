@@ -1,12 +1,12 @@
 import { fork } from "node:child_process";
 import { EventEmitter, once } from "node:events";
-
 import { join, resolve } from "node:path";
 import { PassThrough, type Readable } from "node:stream";
+import { runCron } from "./control.ts";
 import { ADMIN_TOKEN_FILE, localSettings } from "./data-folder.ts";
 import { lockFolder } from "./folder-lock.ts";
 import { CliError, EXIT, type JsonOption, printLines, printResult } from "./output.ts";
-import { loadMiniflare, localUrl, migrate, runtimeOptions } from "./runtime.ts";
+import { launch, localUrl, migrate, runtimeOptions } from "./runtime.ts";
 import { withStartGate } from "./start-gate.ts";
 
 const CRON_INTERVAL_MS = 60_000;
@@ -42,7 +42,6 @@ async function runService(options: ServeOptions): Promise<void> {
   const data = resolve(options.data);
   const orphaned = Promise.resolve(process.connected && once(process, "disconnect")).then(() => "orphaned");
   await lockFolder(data);
-  const { Miniflare } = loadMiniflare();
   const events = new EventEmitter();
   const crashed = once(events, "stopped");
   const plain = await runtimeOptions({
@@ -53,7 +52,7 @@ async function runService(options: ServeOptions): Promise<void> {
   });
   // Held back until the port is ours, because workerd reports a busy one with a stack trace.
   const complaints = new PassThrough({ highWaterMark: 1_000_000 });
-  const runtime = new Miniflare({
+  const runtime = launch({
     ...withStartGate(plain, once(events, "migrated")),
     handleRuntimeStdio(stdout: Readable, stderr: Readable) {
       stdout.on("close", () => events.emit("stopped")).pipe(process.stdout, { end: false });
@@ -74,9 +73,8 @@ async function runService(options: ServeOptions): Promise<void> {
     const health = await fetch(`${origin}/health`);
     if (!health.ok) printLines([`Warning: ${(await health.json()).message}`], process.stderr);
 
-    const runCron = async (): Promise<unknown> => (await runtime.getWorker()).scheduled();
     setInterval(
-      () => runCron().catch((error: Error) => printLines([`Cron: ${error.message}`], process.stderr)),
+      () => runCron(runtime).catch((error: Error) => printLines([`Cron: ${error.message}`], process.stderr)),
       CRON_INTERVAL_MS,
     ).unref();
     if ((await Promise.race([orphaned, crashed])) !== "orphaned")

@@ -1,9 +1,9 @@
 // Drives the web view in Chromium. A file that imports this gets one browser.
 import { execFileSync } from "node:child_process";
-import { Miniflare } from "miniflare";
 import { chromium } from "playwright-core";
 import { afterAll, afterEach, beforeAll, expect } from "vitest";
-import { migrate, runtimeOptions } from "../../src/cli/runtime.ts";
+import { runSql } from "../../src/cli/control.ts";
+import { launch, migrate, runtimeOptions } from "../../src/cli/runtime.ts";
 import { generateKey } from "../../src/core/proof/note.ts";
 import { restClient } from "./client.ts";
 import { newFolder, SECRETS } from "./node.ts";
@@ -36,7 +36,7 @@ export async function startWorker(settings = {}) {
     ...settings,
   };
   const options = await runtimeOptions({ port: 0, data: newFolder(), settings: all });
-  const runtime = new Miniflare({
+  const runtime = launch({
     ...options,
     handleRuntimeStdio: (...streams) => streams.map((each) => each.resume()),
   });
@@ -48,14 +48,13 @@ export async function startWorker(settings = {}) {
   /** Runs the statements as someone with write access to D1 would: after the log has seen the truth, with the triggers off. */
   async function tamper(...statements) {
     await admin.get("/log/checkpoint");
-    const db = await runtime.getD1Database("DB");
-    const { results } = await db.prepare("SELECT name, sql FROM sqlite_master WHERE type = 'trigger'").all();
+    const { results } = await runSql(runtime, { sql: "SELECT name, sql FROM sqlite_master WHERE type = 'trigger'" });
     const script = [
       ...results.map(({ name }) => `DROP TRIGGER ${name}`),
       ...statements,
       ...results.map(({ sql }) => sql),
     ];
-    await db.exec(script.map((statement) => statement.replaceAll("\n", " ")).join("\n"));
+    await runSql(runtime, ...script.map((sql) => ({ sql })));
   }
   return { url, admin, tamper };
 }

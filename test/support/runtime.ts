@@ -1,16 +1,15 @@
 // The built Worker on loopback, as `cairn serve` runs it, but from this process. It starts in a fraction of the time.
-// It has no cron, folder lock or printed lines: tests of those, and of signals, use startServer.
+// It has no timer for its cron, no folder lock and no printed lines: tests of those, and of signals, use startServer.
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
-
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { afterAll } from "vitest";
+import { runCron } from "../../src/cli/control.ts";
 import { localSettings } from "../../src/cli/data-folder.ts";
-import { loadMiniflare, migrate, runtimeOptions } from "../../src/cli/runtime.ts";
+import { launch, migrate, runtimeOptions } from "../../src/cli/runtime.ts";
 import { restClient } from "./client.ts";
 import { newFolder, SECRETS } from "./node.ts";
 
-const { Miniflare } = loadMiniflare();
 const D1_FOLDER = "d1/miniflare-D1DatabaseObject";
 const EXPECTED_EVENT = /^\{"level":"error","event":"(witness_failed|notice_failed|log_diverged)"/;
 const running = new Set();
@@ -21,8 +20,8 @@ async function stop(runtime) {
   if (running.delete(runtime)) await runtime.dispose();
 }
 
-async function launch(data, settings) {
-  const runtime = new Miniflare({
+async function start(data, settings) {
+  const runtime = launch({
     ...(await runtimeOptions({ port: 0, data, settings })),
     handleRuntimeStdio(stdout, stderr) {
       stdout.resume();
@@ -36,7 +35,7 @@ async function launch(data, settings) {
 
 async function readMigratedFiles() {
   const data = newFolder();
-  const runtime = await launch(data, {});
+  const runtime = await start(data, {});
   await migrate(runtime);
   await stop(runtime);
   return readdirSync(join(data, D1_FOLDER)).map((name) => [name, readFileSync(join(data, D1_FOLDER, name))]);
@@ -53,12 +52,13 @@ async function addEmptyDatabase(data) {
 export async function startRuntime({ data = newFolder(), env } = {}) {
   const settings = { ...(await localSettings(data)), ...SECRETS, ...env };
   if (!existsSync(join(data, D1_FOLDER))) await addEmptyDatabase(data);
-  const runtime = await launch(data, settings);
+  const runtime = await start(data, settings);
   const url = (await runtime.ready).origin;
   return {
     url,
     data,
     stop: () => stop(runtime),
+    cron: () => runCron(runtime),
     admin: restClient(fetch, url, settings.CAIRN_ADMIN_TOKEN),
     env: { CAIRN_URL: url, CAIRN_TOKEN: settings.CAIRN_ADMIN_TOKEN },
   };

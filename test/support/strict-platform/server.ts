@@ -1,8 +1,8 @@
 // Runs in Node: a real server on loopback, on the strict platform.
 import { createInterface } from "node:readline";
-import { Miniflare } from "miniflare";
 import { afterAll } from "vitest";
-import { migrate, runtimeOptions } from "../../../src/cli/runtime.ts";
+import { runSql } from "../../../src/cli/control.ts";
+import { launch, migrate, runtimeOptions } from "../../../src/cli/runtime.ts";
 import { generateKey } from "../../../src/core/proof/note.ts";
 import { restClient } from "../client.ts";
 import { newFolder, SECRETS } from "../node.ts";
@@ -23,7 +23,7 @@ export async function startStrict({ env, source = CAIRN, overrides } = {}) {
   const settings = { ...SECRETS, CAIRN_ADMIN_TOKEN: TOKEN, CAIRN_SIGNING_KEY: signingKey, ...env };
   const options = await runtimeOptions({ port: 0, data: newFolder(), settings });
   const lines = [];
-  const runtime = new Miniflare({
+  const runtime = launch({
     ...options,
     ...(await bundled(source, import.meta.dirname, options.compatibilityFlags)),
     ...overrides,
@@ -34,7 +34,6 @@ export async function startStrict({ env, source = CAIRN, overrides } = {}) {
   runtimes.push(runtime);
   const { origin: url } = await runtime.ready;
   await migrate(runtime);
-  const db = await runtime.getD1Database("DB");
   const post = async (path, body = {}) =>
     (await fetchOnce(url + path, { method: "POST", body: JSON.stringify(body) })).json();
   return {
@@ -48,6 +47,6 @@ export async function startStrict({ env, source = CAIRN, overrides } = {}) {
     cron: () => post("/strict/cron"),
     logged: (event) => lines.filter((line) => line.includes(`"event":"${event}"`)),
     /** Goes round the limits. */
-    query: async (sql) => (await db.prepare(sql).all()).results,
+    query: async (sql) => (await runSql(runtime, { sql })).results,
   };
 }
