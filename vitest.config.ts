@@ -1,7 +1,9 @@
+import { tmpdir } from "node:os";
 import { cloudflareTest, readD1Migrations } from "@cloudflare/vitest-pool-workers";
 import { defineConfig, type TestProjectInlineConfiguration } from "vitest/config";
 import { declaredOptions } from "./src/cli/runtime.ts";
 import { generateKey } from "./src/core/proof/note.ts";
+import { memoryFolder } from "./test/support/memory-folder.ts";
 import { bundledSource, quietStop } from "./test/support/plugins.ts";
 
 // Keeps wrangler and Miniflare off the network.
@@ -11,6 +13,10 @@ Object.assign(process.env, {
   WRANGLER_HIDE_BANNER: "true",
   CLOUDFLARE_CF_FETCH_ENABLED: "false",
 });
+
+// Miniflare takes its folder from this process's environment, so the tests that need a real disk are given it back.
+const ON_DISK = { env: { TMPDIR: tmpdir() } };
+process.env.TMPDIR = memoryFolder();
 
 const TIMEOUTS = { testTimeout: 60_000, hookTimeout: 60_000 };
 
@@ -73,10 +79,10 @@ export default defineConfig({
       inNode("model", "test/model/*.test.ts", SHARED_PROCESS),
       inWorkerd("worker", "test/worker/*.test.ts"),
       inWorkerd("faults-workerd", "test/faults/storage.test.ts", "test/faults/shared-commits.test.ts"),
-      inNode("faults", "test/faults/{process,restore,strict/*}.test.ts"),
+      inNode("faults", "test/faults/{process,restore,strict/*}.test.ts", ON_DISK),
       inNode("cli", "test/cli/*.test.ts", SHARED_PROCESS),
-      inNode("browser", "test/browser/*.test.ts"),
-      inNode("package", "test/package/*.test.ts"),
+      inNode("browser", "test/browser/*.test.ts", ON_DISK),
+      inNode("package", "test/package/*.test.ts", ON_DISK),
       inNode("vectors", "test/vectors/*.test.ts"),
     ],
   },

@@ -44,7 +44,14 @@ export function bundledSource(): Plugin {
       if (isWatching || !name || id.startsWith("\0")) return undefined;
       bundled ??= bundleSource();
       await bundled;
-      const { metafile } = await build({ ...ESM, entryPoints: [id], packages: "external", metafile: true });
+      const { metafile } = await build({
+        ...ESM,
+        entryPoints: [id],
+        bundle: false,
+        external: [],
+        alias: {},
+        metafile: true,
+      });
       const exports = Object.values(metafile.outputs).flatMap((output) => output.exports);
       return [
         'import { createRequire } from "node:module";',

@@ -10,7 +10,8 @@ beforeEach(async () => {
   for (const level of ["info", "error"]) vi.spyOn(console, level).mockImplementation((line) => logged.push(line));
   await emptyStorage();
   const { caches } = workspaceOf(env);
-  Object.assign(caches, new caches.constructor());
+  // The keys follow from the settings alone.
+  Object.assign(caches, new caches.constructor(), { keys: caches.keys });
   useSettings({});
   logged.length = 0;
 });

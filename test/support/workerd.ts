@@ -36,7 +36,11 @@ export function useSettingsIn(stub, settings) {
 
 /** Calls the entry point itself: the pool's loopback binding gets slower with every request that it carries. */
 export async function fetchWorker(url, init) {
-  return worker.fetch(new Request(url, init), changedEnv ?? env, createExecutionContext());
+  const request = new Request(url, init);
+  // As an HTTP client does. A test that wants a body of unknown length sends a stream.
+  if (typeof init?.body === "string" && !request.headers.has("Content-Length"))
+    request.headers.set("Content-Length", Buffer.byteLength(init.body));
+  return worker.fetch(request, changedEnv ?? env, createExecutionContext());
 }
 
 export const withToken = (token) => restClient(fetchWorker, BASE, token);

@@ -199,7 +199,8 @@ describe("the verdict, in every order of arrival", () => {
     ["an old red job, then a new one", "success", [check(1, "failure", "build"), job(2, 90, "success")]],
     ["an old red pipeline, then a new one", "success", [gitlab("failed"), branch(6, "success")]],
   ])("%s is %s", async (_name, expected, deliveries) => {
-    for (const [position, order] of orders(deliveries).entries()) {
+    // Each order has a commit and a task of its own.
+    const judge = async (order, position) => {
       const [commit, id] = [String(position).padStart(40, "a"), `t${position}`];
       for (const deliver of order) expect(await deliver(commit)).toMatchObject({ http: 200, status: "stored" });
       expect((await taskOn(commit, id)).ci.status).toBe(expected);
@@ -207,7 +208,8 @@ describe("the verdict, in every order of arrival", () => {
       expect((await admin.send("PATCH", `/tasks/${id}`, { status: "DONE" })).status).toBe(
         expected === "success" ? 200 : 409,
       );
-    }
+    };
+    await Promise.all(orders(deliveries).map(judge));
   });
 });
 
