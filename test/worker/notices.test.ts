@@ -2,8 +2,9 @@
 import { runDurableObjectAlarm } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { afterEach, beforeEach, expect, it, vi } from "vitest";
+import { generateKey } from "../../src/core/proof/note.ts";
 import worker from "../../src/worker.ts";
-import { admin, query, tamper, useSettings, useSettingsIn } from "../support/workerd.ts";
+import { admin, logObject, query, tamper, useSettings, useSettingsIn } from "../support/workerd.ts";
 
 const ON = { CAIRN_NOTIFY_URL: "http://127.0.0.1:1/hook" };
 const notifier = () => env.NOTIFIER.getByName("notifier");
@@ -36,6 +37,22 @@ it.each([
   await runCron();
   await runCron();
   expect(posted).toMatchObject([{ type: "damage_found", text: expect.stringContaining(words) }]);
+});
+
+it("tells of a replaced signing key, and then of the damage that it hid", async () => {
+  await admin.task("t");
+  await admin.think("t");
+  await runCron();
+  await tamper("DELETE FROM thought_records; DELETE FROM ledger WHERE idx = 1");
+  const replaced = { ...ON, CAIRN_SIGNING_KEY: (await generateKey("cairn.test/other")).signingKey };
+  for (const settings of [replaced, replaced, ON]) {
+    await useSettingsIn(logObject(), settings);
+    await runCron(settings);
+  }
+  expect(posted).toMatchObject([
+    { type: "damage_found", text: expect.stringContaining("signing key is not the key of its log") },
+    { type: "damage_found", text: expect.stringContaining("disagree at index 1") },
+  ]);
 });
 
 it("replays nothing from a time when notices were off, and pauses for a restore", async () => {

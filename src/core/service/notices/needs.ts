@@ -50,7 +50,8 @@ export async function findTroubles(workspace: Workspace, log: LogView): Promise<
   const add = (type: Need["type"], subject: string, sentence: string): void => {
     troubles.push({ type, subject, occasion: "", sentence });
   };
-  if (log.divergence?.isWrongKey) add("damage_found", "log", "Cairn's signing key is not the key of its log");
+  // A wrong key hides any divergence, which must still be announced once the key is back.
+  if (log.divergence?.isWrongKey) add("damage_found", "key", "Cairn's signing key is not the key of its log");
   else if (log.divergence)
     add("damage_found", "log", `Cairn's database and its signed log disagree at index ${log.divergence.index}`);
   if (log.audit.damaged.length > 0) {
