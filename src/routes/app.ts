@@ -23,10 +23,11 @@ const PUBLIC_CAUSES: Partial<Record<ErrorCode, string>> = {
 /** /health needs no token, so damage is reported without the details, which can name a task. */
 function withoutDetails(error: unknown): unknown {
   if (!(error instanceof Failure && PUBLIC_CAUSES[error.code])) return error;
-  const message = error.fields.wrong_key
+  const { wrong_key } = error.fields;
+  const message = wrong_key
     ? "CAIRN_SIGNING_KEY is not the key of this log. GET /v1/status says what to do."
     : `${PUBLIC_CAUSES[error.code]} GET /v1/status says where.`;
-  return new Failure(error.code, message, {}, 503);
+  return new Failure(error.code, message, wrong_key ? { wrong_key } : {}, 503);
 }
 
 export const app = new Hono<AppEnv>({ strict: false })

@@ -19,6 +19,9 @@ it("blames a replaced signing key, and not the database", async () => {
   }
   expect(await admin.verify()).toMatchObject({ valid: false, problems: [{ message: expect.stringMatching(cause) }] });
 
+  const health = await (await fetchWorker(`${BASE}/health`)).json();
+  expect(health).toMatchObject({ status: 503, code: "ERR_LOG_DIVERGED", wrong_key: true });
+
   const headers = { Cookie: await signIn(admin.token) };
   for (const path of ["/health", "/ui", "/ui/log"]) {
     const text = await (await fetchWorker(BASE + path, { headers })).text();
