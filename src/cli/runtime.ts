@@ -134,6 +134,8 @@ export async function migrate(runtime: Miniflare): Promise<void> {
   for (const name of known.slice(applied.length)) {
     const statements = (await readFile(join(folder, name), "utf8")).split("--> statement-breakpoint");
     const note = { sql: "INSERT INTO d1_migrations (name) VALUES (?)", values: [name] };
-    await runSql(runtime, ...statements.map((sql) => ({ sql })), note);
+    await runSql(runtime, ...statements.map((sql) => ({ sql })), note).catch((error: Error) => {
+      throw new Error(`Migration ${name} failed: ${error.message}`);
+    });
   }
 }
