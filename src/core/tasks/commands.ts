@@ -1,6 +1,6 @@
 // Every write to a task other than a thought. Each reads the task afresh, so no writer holds prose in memory.
 
-import { eq } from "drizzle-orm";
+import { eq, sql } from "drizzle-orm";
 import type { TaskRow } from "../../schema/tables.ts";
 import { projects, tasks } from "../../schema/tables.ts";
 import type { CreateTask, Task } from "../../schema/tasks.ts";
@@ -15,7 +15,7 @@ import { Failure } from "../model/failure.ts";
 import type { Entry } from "../model/registry.ts";
 import { needsTaskInScope } from "../model/scope.ts";
 import { isLive, taskNotFound } from "../model/task.ts";
-import type { Workspace } from "../platform/workspace.ts";
+import { oncePerWorkspace, type Workspace } from "../platform/workspace.ts";
 import { GENESIS_HASH } from "../proof/hash.ts";
 import { requireRevision } from "./conflicts.ts";
 import type { TaskContext, TaskPlan, TaskWrite } from "./context.ts";
@@ -90,18 +90,23 @@ async function planFor(
   return PLANNERS[command.type]({ ...author, ...found, place }, command.input as never);
 }
 
+/** Built once, because Drizzle takes about as long to build a query this wide as D1 does to run it. */
+const taskQuery = oncePerWorkspace(({ db }) =>
+  db
+    .select({ ...FOUND_COLUMNS, ...guessedHeadColumns(sql.placeholder("taskId")), policy: projects })
+    .from(tasks)
+    .leftJoin(projects, eq(projects.id, tasks.project_id))
+    .where(eq(tasks.id, sql.placeholder("taskId")))
+    .prepare(),
+);
+
 export async function planCommand(
   workspace: Workspace,
   heads: Heads,
   { taskId, principal, command }: CommandWrite,
   attempt: Attempt,
 ): Promise<[Decision<Changed>]> {
-  const found = await workspace.db
-    .select({ ...FOUND_COLUMNS, ...guessedHeadColumns(taskId), policy: projects })
-    .from(tasks)
-    .leftJoin(projects, eq(projects.id, tasks.project_id))
-    .where(eq(tasks.id, taskId))
-    .get();
+  const found = await taskQuery(workspace).get({ taskId });
   const { task, subtasks = { open: 0, total: 0 }, nextSeq = 0, tip = GENESIS_HASH } = found ?? {};
   heads.set(taskId, isLive(task) ? { nextSeq, tip, project_id: task.project_id } : undefined);
   try {

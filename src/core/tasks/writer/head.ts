@@ -1,4 +1,4 @@
-import type { SQL } from "drizzle-orm";
+import type { Placeholder, SQL } from "drizzle-orm";
 import { sql } from "drizzle-orm";
 import { GENESIS_HASH } from "../../proof/hash.ts";
 
@@ -17,7 +17,7 @@ export interface Head {
 
 type HeadColumns = { nextSeq: SQL.Aliased<number>; tip: SQL.Aliased<string> };
 
-function columnsWith(taskId: string, tip: SQL): HeadColumns {
+function columnsWith(taskId: string | Placeholder, tip: SQL): HeadColumns {
   return {
     nextSeq: sql<number>`(SELECT coalesce(max(l.task_seq) + 1, 0) FROM ledger l WHERE l.task_id = ${taskId})`.as(
       "nextSeq",
@@ -35,7 +35,7 @@ export function headColumns(taskId: string): HeadColumns {
 }
 
 /** Only to be remembered. It spares a command the walk back over every change since the last thought. */
-export function guessedHeadColumns(taskId: string): HeadColumns {
+export function guessedHeadColumns(taskId: Placeholder): HeadColumns {
   return columnsWith(
     taskId,
     sql`SELECT t.hash FROM thought_records t WHERE t.task_id = ${taskId} ORDER BY t.log_index DESC LIMIT 1`,
