@@ -12,7 +12,8 @@ it("offers the export as a file exactly when one request can carry it", async ()
     ["25", true],
   ]) {
     useSettings({ CAIRN_QUERY_BUDGET });
-    const download = await (await fetchWorker(`${BASE}/ui/log/export`, { headers })).text();
+    const response = await fetchWorker(`${BASE}/ui/log/export`, { headers });
+    const download = new TextDecoder().decode(await response.arrayBuffer());
     expect(download.includes("cairn export")).toBe(!fits);
     for (const text of [download, await admin.get("/export")]) expect(text.includes('{"checkpoint":')).toBe(fits);
   }
