@@ -4,7 +4,7 @@ import { defineConfig, type TestProjectInlineConfiguration } from "vitest/config
 import { declaredOptions } from "./src/cli/runtime.ts";
 import { generateKey } from "./src/core/proof/note.ts";
 import { memoryFolder } from "./test/support/memory-folder.ts";
-import { bundledSource, quietStop } from "./test/support/plugins.ts";
+import { bundledSource, quietStop, TEST_PACKAGES } from "./test/support/plugins.ts";
 
 // Keeps wrangler and Miniflare off the network.
 Object.assign(process.env, {
@@ -19,18 +19,6 @@ const ON_DISK = { env: { TMPDIR: tmpdir() } };
 process.env.TMPDIR = memoryFolder();
 
 const TIMEOUTS = { testTimeout: 60_000, hookTimeout: 60_000 };
-
-// The packages that tests import in workerd. Unbundled, their modules would be fetched one at a time.
-const PREBUNDLE = {
-  enabled: true,
-  include: [
-    "@modelcontextprotocol/client",
-    "fast-check",
-    ...["validation/cfworker", "client/index.js", "client/streamableHttp.js"].map(
-      (path) => `@modelcontextprotocol/sdk/${path}`,
-    ),
-  ],
-};
 
 // Not read through wrangler, which asks the registry for a newer version of itself when it meets a field that it does not know.
 const declared = await declaredOptions();
@@ -60,7 +48,8 @@ function inWorkerd(name: string, ...include: string[]): TestProjectInlineConfigu
       include,
       isolate: false,
       setupFiles: ["test/support/setup.ts"],
-      deps: { optimizer: { ssr: PREBUNDLE } },
+      // For watch mode. Unbundled, their modules would be fetched one at a time.
+      deps: { optimizer: { ssr: { enabled: true, include: TEST_PACKAGES } } },
       ...TIMEOUTS,
     },
   };

@@ -17,7 +17,8 @@ export function restClient(fetcher, base, token) {
   /** For calls that must succeed. */
   const succeed = (method) => async (path, body, headers) => {
     const reply = await send(method, path, body, headers);
-    expect(reply.status, `${method} ${path}: ${JSON.stringify(reply.body).slice(0, 500)}`).toBeLessThan(300);
+    if (reply.status >= 300)
+      expect.fail(`${method} ${path}: ${reply.status} ${JSON.stringify(reply.body).slice(0, 500)}`);
     return reply.body;
   };
   const [get, post, put, patch, remove] = ["GET", "POST", "PUT", "PATCH", "DELETE"].map(succeed);

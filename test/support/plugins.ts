@@ -7,28 +7,49 @@ import { WORKER_BUILD } from "../../scripts/worker-build.ts";
 import { writeWhole } from "../../src/cli/files.ts";
 
 const BUNDLE = resolve("node_modules/.cache/cairn/source.mjs");
-const ESM = { ...WORKER_BUILD, bundle: true, format: "esm", write: false, minify: false } as const;
+const PACKAGE_PREFIX = "\0package:";
 
-/** The path within src of a module of the Worker. */
+/** The packages that tests import in workerd. */
+export const TEST_PACKAGES = [
+  "@modelcontextprotocol/client",
+  "@modelcontextprotocol/sdk/client/index.js",
+  "@modelcontextprotocol/sdk/client/streamableHttp.js",
+  "@modelcontextprotocol/sdk/validation/cfworker",
+  "@cloudflare/workers-oauth-provider",
+  "@cfworker/json-schema",
+  "fast-check",
+];
+
+/** The path from src to a module of the Worker. */
 function sourceName(path: string): string | undefined {
   const name = relative("src", path).replaceAll(sep, "/");
-  return /^(?!\.\.|cli\/).*\.tsx?$/.test(name) ? name : undefined;
+  return /^(?!\.\.|cli\/|\0).*\.tsx?$/.test(name) ? `./${name}` : undefined;
 }
 
-/** One file that exports each module of the Worker under its path. */
+/** One file that exports each module of the Worker, and each of the tests' packages, under its name. */
 async function bundleSource(): Promise<void> {
   const names = (await readdir("src", { recursive: true })).flatMap((path) => sourceName(resolve("src", path)) ?? []);
-  const exported = names.map((name) => `export * as "${name}" from "./${name}";`);
+  const exported = [...names, ...TEST_PACKAGES].map((name) => `export * as "${name}" from "${name}";`);
   // The entry point comes first, so that modules start in the same order as in a deployment.
   const stdin = { contents: ['import "./worker.ts";', ...exported].join("\n"), resolveDir: "src" };
-  const { outputFiles } = await build({ ...ESM, stdin, outfile: BUNDLE, sourcemap: "linked", sourcesContent: false });
+  const { outputFiles } = await build({
+    ...WORKER_BUILD,
+    stdin,
+    bundle: true,
+    format: "esm",
+    minify: false,
+    write: false,
+    outfile: BUNDLE,
+    sourcemap: "linked",
+    sourcesContent: false,
+  });
   await mkdir(dirname(BUNDLE), { recursive: true });
   for (const { path, contents } of outputFiles) await writeWhole(path, contents);
 }
 
 /**
- * Answers each import from src out of one bundle, which workerd loads by itself. Through Vite, the modules arrive
- * one at a time, and each use of an import is a call. Watch mode keeps that way, since it must see each file.
+ * Answers each import from src or of a package out of one bundle, which workerd loads by itself. Through Vite, the
+ * modules arrive one at a time, and each use of an import is a call. Watch mode keeps that way, since it must see each file.
  */
 export function bundledSource(): Plugin {
   let isWatching = false;
@@ -39,24 +60,20 @@ export function bundledSource(): Plugin {
     configureVitest({ vitest }) {
       isWatching = vitest.config.watch;
     },
+    resolveId(name) {
+      return !isWatching && TEST_PACKAGES.includes(name) ? PACKAGE_PREFIX + name : undefined;
+    },
     async load(id) {
-      const name = sourceName(id);
-      if (isWatching || !name || id.startsWith("\0")) return undefined;
+      const name = id.startsWith(PACKAGE_PREFIX) ? id.slice(PACKAGE_PREFIX.length) : sourceName(id);
+      if (isWatching || !name) return undefined;
       bundled ??= bundleSource();
       await bundled;
-      const { metafile } = await build({
-        ...ESM,
-        entryPoints: [id],
-        bundle: false,
-        external: [],
-        alias: {},
-        metafile: true,
-      });
-      const exports = Object.values(metafile.outputs).flatMap((output) => output.exports);
       return [
         'import { createRequire } from "node:module";',
         `const source = createRequire(${JSON.stringify(BUNDLE)})("./${basename(BUNDLE)}")["${name}"];`,
-        ...exports.map((key) => `const _${key} = source.${key}; export { _${key} as ${key} };`),
+        // What Vite makes of `export * from`, which the language allows only for a module's name.
+        "__vite_ssr_exportAll__(source);",
+        "export default source.default;",
       ].join("\n");
     },
   };
