@@ -1,14 +1,18 @@
 import { expect, it } from "vitest";
 import { generateKey } from "../../src/core/proof/note.ts";
 import { signIn } from "../support/sign-in.ts";
-import { admin, BASE, fetchWorker, logObject, useSettings, useSettingsIn } from "../support/workerd.ts";
+import { admin, BASE, fetchWorker, logObject, tamper, useSettings, useSettingsIn } from "../support/workerd.ts";
+
+async function replaceKey() {
+  const settings = { CAIRN_SIGNING_KEY: (await generateKey("cairn.test/other")).signingKey };
+  useSettings(settings);
+  await useSettingsIn(logObject(), settings);
+}
 
 it("blames a replaced signing key, and not the database", async () => {
   await admin.task("t");
   await admin.get("/log/checkpoint");
-  const settings = { CAIRN_SIGNING_KEY: (await generateKey("cairn.test/other")).signingKey };
-  useSettings(settings);
-  await useSettingsIn(logObject(), settings);
+  await replaceKey();
 
   const cause = /^CAIRN_SIGNING_KEY is not the key of this log/;
   for (const path of ["/status", "/export", "/tasks/t/proof"]) {
@@ -28,4 +32,13 @@ it("blames a replaced signing key, and not the database", async () => {
     expect(text, path).toContain("is not the key of this log");
     expect(text, path).not.toContain("disagree");
   }
+});
+
+it("still names damage that was found before the key was replaced", async () => {
+  await admin.task("t");
+  await admin.think("t");
+  await tamper("UPDATE ledger SET entry = json_set(entry, '$.actor', 'x') WHERE idx = 0");
+  expect(await admin.verify()).toMatchObject({ valid: false, first_bad_index: 0 });
+  await replaceKey();
+  expect((await admin.refused("GET", "/status")).message).toContain("already disagreed with the log at index 0");
 });

@@ -4,7 +4,13 @@ import { eq } from "drizzle-orm";
 import { ledger } from "../../schema/tables.ts";
 import { hasMac } from "../platform/keys.ts";
 import type { Workspace } from "../platform/workspace.ts";
-import type { Divergence, LogStore } from "./store.ts";
+import type { Divergence, LogState, LogStore } from "./store.ts";
+
+/** Names damage that was found before, because the restart that follows a new key would adopt it. */
+export function wrongKey({ origin, size, divergence }: LogState): Divergence {
+  const earlier = divergence ? `, and the database already disagreed with the log at index ${divergence.index}` : "";
+  return { index: size, cause: `CAIRN_SIGNING_KEY is not the key of this log (${origin})${earlier}`, isWrongKey: true };
+}
 
 /** One sentence that says what is wrong. */
 export function stateDivergence({ index, cause, isWrongKey }: Divergence): string {

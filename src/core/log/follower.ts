@@ -14,7 +14,7 @@ import { signCheckpoint } from "../proof/checkpoint.ts";
 import { leafHash, TreeBuilder } from "../proof/merkle.ts";
 import { admit } from "./admit.ts";
 import { Adoption } from "./adoption.ts";
-import { findRollback, mismatchAt } from "./divergence.ts";
+import { findRollback, mismatchAt, wrongKey } from "./divergence.ts";
 import { emptyLog } from "./origins.ts";
 import { digestWholeRuns, RUN_LENGTH } from "./runs.ts";
 import { type Divergence, Growth, type LogState, type LogStore } from "./store.ts";
@@ -69,10 +69,7 @@ export class Follower {
   private async readOn(): Promise<LogState> {
     const keys = await this.workspace.keys();
     let state = await this.adoption.settle(this.store.state() ?? (await this.startOver(0, [])));
-    if (state.key !== keys.signer.verifierKey) {
-      const cause = `CAIRN_SIGNING_KEY is not the key of this log (${state.origin})`;
-      return { ...state, divergence: { index: state.size, cause, isWrongKey: true } };
-    }
+    if (state.key !== keys.signer.verifierKey) return { ...state, divergence: wrongKey(state) };
     // A divergence lasts until D1 holds the signed entry again, as it does after the right restore.
     const { divergence } = state;
     const isOfSigned = divergence && divergence.index >= 0 && divergence.index < state.size;
