@@ -135,14 +135,19 @@ function asCliError(error: unknown): CliError {
   return new CliError(syscall ? EXIT.usage : EXIT.unanswered, message);
 }
 
-try {
-  await program.parseAsync();
-} catch (thrown) {
-  if (thrown instanceof CommanderError) process.exitCode = thrown.exitCode === 0 ? 0 : EXIT.usage;
-  else {
-    const { exitCode, message, fields } = asCliError(thrown);
-    if (process.argv.includes("--json")) printLines([JSON.stringify({ error: message, ...fields })]);
-    else printLines([message], process.stderr);
-    process.exitCode = exitCode;
+/** Carries out what process.argv asks. The tests call it again, to spare a process for each run. */
+export async function run(): Promise<void> {
+  try {
+    await program.parseAsync();
+  } catch (thrown) {
+    if (thrown instanceof CommanderError) process.exitCode = thrown.exitCode === 0 ? 0 : EXIT.usage;
+    else {
+      const { exitCode, message, fields } = asCliError(thrown);
+      if (process.argv.includes("--json")) printLines([JSON.stringify({ error: message, ...fields })]);
+      else printLines([message], process.stderr);
+      process.exitCode = exitCode;
+    }
   }
 }
+
+await run();

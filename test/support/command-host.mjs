@@ -1,11 +1,11 @@
-// Runs the built command again and again in one process, so that Node and the command's packages load only once.
-// Each run gets a new copy of dist/cli.js, and its own arguments, environment, folder and standard streams.
+// Runs the built command again and again in one process, so that Node and the command load only once.
+// Each run gets its own arguments, environment, folder and standard streams.
 import { once } from "node:events";
 import { Readable, Writable } from "node:stream";
 import { pathToFileURL } from "node:url";
 
 const [node, , cli] = process.argv;
-let runs = 0;
+let command;
 
 /** Like a standard stream, it stays open when a pipeline into it fails. */
 function newOutput() {
@@ -22,7 +22,9 @@ process.on("message", async ({ args, env, cwd, input }) => {
   Object.assign(process, { argv: [node, cli, ...args], env, exitCode: 0 });
   process.chdir(cwd);
 
-  await import(`${pathToFileURL(cli)}?run=${runs++}`);
+  // Loading the command also runs it.
+  if (command) await command.run();
+  else command = await import(pathToFileURL(cli));
   // The run lasts as long as a process of its own would, so a timer or socket that is left open still shows.
   setImmediate(() => process.channel.unref());
   await once(process, "beforeExit");

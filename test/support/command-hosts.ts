@@ -6,7 +6,7 @@ globalThis.idleCommandHosts ??= [];
 const idle = globalThis.idleCommandHosts;
 
 function startHost() {
-  // Each run is short and has its own copy of the code, so optimising it costs more than it saves.
+  // Each run is short, so optimising the code costs more than it saves.
   const execArgv = ["--no-opt"];
   const options = { env: {}, execArgv, serialization: "advanced", stdio: ["ignore", "inherit", "inherit", "ipc"] };
   return fork(resolve("test/support/command-host.mjs"), [resolve("dist/cli.js")], options);
