@@ -7,6 +7,8 @@ import { WORKER_BUILD } from "./worker-build.ts";
 /** For the stack frames in the Worker's log, which point into minified code. */
 const SOURCE_MAP: BuildOptions = { sourcemap: "external", sourcesContent: false };
 
+const FOR_NODE: BuildOptions = { platform: "node", target: "node20", packages: "external" };
+
 /** Written whole, because a running `npm start` or test may be reading the last build. */
 async function bundle(outfile: string, options: BuildOptions): Promise<void> {
   const { outputFiles } = await build({ ...options, outfile, bundle: true, format: "esm", write: false });
@@ -16,5 +18,6 @@ async function bundle(outfile: string, options: BuildOptions): Promise<void> {
 await mkdir("dist", { recursive: true });
 await Promise.all([
   bundle("dist/worker.js", { ...WORKER_BUILD, ...SOURCE_MAP, entryPoints: ["src/worker.ts"] }),
-  bundle("dist/cli.js", { entryPoints: ["src/cli/main.ts"], platform: "node", target: "node20", packages: "external" }),
+  bundle("dist/cli.js", { ...FOR_NODE, entryPoints: ["src/cli/main.ts"] }),
+  bundle("dist/service.js", { ...FOR_NODE, entryPoints: ["src/cli/service.ts"] }),
 ]);

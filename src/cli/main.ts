@@ -1,19 +1,18 @@
 #!/usr/bin/env node
 import { Argument, Command, CommanderError, Option } from "commander";
 import { version } from "../../package.json";
-import { DamageFound } from "../core/proof/damage.ts";
-import { Unwitnessed } from "../core/proof/unwitnessed.ts";
 import * as field from "../schema/fields.ts";
 import { DEFAULT_PORT } from "./api.ts";
 import { checkGate } from "./ci-gate.ts";
 import { reportCi } from "./ci-report.ts";
 import { DEFAULT_DATA } from "./data-folder.ts";
 import { exportHistory } from "./export.ts";
+import { reportFailure } from "./failure.ts";
 import { listGrants, revokeGrant } from "./grants.ts";
 import { FORMATS, importBacklog } from "./import/import.ts";
 import { keygen } from "./keygen.ts";
 import { command, serverCommand, shaped, urlOption, wholeNumber } from "./options.ts";
-import { CliError, EXIT, printLines } from "./output.ts";
+import { EXIT } from "./output.ts";
 import { restore } from "./restore.ts";
 import { listenAddress } from "./runtime.ts";
 import { serve } from "./serve.ts";
@@ -118,35 +117,13 @@ command(ci, "report", "sign a result with CAIRN_WEBHOOK_SECRET and send it")
   .option("--link <url>", "the page of the run")
   .action(reportCi);
 
-function asCliError(error: unknown): CliError {
-  if (error instanceof CliError) return error;
-  if (error instanceof DamageFound) {
-    const { index, task_id } = error.location;
-    const place = `${index === undefined ? "" : ` at index ${index}`}${task_id === undefined ? "" : `, task ${task_id}`}`;
-    const verdict = error instanceof Unwitnessed ? "NOT WITNESSED" : `BROKEN${place}`;
-    return new CliError(EXIT.broken, `${verdict}: ${error.message}.`, {
-      valid: false,
-      index,
-      task_id,
-      cause: error.message,
-    });
-  }
-  const { message, syscall } = error as NodeJS.ErrnoException;
-  return new CliError(syscall ? EXIT.usage : EXIT.unanswered, message);
-}
-
 /** Carries out what process.argv asks. The tests call it again, to spare a process for each run. */
 export async function run(): Promise<void> {
   try {
     await program.parseAsync();
   } catch (thrown) {
     if (thrown instanceof CommanderError) process.exitCode = thrown.exitCode === 0 ? 0 : EXIT.usage;
-    else {
-      const { exitCode, message, fields } = asCliError(thrown);
-      if (process.argv.includes("--json")) printLines([JSON.stringify({ error: message, ...fields })]);
-      else printLines([message], process.stderr);
-      process.exitCode = exitCode;
-    }
+    else reportFailure(thrown, { json: process.argv.includes("--json") });
   }
 }
 
