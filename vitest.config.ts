@@ -57,6 +57,8 @@ function inWorkerd(name: string, ...include: string[]): TestProjectInlineConfigu
 
 const SHARED_PROCESS = { isolate: false, setupFiles: ["test/support/node-setup.ts"] };
 
+const BUILT = { globalSetup: "test/support/build.ts" };
+
 function inNode(name: string, include: string, options = {}): TestProjectInlineConfiguration {
   return { test: { name, include: [include], ...TIMEOUTS, ...options } };
 }
@@ -68,11 +70,11 @@ export default defineConfig({
       inNode("model", "test/model/*.test.ts", SHARED_PROCESS),
       inWorkerd("worker", "test/worker/*.test.ts"),
       inWorkerd("faults-workerd", "test/faults/storage.test.ts", "test/faults/shared-commits.test.ts"),
-      inNode("faults", "test/faults/{process,restore,strict/*}.test.ts", ON_DISK),
-      inNode("cli", "test/cli/*.test.ts", SHARED_PROCESS),
-      inNode("browser", "test/browser/*.test.ts", ON_DISK),
-      inNode("package", "test/package/*.test.ts", ON_DISK),
-      inNode("vectors", "test/vectors/*.test.ts"),
+      inNode("faults", "test/faults/{process,restore,strict/*}.test.ts", { ...BUILT, ...ON_DISK }),
+      inNode("cli", "test/cli/*.test.ts", { ...BUILT, ...SHARED_PROCESS }),
+      inNode("browser", "test/browser/*.test.ts", { ...BUILT, ...ON_DISK }),
+      inNode("package", "test/package/*.test.ts", { ...BUILT, ...ON_DISK }),
+      inNode("vectors", "test/vectors/*.test.ts", BUILT),
     ],
   },
 });

@@ -12,6 +12,8 @@ import { newFolder, SECRETS } from "./node.ts";
 
 const D1_FOLDER = "d1/miniflare-D1DatabaseObject";
 const EXPECTED_EVENT = /^\{"level":"error","event":"(witness_failed|notice_failed|log_diverged)"/;
+/** The MCP client hangs up when it closes, which workerd reports with a stack. */
+const HANG_UP = /: disconnected: ::write\(.*Broken pipe$/;
 const running = new Set();
 
 afterAll(() => Promise.all([...running].map(stop)));
@@ -26,7 +28,12 @@ async function start(data, settings) {
     handleRuntimeStdio(stdout, stderr) {
       stdout.resume();
       // Tests make witnesses and receivers fail on purpose. Bugs and workerd's own complaints still show.
-      createInterface({ input: stderr }).on("line", (line) => EXPECTED_EVENT.test(line) || console.error(line));
+      let previous = "";
+      createInterface({ input: stderr }).on("line", (line) => {
+        const isHangUp = HANG_UP.test(line.startsWith("stack: ") ? previous : line);
+        if (!isHangUp && !EXPECTED_EVENT.test(line)) console.error(line);
+        previous = line;
+      });
     },
   });
   running.add(runtime);
