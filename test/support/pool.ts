@@ -8,6 +8,9 @@ const standIns = createRequire("/")("__VITEST_POOL_WORKERS_USER_OBJECT");
 /** The ids of the objects that have started, with their class's name. Whoever reads it clears it. */
 export const started = new Map();
 
+/** The `env` that objects are given is not the one that tests import, so it has a workspace of its own. */
+export const objectEnvs = new Set();
+
 for (const [name, StandIn] of Object.entries(standIns)) {
   const { prototype } = StandIn;
   const RealClass = Reflect.get(main, name);
@@ -19,6 +22,7 @@ for (const [name, StandIn] of Object.entries(standIns)) {
   prototype[ensureInstance] = async function () {
     if (!instances.has(this)) {
       started.set(String(this.ctx.id), name);
+      objectEnvs.add(this.env);
       StandIn.prototype = prototype;
       instances.set(this, new RealClass(this.ctx, this.env));
       // Lets the constructor's own blockConcurrencyWhile end first.

@@ -3,15 +3,18 @@ import { runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { afterEach, beforeEach, vi } from "vitest";
 import { workspaceOf } from "../../src/core/platform/workspace.ts";
+import { objectEnvs } from "./pool.ts";
 import { emptyStorage } from "./storage.ts";
 import { logged, logObject, useSettings } from "./workerd.ts";
 
 beforeEach(async () => {
   for (const level of ["info", "error"]) vi.spyOn(console, level).mockImplementation((line) => logged.push(line));
   await emptyStorage();
-  const { caches } = workspaceOf(env);
-  // The keys follow from the settings alone.
-  Object.assign(caches, new caches.constructor(), { keys: caches.keys });
+  for (const { caches } of [env, ...objectEnvs].map(workspaceOf)) {
+    // The keys follow from the settings alone.
+    Object.assign(caches, new caches.constructor(), { keys: caches.keys });
+  }
+  objectEnvs.clear();
   useSettings({});
   logged.length = 0;
 });

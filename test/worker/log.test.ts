@@ -38,7 +38,6 @@ describe("the log", () => {
   });
 
   it("catches up by itself after a write, and after one that did not wake it", async () => {
-    await sleep(1100);
     // Another isolate's wake-up sets the alarm, which then fires between this isolate's two writes.
     await logObject().wake();
     await sleep(700);
