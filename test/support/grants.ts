@@ -1,7 +1,6 @@
 // What the tests of sign-ins and OAuth grants have in common.
 import { createScheduledController } from "cloudflare:test";
 import { env } from "cloudflare:workers";
-import { vi } from "vitest";
 import worker from "../../src/worker.ts";
 import { admin, BASE } from "./workerd.ts";
 
@@ -9,11 +8,6 @@ export const MINUTE = 60_000;
 export const DAY = 24 * 60 * MINUTE;
 export const listed = async (client = admin) => (await client.get("/grants")).grants;
 export const runCron = () => worker.scheduled(createScheduledController(), env);
-
-export function skip(ms) {
-  const now = Date.now() + ms;
-  vi.useFakeTimers({ toFake: ["Date"], now });
-}
 
 /** Another `env` has caches of its own, as another isolate has. Runs requests there. */
 export function newIsolate() {

@@ -1,6 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { CATALOGUE } from "../../src/core/service/catalogue.ts";
 import { sleep } from "../support/client.ts";
+import { skip, stopClock } from "../support/clock.ts";
 import { canonical, sha256 } from "../support/reference.ts";
 import { admin, BASE, connectMcp, fetchWorker, query, tamper, useSettings, withToken } from "../support/workerd.ts";
 
@@ -96,10 +97,11 @@ describe("tokens and roles", () => {
   });
 
   it("ends a token at its expiry", async () => {
+    stopClock();
     const expires_at = new Date(Date.now() + 2000).toISOString();
     const agent = withToken((await admin.post("/tokens", { name: "brief", role: "agent", expires_at })).token);
     await agent.get("/ping");
-    await sleep(Date.parse(expires_at) - Date.now() + 20);
+    skip(2020);
     expect((await agent.refused("GET", "/ping")).message).toContain("expired");
     expect((await admin.refused("POST", "/tokens", { name: "late", role: "agent", expires_at })).message).toContain(
       "past",

@@ -3,7 +3,16 @@ import { env } from "cloudflare:workers";
 import { describe, expect, it } from "vitest";
 import { inParallel, sleep, times } from "../support/client.ts";
 import { connectClient } from "../support/sign-in.ts";
-import { admin, connectMcp, dispatcher, interceptD1, query, useSettings, useSettingsIn } from "../support/workerd.ts";
+import {
+  admin,
+  connectMcp,
+  dispatcher,
+  interceptD1,
+  ledgerSize,
+  query,
+  useSettings,
+  useSettingsIn,
+} from "../support/workerd.ts";
 
 const room = () => env.WAITING_ROOM.getByName("waiting room");
 const seated = (count) =>
@@ -88,6 +97,7 @@ describe("activity", () => {
   });
 });
 
+// The time limits are under 25 seconds, after which a waiter that nobody woke looks again anyway.
 describe("a waiter", () => {
   it("is woken by the commit that it waits for, and asks D1 nothing until then", async () => {
     await admin.task("t", { status: "CANCELLED" });
@@ -113,7 +123,7 @@ describe("a waiter", () => {
     expect(await claim).toMatchObject({ task: { id: "u" } });
     const repeat = await admin.post("/claims", { wait_seconds: 25, idempotency_key: "k" });
     expect(repeat.claim).toEqual((await claim).claim);
-  }, 15_000);
+  }, 24_000);
 
   it("gets a task whose lease or wait runs out, and otherwise nothing", async () => {
     await admin.task("leased");
@@ -121,11 +131,24 @@ describe("a waiter", () => {
     await admin.post("/claims", { id: "leased", lease_seconds: 2 });
     await admin.remove("/tasks/parked/claim", { wait_until: "2999-01-01T00:00:00Z" });
     const claims = inParallel(2, () => admin.post("/claims", { wait_seconds: 25 }));
-    const empty = [admin.post("/claims", { wait_seconds: 1, label: "x" }), activity({ kind: "ci", wait_seconds: 1 })];
-    await admin.remove("/tasks/parked/claim", { wait_until: new Date(Date.now() + 2500).toISOString() });
-    expect(await Promise.all(empty)).toMatchObject([{ task: null }, { entries: [], next_cursor: "c4" }]);
+    const empty = admin.post("/claims", { wait_seconds: 1, label: "x" });
+    let shortened;
+    // Commits once the feed has begun to wait, and before its second is over.
+    const wait = async (waiter) => {
+      shortened ??= admin.remove("/tasks/parked/claim", { wait_until: new Date(Date.now() + 2500).toISOString() });
+      await shortened;
+      return room().wait(waiter);
+    };
+    useSettings({ WAITING_ROOM: { getByName: () => ({ wait, wake: () => room().wake() }) } });
+    const feed = await activity({ kind: "ci", wait_seconds: 1 });
+    // On a slow machine the claims may have added their entries by now.
+    const cursors = times(await ledgerSize(), (index) => `c${index}`).slice(4);
+    expect([await empty, feed]).toMatchObject([
+      { task: null },
+      { entries: [], next_cursor: expect.toBeOneOf(cursors) },
+    ]);
     expect((await claims).map(({ task }) => task.id).sort()).toEqual(["leased", "parked"]);
-  }, 15_000);
+  }, 24_000);
 
   it("gets nothing once its token is revoked, by whatever door it came", async () => {
     const agent = await admin.as("agent");

@@ -3,6 +3,7 @@ import { abortAllDurableObjects, runDurableObjectAlarm, runInDurableObject } fro
 import { env } from "cloudflare:workers";
 import { beforeEach, describe, expect, it } from "vitest";
 import { inParallel, times } from "../support/client.ts";
+import { stopClock } from "../support/clock.ts";
 import { webhookClient } from "../support/webhooks.ts";
 import {
   admin,
@@ -119,10 +120,11 @@ describe("trips and rows", () => {
 
   it("looks a busy token up once, not on every call", async () => {
     const fresh = await admin.as("agent", "fresh");
+    stopClock();
     const { statements } = await meter(async () => {
       for (let turn = 0; turn < 20; turn++) await fresh.get("/ping");
     });
-    expect(statements.filter(({ sql }) => sql.includes('from "tokens"')).length).toBeOneOf([1, 2]);
+    expect(statements.filter(({ sql }) => sql.includes('from "tokens"'))).toHaveLength(1);
   });
 
   it.each([

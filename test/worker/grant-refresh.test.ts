@@ -1,7 +1,8 @@
 import { env } from "cloudflare:workers";
 import { afterEach, describe, expect, it, vi } from "vitest";
 import { inParallel } from "../support/client.ts";
-import { DAY, MINUTE, skip } from "../support/grants.ts";
+import { skip } from "../support/clock.ts";
+import { DAY, MINUTE } from "../support/grants.ts";
 import { connectClient, mcpStatus, postForm, refresh, register } from "../support/sign-in.ts";
 import { admin, BASE, useSettings } from "../support/workerd.ts";
 

@@ -6,7 +6,8 @@ import { invoke } from "../../src/core/operation/operation.ts";
 import { workspaceOf } from "../../src/core/platform/workspace.ts";
 import { generateKey } from "../../src/core/proof/note.ts";
 import { inParallel } from "../support/client.ts";
-import { DAY, listed, MINUTE, newIsolate, runCron, skip } from "../support/grants.ts";
+import { skip } from "../support/clock.ts";
+import { DAY, listed, MINUTE, newIsolate, runCron } from "../support/grants.ts";
 import {
   connectClient,
   exchange,

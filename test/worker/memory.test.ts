@@ -60,17 +60,19 @@ it("takes memory back from a large body that stalls, and lets a small one pause"
     const body = ReadableStream.from(
       (async function* () {
         yield new TextEncoder().encode(`{"title": "T"${" ".repeat(padding)}`);
-        await pause;
+        await pause();
         yield new TextEncoder().encode("}");
       })(),
     );
     const headers = { Authorization: `Bearer ${admin.token}` };
     return fetchWorker(`${BASE}/v1/tasks`, { method: "POST", body, headers });
   };
-  const stalled = await sendWithPause(100_000, sleep(300));
+  const answered = Promise.withResolvers();
+  const stalled = await sendWithPause(100_000, () => answered.promise);
+  answered.resolve();
   expect(await stalled.json()).toMatchObject({ status: 503, retryable: true });
   (await reserveMemory(ALL)).release();
-  expect([(await sendWithPause(100, sleep(300))).status, await ledgerSize()]).toEqual([201, 1]);
+  expect([(await sendWithPause(100, () => sleep(300))).status, await ledgerSize()]).toEqual([201, 1]);
 });
 
 it("refuses one that has waited too long, and takes back a share that was never returned", async () => {

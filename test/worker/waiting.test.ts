@@ -3,6 +3,7 @@ import { env } from "cloudflare:workers";
 import { beforeEach, describe, expect, it } from "vitest";
 import worker from "../../src/worker.ts";
 import { sleep } from "../support/client.ts";
+import { skip, stopClock } from "../support/clock.ts";
 import { COMMIT, ci, expectValid, finish, ids, inSeconds, nextUp, OTHER_COMMIT } from "../support/fleet.ts";
 import { admin, connectMcp, holdCommit, taskObject, useSettings, useSettingsIn } from "../support/workerd.ts";
 
@@ -50,10 +51,11 @@ describe("a wait", () => {
     [{}, "time"],
     [{ wait_for: "ci" }, "ci"],
   ])("with %j ends when its time passes", async (wait, kind) => {
+    stopClock();
     const until = inSeconds(2);
     expect((await park({ ...wait, wait_until: until })).waiting).toMatchObject({ for: kind, until });
     expect(await nextUp()).toBeUndefined();
-    await sleep(Date.parse(until) - Date.now() + 20);
+    skip(2020);
     await expectValid();
     expect([await waiting(), await nextUp()]).toEqual([null, "t"]);
   });
