@@ -47,13 +47,15 @@ async function bundleSource(): Promise<void> {
   for (const { path, contents } of outputFiles) await writeWhole(path, contents);
 }
 
+/** One for all projects, which would otherwise write the same file at the same time. */
+let bundled: Promise<void> | undefined;
+
 /**
  * Answers each import from src or of a package out of one bundle, which workerd loads by itself. Through Vite, the
  * modules arrive one at a time, and each use of an import is a call. Watch mode keeps that way, since it must see each file.
  */
 export function bundledSource(): Plugin {
   let isWatching = false;
-  let bundled: Promise<void> | undefined;
   return {
     name: "cairn:bundled-source",
     enforce: "pre",
