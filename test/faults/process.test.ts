@@ -56,6 +56,11 @@ describe("kill -9", () => {
   });
 });
 
+it.each(["SIGINT", "SIGTERM"])("ends with 0 when %s reaches all its processes, as Ctrl-C does", async (signal) => {
+  // The processes race, so one round could pass by luck.
+  for (let round = 0; round < 4; round++) expect(await (await startServer()).stop(signal)).toBe(0);
+});
+
 const serveOn = (data) => cairn(["serve", "--port", "0", "--data", data]);
 
 describe("a second server on one folder", () => {

@@ -72,7 +72,7 @@ export async function startServer({ data = newFolder(), port = 0, env, command =
   });
   const stop = async (signal = "SIGTERM", pid = -child.pid) => {
     if (isRunning) process.kill(pid, signal);
-    await closed;
+    return (await closed)[0];
   };
   servers.push({ stop });
   const url = await new Promise((started, failed) => {
