@@ -6,11 +6,12 @@ import type { Workspace } from "../platform/workspace.ts";
 import type { Change, Commit } from "./commit.ts";
 import { commitNow } from "./commit.ts";
 
-// Sizes count UTF-16 units.
-const MAX_BATCH_SIZE = 2_000_000;
+/**
+ * In UTF-16 units. Larger batches are no faster, and hold D1 for longer. A write that is larger by itself waits
+ * in a line of its own, so that small writes don't wait behind it.
+ */
+const MAX_BATCH_SIZE = 500_000;
 const MAX_BATCH_STATEMENTS = 200;
-/** Anything larger waits in a line of its own, so that small writes don't wait behind it. */
-const BULKY_SIZE = 500_000;
 /** While writers compete, a moment's wait lets more of them share a commit. A lone writer never waits. */
 const GATHER_MS = 1;
 const MAX_GATHER_ROUNDS = 4;
@@ -101,6 +102,7 @@ export class Committer {
       const size = sum(changes, sizeOf);
       // A change with a guard or a row also needs its own two inserts, for entry and receipt.
       const statements = sum(changes, ({ guards = [], rows = [] }) => (guards.length + rows.length) * 3);
-      (size > BULKY_SIZE ? this.bulky : this.ordinary).add({ workspace, changes, size, statements, resolve, reject });
+      const line = size > MAX_BATCH_SIZE ? this.bulky : this.ordinary;
+      line.add({ workspace, changes, size, statements, resolve, reject });
     });
 }

@@ -40,11 +40,14 @@ function meansUnset(optional: z.ZodOptional, value: unknown): boolean {
 function normaliseFields(schema: z.ZodObject, sent: JsonObject): JsonObject {
   const { blanksAreUnsetBeside: marker } = spelling.get(schema) ?? {};
   const dropsBlanks = marker !== undefined && Object.hasOwn(sent, marker);
-  const fields = Object.entries(sent).flatMap(([name, field]): [string, unknown][] => {
-    if (!Object.hasOwn(schema.shape, name)) return CLIENTS_OWN_FIELDS.includes(name) ? [] : [[name, field]];
-    const value = normalise(schema.shape[name], field);
-    return value === undefined || (dropsBlanks && isBlank(value)) ? [] : [[name, value]];
-  });
+  const { shape } = schema;
+  const fields: [string, unknown][] = [];
+  for (const [name, field] of Object.entries(sent)) {
+    if (Object.hasOwn(shape, name)) {
+      const value = normalise(shape[name], field);
+      if (value !== undefined && !(dropsBlanks && isBlank(value))) fields.push([name, value]);
+    } else if (!CLIENTS_OWN_FIELDS.includes(name)) fields.push([name, field]);
+  }
   return Object.fromEntries(fields);
 }
 
@@ -59,7 +62,8 @@ function normalise(schema: z.core.$ZodType, sent: unknown): unknown {
   if (def.type === "string")
     return Number.isSafeInteger(sent) && spelling.get(schema)?.takesInteger ? String(sent) : sent;
   if (def.type === "enum") {
-    const wanted = typeof sent === "string" ? sent.trim().toLowerCase() : undefined;
+    if (typeof sent !== "string" || Object.hasOwn(def.entries, sent)) return sent;
+    const wanted = sent.trim().toLowerCase();
     return Object.values(def.entries).find((option) => String(option).toLowerCase() === wanted) ?? sent;
   }
 

@@ -11,6 +11,9 @@ export function shapeGuard(): (bytes: Uint8Array) => void {
   let [depth, containers, inString, escaped] = [0, 0, false, false];
   return (bytes) => {
     for (let position = 0; position < bytes.length; position++) {
+      // Most of a body is plain text in strings, which this passes over without touching the state.
+      if (inString && !escaped)
+        while (position < bytes.length - 1 && bytes[position] !== QUOTE && bytes[position] !== BACKSLASH) position++;
       const byte = bytes[position];
       if (escaped) escaped = false;
       else if (byte === QUOTE) inString = !inString;

@@ -23,13 +23,10 @@ async function appendThoughts(call: Call, task_id: string, sent: shape.NewThough
   }
   return links.map((link, position) => {
     const thought = thoughts[position] as (typeof thoughts)[number];
-    return {
-      ...ownFields(task_id, actor, thought),
-      content: thought.content,
-      ...withoutEmpty({ supersedes: thought.supersedes }),
-      ...link,
-      log_index: firstIndex + position,
-    };
+    const { content, supersedes } = thought;
+    // Not spread into a new object, because a batch does this hundreds of times.
+    const record = Object.assign(ownFields(task_id, actor, thought), { content }, supersedes && { supersedes });
+    return Object.assign(record, link, { log_index: firstIndex + position });
   });
 }
 
