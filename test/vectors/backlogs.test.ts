@@ -1,5 +1,5 @@
 // Parts of real backlogs. CAIRN_VECTORS names a folder with a copy: see docs/development.md.
-import { join } from "node:path";
+import { resolve } from "node:path";
 import { beforeAll, expect, it } from "vitest";
 import { imported, logSize } from "../support/backlogs.ts";
 import { startServer } from "../support/node.ts";
@@ -18,7 +18,8 @@ it.each([
   ["taskmaster", "taskmaster", { created: 30, closed: 11 }, "23.4", { parent_id: "23", depends_on: ["23.2", "23.3"] }],
   ["backlog", "backlogmd", { created: 17, closed: 12 }, "BACK-4.3", { parent_id: "BACK-4", depends_on: ["BACK-4.2"] }],
 ])("imports the %s sample, once", async (format, name, counts, id, fields) => {
-  const path = join(folder, "backlogs", name);
+  // Absolute, because the command runs in another folder.
+  const path = resolve(folder, "backlogs", name);
   const report = await imported(server, format, path, format);
   expect(report).toMatchObject(counts);
   expect(report.stored[id]).toMatchObject(fields);
