@@ -23,7 +23,7 @@ export const TEST_PACKAGES = [
 /** The path from src to a module of the Worker. */
 function sourceName(path: string): string | undefined {
   const name = relative("src", path).replaceAll(sep, "/");
-  return /^(?!\.\.|cli\/|\0).*\.tsx?$/.test(name) ? `./${name}` : undefined;
+  return /^(?!\.\.|cli\/).*\.tsx?$/.test(name) ? `./${name}` : undefined;
 }
 
 /** One file that exports each module of the Worker, and each of the tests' packages, under its name. */

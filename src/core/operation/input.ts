@@ -62,8 +62,7 @@ function normalise(schema: z.core.$ZodType, sent: unknown): unknown {
   if (def.type === "string")
     return Number.isSafeInteger(sent) && spelling.get(schema)?.takesInteger ? String(sent) : sent;
   if (def.type === "enum") {
-    if (typeof sent !== "string" || Object.hasOwn(def.entries, sent)) return sent;
-    const wanted = sent.trim().toLowerCase();
+    const wanted = typeof sent === "string" ? sent.trim().toLowerCase() : undefined;
     return Object.values(def.entries).find((option) => String(option).toLowerCase() === wanted) ?? sent;
   }
 

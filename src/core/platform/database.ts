@@ -7,9 +7,6 @@ import type { Workspace } from "./workspace.ts";
 // D1 refuses a value over 2 MB. A UTF-16 unit is at most 3 bytes of UTF-8, so this keeps each under 1 MB.
 const MAX_BOUND_UNITS = 333_000;
 
-/** As many ledger entries as usually fit. A pack that proves too long is halved. */
-const PACK_VALUES = 400;
-
 const dialect = new SQLiteAsyncDialect();
 
 export function statement({ d1 }: Workspace, query: SQLWrapper): D1PreparedStatement {
@@ -36,13 +33,17 @@ export function among(column: SQLWrapper, values: readonly (string | number)[]):
 }
 
 /** Packs values into JSON arrays for `json_each`, which inserts many rows twice as fast as a statement each. */
-export function packValues(values: unknown[], most = PACK_VALUES): string[] {
-  const packs: string[] = [];
-  for (let start = 0; start < values.length; start += most) {
-    const some = values.slice(start, start + most);
-    const pack = JSON.stringify(some);
-    const fits = pack.length < MAX_BOUND_UNITS || some.length === 1;
-    packs.push(...(fits ? [pack] : packValues(some, Math.ceil(some.length / 2))));
+export function packValues(values: unknown[]): string[] {
+  const packs: { items: string[]; units: number }[] = [];
+  for (const value of values) {
+    const item = JSON.stringify(value);
+    const pack = packs.at(-1);
+    if (pack && pack.units + item.length < MAX_BOUND_UNITS) {
+      pack.items.push(item);
+      pack.units += item.length + 1;
+    } else {
+      packs.push({ items: [item], units: item.length });
+    }
   }
-  return packs;
+  return packs.map(({ items }) => `[${items.join()}]`);
 }
