@@ -6,7 +6,6 @@ import { type Bytes, concat } from "../core/proof/hash.ts";
 import { LIMITS } from "../schema/vocabulary.ts";
 import type { AppContext, AppEnv } from "./context.ts";
 
-const SMALL_BYTES = 16 * 1024;
 /** A larger body waits its turn for memory. Nobody without a token can make Cairn hold one, and so hold up the line. */
 export const ANONYMOUS_BYTES = 64 * 1024;
 
@@ -45,7 +44,7 @@ export const finishBody: MiddlewareHandler<AppEnv> = async (c, next) => {
   await next().finally(() => c.get("bodyMemory")?.release());
   const declared = declaredLength(c.req.raw);
   // A small body is read whole or not at all.
-  if (declared <= SMALL_BYTES && c.req.raw.bodyUsed) return;
+  if (declared <= ANONYMOUS_BYTES && c.req.raw.bodyUsed) return;
   const { body } = c.req.raw;
   if (!body || body.locked || declared > DISCARD.bytes) return;
   // A body that is too large already, and gives no length, may have no end.
@@ -69,7 +68,7 @@ export async function streamBody(c: AppContext, limit: number, take: (chunk: Byt
   const declared = declaredLength(request);
   if (declared > limit) throw tooLarge();
   // Most bodies are small, and reading one whole costs a fraction of streaming it.
-  if (declared <= SMALL_BYTES) {
+  if (declared <= ANONYMOUS_BYTES) {
     await take(new Uint8Array(await request.arrayBuffer().catch(brokeOff)));
     return;
   }

@@ -119,6 +119,20 @@ describe("thoughts", () => {
     expect(await admin.verify()).toMatchObject({ valid: true, record_count: 500 });
   });
 
+  it("keeps each entry of a batch whole, whatever the width of its characters", async () => {
+    await admin.task("t");
+    const awkward = ["é", "€".repeat(200), "😀".repeat(200), "a\0b", "\ufeffa", '"\\', "a\u2028\u007f\n", "plain"];
+    const random = fc.sample(fc.string({ unit: "binary", maxLength: 100 }), { seed: 11, numRuns: 50 });
+    const labels = [...awkward, ...random.map((sample) => `x${sample}`)];
+    // So many long entries take more than one statement.
+    const agents = times(500, (position) => (position < 200 ? labels[position % labels.length] : awkward[2]));
+    const records = agents.map((agent_id) => ({ type: "plan", content: agent_id, agent_id }));
+    const { records: written } = await admin.post("/tasks/t/thoughts/batch", { records });
+    expect(written.map(({ agent_id }) => agent_id)).toEqual(agents);
+    expect(await admin.records()).toEqual(written);
+    expect(await admin.verify()).toMatchObject({ valid: true, record_count: 500 });
+  });
+
   it("filters and pages in insertion order", async () => {
     await Promise.all([admin.task("a"), admin.task("b")]);
     const first = await admin.think("a", "1", { agent_id: "x" });

@@ -1,6 +1,4 @@
 import type { Prose } from "../model/kind.ts";
-import { mac } from "../platform/keys.ts";
-import type { Workspace } from "../platform/workspace.ts";
 import { canonicalJson, randomHex, sha256Hex } from "../proof/hash.ts";
 
 /** An entry that is ready to be stored, and lacks only its index. */
@@ -11,14 +9,6 @@ export interface Draft {
   detail?: string;
   /** For a thought: what goes into its record. */
   content?: string;
-}
-
-export async function toDraft(
-  workspace: Workspace,
-  text: string,
-  beside: Pick<Draft, "detail" | "content">,
-): Promise<Draft> {
-  return { text, mac: await mac(await workspace.keys(), "ledger", text), ...beside };
 }
 
 /** Prose goes in a salted detail, which the entry binds by its hash. */

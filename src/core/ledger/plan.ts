@@ -5,11 +5,12 @@ import { RULES } from "../model/kind.ts";
 import type { EntryFields, EntryOf, KindName, StateOf } from "../model/registry.ts";
 import { fold, judge, subjectOf } from "../model/registry.ts";
 import type { Principal } from "../model/roles.ts";
+import { mac } from "../platform/keys.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { canonicalJson } from "../proof/hash.ts";
 import { ENTRY_VERSION } from "../proof/line.ts";
 import type { Draft } from "./draft.ts";
-import { bindProse, toDraft } from "./draft.ts";
+import { bindProse } from "./draft.ts";
 import { saveRow, UNPLACED } from "./rows.ts";
 
 /** All that one write would store. It was judged on what D1 held a moment ago. */
@@ -56,10 +57,11 @@ export async function planEntry<Name extends KindName>(
   const anyEntry = entry as unknown as EntryOf<KindName>;
   enforce(judge(before, anyEntry, { ...facts, principal }));
   const after = fold(before, anyEntry, { index: UNPLACED, prose });
+  const text = canonicalJson(entry);
   return {
     guards,
     despite,
-    drafts: [await toDraft(workspace, canonicalJson(entry), { detail })],
+    drafts: [{ text, mac: await mac(await workspace.keys(), "ledger", text), detail }],
     rows: [...saveRow(workspace, subjectOf(anyEntry).subject, before, after), ...rows],
     result: { entry, after },
   };

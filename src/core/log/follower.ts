@@ -5,7 +5,7 @@ import { ciShortlists, type ledger, writePermit } from "../../schema/tables.ts";
 import { IS_RESTORING } from "../ledger/restoring.ts";
 import { LAST_INDEX } from "../ledger/rows.ts";
 import { unavailable } from "../model/failure.ts";
-import { select } from "../platform/database.ts";
+import { statement } from "../platform/database.ts";
 import type { Keys } from "../platform/keys.ts";
 import { mac } from "../platform/keys.ts";
 import { logEvent } from "../platform/logging.ts";
@@ -111,12 +111,12 @@ export class Follower {
   }
 
   /** Any row below index 0 comes first. There should be none. */
-  private readRows(from: number, limit = PAGE_ROWS): Promise<Row[]> {
-    return select<Row>(
-      this.workspace,
-      sql`SELECT idx, entry, mac FROM ledger WHERE idx < 0
-        UNION ALL SELECT idx, entry, mac FROM ledger WHERE idx >= ${from} ORDER BY idx LIMIT ${limit}`,
-    );
+  private async readRows(from: number, limit = PAGE_ROWS): Promise<Row[]> {
+    const query = sql`SELECT idx, entry, mac FROM ledger WHERE idx < 0
+      UNION ALL SELECT idx, entry, mac FROM ledger WHERE idx >= ${from} ORDER BY idx LIMIT ${limit}`;
+    // The log reads every entry, and D1's own way of making objects of rows is slower.
+    const rows = await statement(this.workspace, query).raw<[number, string, string]>();
+    return rows.map(([idx, entry, mac]) => ({ idx, entry, mac }));
   }
 
   private record(state: LogState, divergence: Divergence | null, growth?: Growth): LogState {

@@ -32,18 +32,24 @@ export function among(column: SQLWrapper, values: readonly (string | number)[]):
   return sql`${column} IN (SELECT value FROM json_each(${JSON.stringify(values)}))`;
 }
 
+/** Divides items among statements, so that each can bind its share as one value. `unitsOf` is in UTF-16 units. */
+export function inPacks<Item>(items: Item[], unitsOf: (item: Item) => number): Item[][] {
+  const packs: Item[][] = [];
+  let units = Infinity;
+  for (const item of items) {
+    const own = unitsOf(item);
+    units += own;
+    if (units >= MAX_BOUND_UNITS) {
+      packs.push([]);
+      units = own;
+    }
+    packs.at(-1)?.push(item);
+  }
+  return packs;
+}
+
 /** Packs values into JSON arrays for `json_each`, which inserts many rows twice as fast as a statement each. */
 export function packValues(values: unknown[]): string[] {
-  const packs: { items: string[]; units: number }[] = [];
-  for (const value of values) {
-    const item = JSON.stringify(value);
-    const pack = packs.at(-1);
-    if (pack && pack.units + item.length < MAX_BOUND_UNITS) {
-      pack.items.push(item);
-      pack.units += item.length + 1;
-    } else {
-      packs.push({ items: [item], units: item.length });
-    }
-  }
-  return packs.map(({ items }) => `[${items.join()}]`);
+  const items = values.map((value) => JSON.stringify(value));
+  return inPacks(items, (item) => item.length + 1).map((pack) => `[${pack.join()}]`);
 }

@@ -5,7 +5,6 @@ import type { TaskRow } from "../../schema/tables.ts";
 import { sessions, tasks, thoughtRecords, tokens } from "../../schema/tables.ts";
 import type { NewThought, ThoughtRecord } from "../../schema/trail.ts";
 import type { Draft } from "../ledger/draft.ts";
-import { toDraft } from "../ledger/draft.ts";
 import type { Planned } from "../ledger/plan.ts";
 import type { Attempt, Decision } from "../ledger/write.ts";
 import type { Breach } from "../model/breach.ts";
@@ -20,6 +19,7 @@ import type { Principal } from "../model/roles.ts";
 import { isInScope, needsTaskInScope } from "../model/scope.ts";
 import { isLive } from "../model/task.ts";
 import { among } from "../platform/database.ts";
+import { mac } from "../platform/keys.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { recordHash } from "../proof/hash.ts";
 import { ENTRY_VERSION } from "../proof/line.ts";
@@ -120,6 +120,7 @@ async function chain(
   read?: Read,
 ): Promise<Planned<Chained>> {
   const [drafts, links]: [Draft[], Link[]] = [[], []];
+  const keys = await workspace.keys();
   let { nextSeq, tip: prev_hash } = head;
   for (const thought of append.thoughts) {
     const { id, type, task_id, agent_id, actor, session_id } = ownFields(
@@ -148,7 +149,8 @@ async function chain(
       type,
       v: ENTRY_VERSION,
     };
-    drafts.push(await toDraft(workspace, JSON.stringify(entry), { content }));
+    const text = JSON.stringify(entry);
+    drafts.push({ text, mac: await mac(keys, "ledger", text), content });
     links.push({ timestamp, prev_hash, hash });
     prev_hash = hash;
   }
