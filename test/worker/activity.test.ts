@@ -3,16 +3,7 @@ import { env } from "cloudflare:workers";
 import { describe, expect, it } from "vitest";
 import { inParallel, sleep, times } from "../support/client.ts";
 import { connectClient } from "../support/sign-in.ts";
-import {
-  admin,
-  connectMcp,
-  dispatcher,
-  interceptD1,
-  ledgerSize,
-  query,
-  useSettings,
-  useSettingsIn,
-} from "../support/workerd.ts";
+import { admin, connectMcp, dispatcher, interceptD1, query, useSettings, useSettingsIn } from "../support/workerd.ts";
 
 const room = () => env.WAITING_ROOM.getByName("waiting room");
 const seated = (count) =>
@@ -132,23 +123,23 @@ describe("a waiter", () => {
     await admin.remove("/tasks/parked/claim", { wait_until: "2999-01-01T00:00:00Z" });
     const claims = inParallel(2, () => admin.post("/claims", { wait_seconds: 25 }));
     const empty = admin.post("/claims", { wait_seconds: 1, label: "x" });
-    let shortened;
+    await admin.remove("/tasks/parked/claim", { wait_until: new Date(Date.now() + 2500).toISOString() });
+    expect(await empty).toMatchObject({ task: null });
+    expect((await claims).map(({ task }) => task.id).sort()).toEqual(["leased", "parked"]);
+  }, 24_000);
+
+  it("moves its cursor past entries that came while it waited, and did not match", async () => {
+    await admin.task("before");
+    let committed;
     // Commits once the feed has begun to wait, and before its second is over.
     const wait = async (waiter) => {
-      shortened ??= admin.remove("/tasks/parked/claim", { wait_until: new Date(Date.now() + 2500).toISOString() });
-      await shortened;
+      committed ??= admin.task("meanwhile");
+      await committed;
       return room().wait(waiter);
     };
     useSettings({ WAITING_ROOM: { getByName: () => ({ wait, wake: () => room().wake() }) } });
-    const feed = await activity({ kind: "ci", wait_seconds: 1 });
-    // On a slow machine the claims may have added their entries by now.
-    const cursors = times(await ledgerSize(), (index) => `c${index}`).slice(4);
-    expect([await empty, feed]).toMatchObject([
-      { task: null },
-      { entries: [], next_cursor: expect.toBeOneOf(cursors) },
-    ]);
-    expect((await claims).map(({ task }) => task.id).sort()).toEqual(["leased", "parked"]);
-  }, 24_000);
+    expect(await activity({ kind: "ci", wait_seconds: 1 })).toMatchObject({ entries: [], next_cursor: "c1" });
+  });
 
   it("gets nothing once its token is revoked, by whatever door it came", async () => {
     const agent = await admin.as("agent");
