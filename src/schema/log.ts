@@ -32,6 +32,7 @@ export const verification = chainVerdict.extend({
   broken_rule_count: z.int(),
   broken_rules: z.array(problem.omit({ record_id: true }).extend({ rule: z.string() })),
   not_judged_count: z.int(),
+  wrong_key: z.literal(true).optional(),
   by_task: z.array(chainVerdict.extend({ task_id: z.string() })).optional(),
   by_task_omitted: z.int().optional(),
 });

@@ -1,6 +1,7 @@
 // What the tests of a team's day have in common.
 import { env } from "cloudflare:workers";
 import { expect } from "vitest";
+import { generateKey } from "../../src/core/proof/note.ts";
 import { webhookClient } from "./webhooks.ts";
 import {
   admin,
@@ -8,6 +9,7 @@ import {
   dispatcher,
   fetchWorker,
   interceptD1,
+  logObject,
   useSettings,
   useSettingsIn,
   verifyExport,
@@ -40,6 +42,18 @@ export async function expectValid() {
 export async function useEverywhere(settings) {
   useSettings(settings);
   await Promise.all([...writers(), dispatcher()].map((stub) => useSettingsIn(stub, settings)));
+}
+
+/** Gives the whole service a new signing key of that name, and returns the key. */
+export async function useNewKey(name) {
+  const key = await generateKey(name);
+  await useSigningKey(key.signingKey);
+  return key;
+}
+
+export async function useSigningKey(CAIRN_SIGNING_KEY = env.CAIRN_SIGNING_KEY) {
+  await useEverywhere({ CAIRN_SIGNING_KEY });
+  await useSettingsIn(logObject(), { CAIRN_SIGNING_KEY });
 }
 
 /** The D1 calls of the Worker and the writers during `work`, and the rows that they read. */

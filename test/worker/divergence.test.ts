@@ -1,18 +1,8 @@
-import { env } from "cloudflare:workers";
 import { describe, expect, it } from "vitest";
 import { generateKey } from "../../src/core/proof/note.ts";
 import { parseLines } from "../support/client.ts";
-import {
-  admin,
-  BASE,
-  fetchWorker,
-  logObject,
-  tamper,
-  taskObject,
-  useSettings,
-  useSettingsIn,
-  verifyExport,
-} from "../support/workerd.ts";
+import { useNewKey, useSigningKey } from "../support/fleet.ts";
+import { admin, BASE, fetchWorker, tamper, useSettings, verifyExport } from "../support/workerd.ts";
 
 const ROLL_BACK = "DELETE FROM thought_records WHERE log_index >= 2; DELETE FROM ledger WHERE idx >= 2";
 
@@ -48,12 +38,6 @@ describe("divergence", () => {
     expect(await admin.verify()).toMatchObject({ valid: true });
   });
 
-  async function useKey(signingKey) {
-    const settings = { CAIRN_SIGNING_KEY: signingKey };
-    useSettings(settings);
-    await Promise.all([logObject(), taskObject("t")].map((stub) => useSettingsIn(stub, settings)));
-  }
-
   it("restarts under a new key, adopts what survived, and records the old checkpoint", async () => {
     const agent = await admin.as("agent");
     await seed();
@@ -66,7 +50,7 @@ describe("divergence", () => {
     expect((await admin.refused("POST", "/log/restart", { idempotency_key: "k" })).message).toContain(
       "does not have the new key yet",
     );
-    await useKey(signingKey);
+    await useSigningKey(signingKey);
     expect(await admin.get("/log/checkpoint")).toBe(signed);
     expect(await admin.post("/log/restart", { idempotency_key: "k" })).toMatchObject({
       key: verifierKey,
@@ -82,7 +66,7 @@ describe("divergence", () => {
     });
 
     expect(await admin.refused("POST", "/log/restart")).toMatchObject({ code: "ERR_INVALID_TRANSITION" });
-    await useKey(env.CAIRN_SIGNING_KEY);
+    await useSigningKey();
     expect(await admin.refused("POST", "/log/restart")).toMatchObject({ code: "ERR_INVALID_TRANSITION" });
   });
 
@@ -90,7 +74,7 @@ describe("divergence", () => {
     await seed();
     const signed = await admin.get("/log/checkpoint");
     await tamper("DELETE FROM ledger WHERE idx = 1");
-    await useKey((await generateKey("cairn.test/second")).signingKey);
+    await useNewKey("cairn.test/second");
     expect((await admin.refused("POST", "/log/restart")).message).toContain("hole before index 2");
     expect(await admin.get("/log/checkpoint")).toBe(signed);
   });

@@ -7,6 +7,7 @@ import { leafHash, TreeBuilder } from "../../src/core/proof/merkle.ts";
 import { generateKey, parseSigner } from "../../src/core/proof/note.ts";
 import worker from "../../src/worker.ts";
 import { parseLines, times } from "../support/client.ts";
+import { useNewKey } from "../support/fleet.ts";
 import { runRandomDay } from "../support/random-day.ts";
 import { canonical } from "../support/reference.ts";
 import { webhookClient } from "../support/webhooks.ts";
@@ -38,12 +39,6 @@ async function replaceDatabase() {
   );
   await env.DB.batch(tables.map(({ name }) => env.DB.prepare(`DROP TABLE ${name}`)));
   await applyD1Migrations(env.DB, env.MIGRATIONS);
-}
-
-async function useKey(name) {
-  const settings = { CAIRN_SIGNING_KEY: (await generateKey(name)).signingKey };
-  useSettings(settings);
-  await useSettingsIn(logObject(), settings);
 }
 
 async function signed(lines) {
@@ -99,7 +94,7 @@ describe("restore", () => {
       expect([await rows(), await triggers()]).toEqual(before);
       expect(await admin.verify()).toMatchObject({ valid: true, log_size: lines.length + 1 });
 
-      await useKey(OLD_ORIGIN);
+      await useNewKey(OLD_ORIGIN);
       expect((await admin.refused("POST", "/log/restart")).message).toContain("new name");
     },
   );
@@ -203,11 +198,11 @@ describe("restore", () => {
     const source = await signed(lines);
     await replaceDatabase();
     expect((await admin.refused("POST", "/restore", source)).message).toContain("new name");
-    await useKey(OLD_ORIGIN);
+    await useNewKey(OLD_ORIGIN);
     expect((await admin.refused("POST", "/restore", source)).message).toContain("new name");
-    await useKey("cairn.test/second");
+    await useNewKey("cairn.test/second");
     await load(source, lines.slice(0, 4));
-    await useKey("cairn.test/third");
+    await useNewKey("cairn.test/third");
     await load(source, lines);
     expect(await admin.post("/restore/finish", source)).toMatchObject({ restarted: { origin: "cairn.test/third" } });
     expect(await admin.verify()).toMatchObject({ valid: true });

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { generateKey } from "../../src/core/proof/note.ts";
-import { COMMIT, ci, expectValid, useEverywhere } from "../support/fleet.ts";
-import { admin, BASE, fetchWorker, ledgerSize, logObject, query, tamper, useSettingsIn } from "../support/workerd.ts";
+import { COMMIT, ci, expectValid, useEverywhere, useNewKey, useSigningKey } from "../support/fleet.ts";
+import { admin, BASE, fetchWorker, ledgerSize, query, tamper } from "../support/workerd.ts";
 
 const health = async () => (await fetchWorker(`${BASE}/health`)).status;
 const WRITES = [
@@ -11,11 +11,6 @@ const WRITES = [
   ["PATCH", "/tasks/t", { status: "INIT", idempotency_key: "changes nothing" }],
 ];
 
-async function useKey(settings) {
-  await useEverywhere(settings);
-  await useSettingsIn(logObject(), settings);
-}
-
 describe("a write that the log could not sign", () => {
   it.each([true, false])(
     "is refused under another key (permit in place: %s), and the right key finds all well",
@@ -23,7 +18,7 @@ describe("a write that the log could not sign", () => {
       await admin.as("agent");
       await admin.task("t");
       if (!hasPermit) await query("DELETE FROM write_permit");
-      await useKey({ CAIRN_SIGNING_KEY: (await generateKey("cairn.test/log")).signingKey });
+      await useNewKey("cairn.test/log");
       for (const write of [...WRITES, ["DELETE", "/tokens/agent"]]) {
         expect(await admin.refused(...write)).toMatchObject({
           status: 503,
@@ -31,7 +26,7 @@ describe("a write that the log could not sign", () => {
         });
       }
       expect([await ledgerSize(), await health()]).toEqual([2, 503]);
-      await useKey({});
+      await useSigningKey();
       await admin.think("t");
       await expectValid();
     },
@@ -45,7 +40,7 @@ describe("a write that the log could not sign", () => {
     expect(await admin.refused(...restart)).toMatchObject({ status: 503 });
     await useEverywhere({});
     expect(await admin.refused("DELETE", "/tokens/agent")).toMatchObject({ status: 503 });
-    await useKey(next);
+    await useSigningKey(next.CAIRN_SIGNING_KEY);
     expect((await admin.send(...restart)).status).toBeLessThan(300);
     await admin.remove("/tokens/agent");
     expect(await health()).toBe(200);

@@ -105,6 +105,7 @@ export const auditVerifyChain = defineOperation({
         ? await signValue(await workspace.keys(), "cursor", { pin, position, totals: report.totals })
         : null,
       log_size: pin.size,
+      ...(view.divergence?.isWrongKey && { wrong_key: true as const }),
       ...(pin.taskId === undefined && report.byTask(sawEverything ? true : null, forModel)),
     };
   },

@@ -16,6 +16,8 @@ export interface Permit {
   key: string;
   /** Why it takes no entries now, even under its key. */
   objection?: string;
+  /** The log itself has been given another key than its own. */
+  isWrongKey?: true;
 }
 
 /** SQL for `value`, or for NULL without a permit for the key ?1. A NOT NULL column then aborts the commit, at no cost of a statement. */
@@ -31,7 +33,7 @@ export function lacksPermit(error: unknown): boolean {
 
 /** Has the log write the permit afresh, and throws if it would still not cover this write. */
 export async function renewPermit(workspace: Workspace, despite: Plan["despite"]): Promise<void> {
-  const { key, objection } = await callObject(() =>
+  const { key, objection, isWrongKey } = await callObject(() =>
     logObject<{ permit(): Promise<Outcome<Permit>> }>(workspace).permit(),
   );
   if (key !== (await workspace.keys()).signer.verifierKey) {
@@ -40,5 +42,10 @@ export async function renewPermit(workspace: Workspace, despite: Plan["despite"]
     );
   }
   if (objection && despite !== "divergence")
-    throw new Failure("ERR_LOG_DIVERGED", `Nothing was stored. ${objection}`, {}, 503);
+    throw new Failure(
+      "ERR_LOG_DIVERGED",
+      `Nothing was stored. ${objection}`,
+      isWrongKey ? { wrong_key: true } : {},
+      503,
+    );
 }

@@ -75,6 +75,7 @@ export class Log extends DurableObject<Env> {
       renewed.then(({ key, divergence }) => ({
         key,
         objection: divergence ? describeDivergence(divergence) : undefined,
+        isWrongKey: divergence?.isWrongKey,
       })),
     );
   }

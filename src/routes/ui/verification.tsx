@@ -13,6 +13,8 @@ import { PostForm } from "./forms.tsx";
 /** Of each of the three kinds. It keeps what a form carries well under its limit. */
 const MAX_FINDINGS = 400;
 
+export const NEEDS_KEY = "The history cannot be verified under this signing key.";
+
 const LISTS = verification.pick({ problems: true, broken_records: true, broken_rules: true });
 
 function joined<Item extends Problem>(earlier: Item[] = [], later: Item[]): Item[] {
@@ -33,6 +35,11 @@ export async function verifyStep(c: AppContext, task_id?: string, form?: URLSear
   };
 }
 
+/** A signing key that is not the log's counts among the problems, but is no damage to the history. */
+export function damageCount({ broken_count, problem_count, wrong_key }: Verification): number {
+  return broken_count + problem_count - (wrong_key ? 1 : 0);
+}
+
 export function findingsOf({ broken_records, problems, broken_rules }: Verification): Problem[] {
   const ofRules = broken_rules.map((broken) => ({ ...broken, message: `A rule was broken. ${broken.message}` }));
   return [...broken_records, ...problems, ...ofRules];
@@ -48,6 +55,7 @@ export function Verdict({ c, result, action }: { c: AppContext; result: Verifica
     broken_rule_count,
     not_judged_count,
     next_cursor,
+    wrong_key,
   } = result;
   const findings = findingsOf(result);
   const unlisted = broken_count + problem_count + broken_rule_count - findings.length;
@@ -61,7 +69,12 @@ export function Verdict({ c, result, action }: { c: AppContext; result: Verifica
         </p>
       )}
       {valid === null && <p>No damage so far, in {thoughts}.</p>}
-      {valid === false && (
+      {wrong_key && (
+        <p>
+          <strong>{NEEDS_KEY}</strong>
+        </p>
+      )}
+      {valid === false && !wrong_key && (
         <p>
           <strong>{broken_count + problem_count > 0 ? "The history is damaged." : "Rules were broken."}</strong> Damaged
           thoughts: {broken_count}. Other damage: {problem_count}. Broken rules: {broken_rule_count}.

@@ -12,7 +12,7 @@ import { queryValues, taskHref, withQuery } from "../links.ts";
 import { Markdown } from "../markdown.tsx";
 import { Badge, Pager } from "../parts.tsx";
 import { Timeline } from "../timeline.tsx";
-import { findingsOf, Verdict, verifyStep } from "../verification.tsx";
+import { damageCount, findingsOf, NEEDS_KEY, Verdict, verifyStep } from "../verification.tsx";
 import { CommentForm, Questions } from "./comments.tsx";
 import { LeadActions, Review } from "./decisions.tsx";
 import { BeforeDone, Checks, Dependencies, Details, Subtasks } from "./facts.tsx";
@@ -32,8 +32,15 @@ function isSound(shown: ShownTask): shown is SoundTask {
 
 function HistoryBadge({ isDamaged, verified }: { isDamaged: boolean; verified?: Verification }): JSX.Element {
   if (isDamaged) return <Badge tone="bad">history is damaged</Badge>;
+  if (verified?.wrong_key) return <Badge tone="bad">wrong signing key</Badge>;
   if (verified?.valid === false) return <Badge tone="bad">a rule was broken</Badge>;
   return verified?.valid ? <Badge tone="good">history verifies</Badge> : <Badge>this page matches the log</Badge>;
+}
+
+function headlineOfFindings({ task }: ShownTask, isDamaged: boolean, verified?: Verification): string {
+  if (!task) return "This task is damaged, so only its timeline is shown. An operator must repair it.";
+  if (isDamaged) return "This history is damaged.";
+  return verified?.wrong_key ? NEEDS_KEY : "This history breaks a rule.";
 }
 
 function TimelinePager({ id, timeline: { earlier, later } }: ShownTask): JSX.Element {
@@ -82,7 +89,7 @@ export async function taskPage(c: AppContext, id: string, options: Options = {})
   const isDamaged =
     onPage.length + timeline.lostAtEnd > 0 ||
     timeline.items.some(({ lostBefore }) => lostBefore) ||
-    (verified !== undefined && verified.broken_count + verified.problem_count > 0);
+    (verified !== undefined && damageCount(verified) > 0);
   const sound = isSound(shown) ? { ...shown, c, isDamaged } : undefined;
   const findings = [...onPage, ...(verified && !options.verified ? findingsOf(verified) : [])];
   const standingApprovals = task && shown.approvals.flatMap(({ index, isVoid }) => (isVoid ? [] : index));
@@ -100,11 +107,7 @@ export async function taskPage(c: AppContext, id: string, options: Options = {})
       </p>
       {options.notice?.(shown)}
       {options.verified && <Verdict c={c} result={options.verified} action={`${taskHref(id)}/verify`} />}
-      <DamageNotice problems={findings}>
-        {task
-          ? `This history ${isDamaged ? "is damaged" : "breaks a rule"}.`
-          : "This task is damaged, so only its timeline is shown. An operator must repair it."}
-      </DamageNotice>
+      <DamageNotice problems={findings}>{headlineOfFindings(shown, isDamaged, verified)}</DamageNotice>
       <div class="split">
         <div class="stack lead-in">
           {task?.description && <Markdown text={task.description} />}
