@@ -2,6 +2,7 @@
 import { EventEmitter, once } from "node:events";
 import { join, resolve } from "node:path";
 import { PassThrough, type Readable } from "node:stream";
+import { shellQuoted } from "../core/model/shell.ts";
 import { runCron } from "./control.ts";
 import { ADMIN_TOKEN_FILE, localSettings } from "./data-folder.ts";
 import { reportFailure } from "./failure.ts";
@@ -15,7 +16,7 @@ const CRON_INTERVAL_MS = 60_000;
 
 function announce(options: ServeOptions, url: string): void {
   const tokenFile = process.env.CAIRN_ADMIN_TOKEN ? undefined : join(resolve(options.data), ADMIN_TOKEN_FILE);
-  const readToken = tokenFile && `cat '${tokenFile.replaceAll("'", "'\\''")}'`;
+  const readToken = tokenFile && `cat ${shellQuoted(tokenFile)}`;
   printResult(
     options,
     { url, mcp_url: `${url}/mcp`, data: resolve(options.data), admin_token_file: tokenFile ?? null },

@@ -4,6 +4,7 @@ import { ledgerExport } from "../../core/audit/ledger-operations.ts";
 import { logStatus } from "../../core/audit/log-operations.ts";
 import { pageExportFits } from "../../core/audit/page-operations.ts";
 import { counted } from "../../core/model/counted.ts";
+import { shellQuoted } from "../../core/model/shell.ts";
 import { invoke } from "../../core/operation/operation.ts";
 import type { Verification } from "../../schema/log.ts";
 import type { WitnessStatus } from "../../schema/witnesses.ts";
@@ -18,10 +19,6 @@ const EXPORT_FILE = "cairn-export.jsonl";
 /** Without the flag, npx would fetch an unrelated package wherever Cairn is not installed. */
 const CAIRN = "npx --no-install cairn";
 const ERROR_LINE = '{"error":';
-
-function shellQuoted(text: string): string {
-  return `'${text.replaceAll("'", "'\\''")}'`;
-}
 
 function Witness({ witness, logSize }: { witness: WitnessStatus; logSize: number }): JSX.Element {
   const { name, size, time, outcome, cause } = witness;
