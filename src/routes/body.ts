@@ -6,7 +6,10 @@ import { type Bytes, concat } from "../core/proof/hash.ts";
 import { LIMITS } from "../schema/vocabulary.ts";
 import type { AppContext, AppEnv } from "./context.ts";
 
-/** A larger body waits its turn for memory. Nobody without a token can make Cairn hold one, and so hold up the line. */
+/**
+ * A body of up to this size is read whole. A larger one is streamed, and waits its turn for memory.
+ * Nobody without a token can make Cairn hold one, and so hold up the line.
+ */
 export const ANONYMOUS_BYTES = 64 * 1024;
 
 /** For a body that holds a share of memory. It is below the time that others wait for one. */

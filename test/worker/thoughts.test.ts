@@ -2,7 +2,16 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { expectOneChain, inParallel, times } from "../support/client.ts";
 import { hashOf } from "../support/reference.ts";
-import { admin, connectMcp, holdCommit, taskObject, useSettingsIn, verifyExport } from "../support/workerd.ts";
+import {
+  admin,
+  connectMcp,
+  holdCommit,
+  interceptD1,
+  isCommit,
+  taskObject,
+  useSettingsIn,
+  verifyExport,
+} from "../support/workerd.ts";
 
 describe("thoughts", () => {
   it("chains each task apart, and stores any text byte for byte", async () => {
@@ -124,10 +133,16 @@ describe("thoughts", () => {
     const awkward = ["é", "€".repeat(200), "😀".repeat(200), "a\0b", "\ufeffa", '"\\', "a\u2028\u007f\n", "plain"];
     const random = fc.sample(fc.string({ unit: "binary", maxLength: 100 }), { seed: 11, numRuns: 50 });
     const labels = [...awkward, ...random.map((sample) => `x${sample}`)];
-    // So many long entries take more than one statement.
-    const agents = times(500, (position) => (position < 200 ? labels[position % labels.length] : awkward[2]));
+    const agents = times(500, (position) => (position < 100 ? labels[position % labels.length] : awkward[2]));
     const records = agents.map((agent_id) => ({ type: "plan", content: agent_id, agent_id }));
+    const inserts = [];
+    const noteInserts = (run, _sql, statements) => {
+      inserts.push(...statements.map(({ sql }) => sql).filter(isCommit));
+      return run();
+    };
+    await useSettingsIn(taskObject("t"), { DB: interceptD1(noteInserts) });
     const { records: written } = await admin.post("/tasks/t/thoughts/batch", { records });
+    expect(inserts, "the entries are too long for one statement").toHaveLength(2);
     expect(written.map(({ agent_id }) => agent_id)).toEqual(agents);
     expect(await admin.records()).toEqual(written);
     expect(await admin.verify()).toMatchObject({ valid: true, record_count: 500 });

@@ -4,7 +4,6 @@ import { PAGE_ENTRIES } from "../ledger/read.ts";
 import { findRow } from "../ledger/rows.ts";
 import type { DamagedStep, Position } from "../log/audit-notes.ts";
 import { askLog, pinLog } from "../log/client.ts";
-import { stateDivergence } from "../log/divergence.ts";
 import { enforce } from "../model/breach.ts";
 import { invalidField } from "../model/failure.ts";
 import { beyondScope } from "../model/scope.ts";
@@ -78,7 +77,7 @@ export const auditVerifyChain = defineOperation({
       throw invalidField("cursor", "is from before the log restarted, so start again without it");
 
     const report = new Report(resumed?.totals ?? NO_TOTALS, principal.projects && pin.taskId, call.maxFindings);
-    if (view.divergence) report.problem({ index: view.divergence.index, message: stateDivergence(view.divergence) });
+    if (view.divergence) report.divergence(view.divergence);
     let position: Position | undefined = resumed?.position ?? START;
     // Pages are bounded in bytes, so the query budget bounds CPU time too.
     const meter = workspace.metered();
@@ -105,7 +104,6 @@ export const auditVerifyChain = defineOperation({
         ? await signValue(await workspace.keys(), "cursor", { pin, position, totals: report.totals })
         : null,
       log_size: pin.size,
-      ...(view.divergence?.isWrongKey && { wrong_key: true as const }),
       ...(pin.taskId === undefined && report.byTask(sawEverything ? true : null, forModel)),
     };
   },

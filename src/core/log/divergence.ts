@@ -8,8 +8,9 @@ import type { Divergence, LogState, LogStore } from "./store.ts";
 
 /** Names damage that was found before, because the restart that follows a new key would adopt it. */
 export function wrongKey({ origin, size, divergence }: LogState): Divergence {
-  const earlier = divergence ? `, and the database already disagreed with the log at index ${divergence.index}` : "";
-  return { index: size, cause: `CAIRN_SIGNING_KEY is not the key of this log (${origin})${earlier}`, isWrongKey: true };
+  const besides = divergence ? `, and the database already disagreed with the log at index ${divergence.index}` : "";
+  const cause = `CAIRN_SIGNING_KEY is not the key of this log (${origin})${besides}`;
+  return { index: size, cause, isWrongKey: true, earlier: divergence ?? undefined };
 }
 
 /** One sentence that says what is wrong. */

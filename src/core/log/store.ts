@@ -18,6 +18,8 @@ export interface Divergence {
   cause: string;
   /** Nothing need be wrong with D1: the service has another signing key than the log's. */
   isWrongKey?: true;
+  /** Under a wrong key: the divergence that was known before. */
+  earlier?: Divergence;
 }
 
 export interface SignedHead {

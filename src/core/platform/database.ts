@@ -4,7 +4,7 @@ import { sql } from "drizzle-orm";
 import { SQLiteAsyncDialect } from "drizzle-orm/sqlite-core";
 import type { Workspace } from "./workspace.ts";
 
-// D1 refuses a value over 2 MB. A UTF-16 unit is at most 3 bytes of UTF-8, so this keeps each under 1 MB.
+// D1 refuses a value over 2 MB. A UTF-16 unit is at most 3 bytes of UTF-8, so this keeps a pack of several items near 1 MB.
 const MAX_BOUND_UNITS = 333_000;
 
 const dialect = new SQLiteAsyncDialect();

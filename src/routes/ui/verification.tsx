@@ -13,7 +13,7 @@ import { PostForm } from "./forms.tsx";
 /** Of each of the three kinds. It keeps what a form carries well under its limit. */
 const MAX_FINDINGS = 400;
 
-export const NEEDS_KEY = "The history cannot be verified under this signing key.";
+export const WRONG_KEY_HEADLINE = "The history cannot be verified under this signing key.";
 
 const LISTS = verification.pick({ problems: true, broken_records: true, broken_rules: true });
 
@@ -58,6 +58,7 @@ export function Verdict({ c, result, action }: { c: AppContext; result: Verifica
     wrong_key,
   } = result;
   const findings = findingsOf(result);
+  const damage = damageCount(result);
   const unlisted = broken_count + problem_count + broken_rule_count - findings.length;
   const thoughts = counted(record_count, "thought");
   return (
@@ -69,15 +70,15 @@ export function Verdict({ c, result, action }: { c: AppContext; result: Verifica
         </p>
       )}
       {valid === null && <p>No damage so far, in {thoughts}.</p>}
-      {wrong_key && (
+      {damage + broken_rule_count > 0 && (
         <p>
-          <strong>{NEEDS_KEY}</strong>
+          <strong>{damage > 0 ? "The history is damaged." : "Rules were broken."}</strong> Damaged thoughts:{" "}
+          {broken_count}. Other damage: {damage - broken_count}. Broken rules: {broken_rule_count}.
         </p>
       )}
-      {valid === false && !wrong_key && (
+      {wrong_key && (
         <p>
-          <strong>{broken_count + problem_count > 0 ? "The history is damaged." : "Rules were broken."}</strong> Damaged
-          thoughts: {broken_count}. Other damage: {problem_count}. Broken rules: {broken_rule_count}.
+          <strong>{WRONG_KEY_HEADLINE}</strong>
         </p>
       )}
       {not_judged_count > 0 && (

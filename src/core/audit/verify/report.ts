@@ -1,5 +1,7 @@
 import type { Problem, TaskVerdict, Verification } from "../../../schema/log.ts";
 import type { DamagedStep, ReceiptKey } from "../../log/audit-notes.ts";
+import { stateDivergence } from "../../log/divergence.ts";
+import type { Divergence } from "../../log/store.ts";
 import type { BrokenRule } from "../../model/replay.ts";
 import { NOT_JUDGED, type Replay } from "../../model/replay.ts";
 
@@ -19,6 +21,9 @@ export interface Totals {
   /** `order` is the index of the first record of the broken record's task. */
   firstBroken?: { id: string; order: number };
   firstProblem?: Problem;
+  wrong_key?: true;
+  /** The index of the log's divergence, once that is counted. */
+  divergedAt?: number;
 }
 
 export const NO_TOTALS: Totals = {
@@ -102,6 +107,16 @@ export class Report {
     this.totals.firstProblem ??= { ...problem, message: problem.message.slice(0, 500) };
   }
 
+  /** Every call of a run hears of it from the log, and only the first counts it. */
+  divergence(found: Divergence): void {
+    const { index, isWrongKey, earlier } = found;
+    if (earlier) this.divergence(earlier);
+    if (isWrongKey ? this.totals.wrong_key : this.totals.divergedAt === index) return;
+    if (isWrongKey) this.totals.wrong_key = true;
+    else this.totals.divergedAt = index;
+    this.problem({ index, message: stateDivergence(found) });
+  }
+
   receipt(key: ReceiptKey, found: Problem): void {
     if (this.damagedReceipts.length < MAX_NAMED_RECEIPTS) this.damagedReceipts.push(key);
     this.problem(found);
@@ -137,7 +152,7 @@ export class Report {
   }
 
   summary(complete: boolean): Omit<Verification, "next_cursor" | "log_size"> {
-    const { firstBroken, firstProblem: _first, ...counts } = this.totals;
+    const { firstBroken, firstProblem: _first, divergedAt: _diverged, ...counts } = this.totals;
     const byIndex = (left: Problem, right: Problem): number => left.index - right.index;
     return {
       valid: counts.first_bad_index === undefined ? complete || null : false,

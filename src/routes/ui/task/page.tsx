@@ -12,7 +12,7 @@ import { queryValues, taskHref, withQuery } from "../links.ts";
 import { Markdown } from "../markdown.tsx";
 import { Badge, Pager } from "../parts.tsx";
 import { Timeline } from "../timeline.tsx";
-import { damageCount, findingsOf, NEEDS_KEY, Verdict, verifyStep } from "../verification.tsx";
+import { damageCount, findingsOf, Verdict, verifyStep, WRONG_KEY_HEADLINE } from "../verification.tsx";
 import { CommentForm, Questions } from "./comments.tsx";
 import { LeadActions, Review } from "./decisions.tsx";
 import { BeforeDone, Checks, Dependencies, Details, Subtasks } from "./facts.tsx";
@@ -32,15 +32,15 @@ function isSound(shown: ShownTask): shown is SoundTask {
 
 function HistoryBadge({ isDamaged, verified }: { isDamaged: boolean; verified?: Verification }): JSX.Element {
   if (isDamaged) return <Badge tone="bad">history is damaged</Badge>;
+  if (verified?.broken_rule_count) return <Badge tone="bad">a rule was broken</Badge>;
   if (verified?.wrong_key) return <Badge tone="bad">wrong signing key</Badge>;
-  if (verified?.valid === false) return <Badge tone="bad">a rule was broken</Badge>;
   return verified?.valid ? <Badge tone="good">history verifies</Badge> : <Badge>this page matches the log</Badge>;
 }
 
 function headlineOfFindings({ task }: ShownTask, isDamaged: boolean, verified?: Verification): string {
   if (!task) return "This task is damaged, so only its timeline is shown. An operator must repair it.";
   if (isDamaged) return "This history is damaged.";
-  return verified?.wrong_key ? NEEDS_KEY : "This history breaks a rule.";
+  return verified?.broken_rule_count ? "This history breaks a rule." : WRONG_KEY_HEADLINE;
 }
 
 function TimelinePager({ id, timeline: { earlier, later } }: ShownTask): JSX.Element {
