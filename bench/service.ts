@@ -16,7 +16,7 @@ export const CONTENT =
 export const THOUGHT = { type: "decision", content: CONTENT };
 
 export interface Service {
-  /** Throws unless the answer is a success. */
+  /** Throws unless the answer is a success. An export comes as text. */
   call<Reply = unknown>(method: string, path: string, body?: object, headers?: object): Promise<Reply>;
   /** Headers that make a call the admin's, where it would be an agent's. */
   asAdmin: object;
@@ -74,8 +74,9 @@ export async function startService({ probe = false, meter = false } = {}): Promi
           .on("data", (chunk) => chunks.push(chunk))
           .on("end", () => {
             const text = Buffer.concat(chunks).toString();
-            if ((response.statusCode ?? 500) < 300 && !text.includes('"isError"')) resolve(JSON.parse(text));
-            else reject(new Error(`${method} ${path}: ${text}`));
+            if ((response.statusCode ?? 500) >= 300 || text.includes('"isError"'))
+              reject(new Error(`${method} ${path}: ${text}`));
+            else resolve(path.startsWith("/v1/export") ? text : JSON.parse(text));
           });
       });
       // A busy workerd can still close an idle connection just as a request goes out on it, unread.

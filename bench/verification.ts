@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { asRate, asTime, interleaved, printComparison, printHeader } from "./measure.ts";
+import { asRate, asTime, interleaved, milliseconds, printComparison, printHeader } from "./measure.ts";
 import { fill, startService } from "./service.ts";
 
 const RECORDS = Number(process.env.BENCH_RECORDS ?? 100_000);
@@ -25,6 +25,12 @@ export async function benchVerification(): Promise<void> {
     printHeader(store, "Baseline", "Verifying", "Ratio", "Target");
     printComparison("Time, against the floor", asTime, times.floor, times.verify, { atMost: 1.5 });
     printComparison("Rate, against only reading", asRate, rate(times.read), rate(times.verify));
+
+    const exporting = await milliseconds(async () => {
+      const text = await service.call<string>("GET", "/v1/export", undefined, service.asAdmin);
+      assert.match(text.slice(text.lastIndexOf("\n", text.length - 2)), /^\n\{"checkpoint"/);
+    });
+    console.log(`\nExporting them in one request takes ${(exporting / 1000).toFixed(1)} s.`);
   } finally {
     await service.stop();
   }
