@@ -73,7 +73,10 @@ export async function signIn(token) {
 export const pageStatus = async (Cookie, path = "/ui") =>
   (await fetchWorker(BASE + path, { headers: { Cookie } })).status;
 
-export async function signOut(Cookie) {
+/** Sends a form that has no field but its CSRF token. */
+export async function pressButton(Cookie, action) {
   const page = await (await fetchWorker(`${BASE}/ui`, { headers: { Cookie } })).text();
-  return postForm(`${BASE}/ui/sign-out`, { csrf: /name="csrf" value="([^"]+)"/.exec(page)[1] }, { Cookie });
+  return postForm(BASE + action, { csrf: /name="csrf" value="([^"]+)"/.exec(page)[1] }, { Cookie });
 }
+
+export const signOut = (Cookie) => pressButton(Cookie, "/ui/sign-out");

@@ -2,15 +2,10 @@ import { expect, it } from "vitest";
 import { generateKey } from "../../src/core/proof/note.ts";
 import { inParallel } from "../support/client.ts";
 import { useNewKey } from "../support/fleet.ts";
-import { postForm, signIn } from "../support/sign-in.ts";
+import { pressButton, signIn } from "../support/sign-in.ts";
 import { admin, BASE, fetchWorker, logObject, tamper, useSettings, useSettingsIn } from "../support/workerd.ts";
 
-async function verifyOnLogPage() {
-  const headers = { Cookie: await signIn(admin.token) };
-  const page = await (await fetchWorker(`${BASE}/ui/log`, { headers })).text();
-  const [, csrf] = /name="csrf" value="([^"]+)"/.exec(page);
-  return (await postForm(`${BASE}/ui/log`, { csrf }, headers)).text();
-}
+const verifyOnLogPage = async () => (await pressButton(await signIn(admin.token), "/ui/log")).text();
 
 it("blames a replaced signing key, and not the database", async () => {
   await admin.task("t");
