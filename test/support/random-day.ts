@@ -84,6 +84,15 @@ export async function runRandomDay({ seed, clients = 4, steps = 110 }) {
         pick([reviewer, reviewer, lead]).send("POST", `${path}/approval`, {
           commit: (await admin.send("GET", path)).body.commit,
         });
+      // Single moves almost never meet every gate. Others may still undo any of these steps before the last.
+      const finish = async () => {
+        const commit = pick(COMMITS);
+        await lead.send("PATCH", path, { status: "VERIFY", commit, force: true });
+        await lead.send("POST", `${path}/thoughts`, { type: "reflection", content: "c" });
+        await ci.report({ commit, attempt: step, status: "success" });
+        await reviewer.send("POST", `${path}/approval`, { commit });
+        return lead.send("PATCH", path, { status: "DONE", force: true });
+      };
       const edit = () =>
         actor.send("PATCH", path, {
           ...pick([
@@ -104,7 +113,7 @@ export async function runRandomDay({ seed, clients = 4, steps = 110 }) {
           move,
           move,
           move,
-          move,
+          finish,
           think,
           think,
           think,
