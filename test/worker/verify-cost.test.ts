@@ -2,16 +2,17 @@
 import { env } from "cloudflare:workers";
 import { expect, it } from "vitest";
 import { checkFor, pinOf } from "../../src/core/audit/verify/check.ts";
-import { checkReadiness } from "../../src/core/audit/verify/readiness.ts";
+import { readinessCheck } from "../../src/core/audit/verify/readiness.ts";
 import { checkNamedReceipts } from "../../src/core/audit/verify/receipts.ts";
 import { NO_TOTALS, Report } from "../../src/core/audit/verify/report.ts";
 import { START, takeStep } from "../../src/core/audit/verify/walks.ts";
 import { readChanges } from "../../src/core/ledger/changes.ts";
 import { pinLog } from "../../src/core/log/client.ts";
+import { readTogether } from "../../src/core/platform/reading.ts";
 import { Workspace } from "../../src/core/platform/workspace.ts";
 import { inParallel, times } from "../support/client.ts";
 import { countRowsRead } from "../support/rows-read.ts";
-import { admin, ledgerSize, query, tamper } from "../support/workerd.ts";
+import { admin, interceptD1, ledgerSize, query, tamper, useSettings } from "../support/workerd.ts";
 
 const lose = (where) =>
   tamper(`DELETE FROM thought_records WHERE log_index IN (SELECT idx FROM ledger WHERE ${where});
@@ -30,6 +31,25 @@ const verifyInMiniature = (taskId) =>
     for (let position = START; position; ) position = (await takeStep(check, position, 10)).next;
     return check.report.summary(true);
   });
+
+it("checks a page against the rest of the database in one trip", async () => {
+  await admin.as("agent");
+  await admin.put("/projects/p", { gates: [] });
+  await admin.task("t", { project_id: "p" });
+  await admin.post("/sessions", { session_id: "s", intent: "i" });
+  const { log_index } = await admin.think("t", "c", { session_id: "s" });
+  await admin.post("/redactions", { index: log_index, reason: "r" });
+  const trips = [];
+  useSettings({
+    DB: interceptD1((run, sql) => {
+      trips.push(sql);
+      return run();
+    }),
+  });
+  expect(await admin.verify()).toMatchObject({ valid: true });
+  // The page's size, its lines, their links, their redactions, all the other rows, and the receipts.
+  expect(trips, trips.join("\n")).toHaveLength(6);
+});
 
 it.each([8, 24])("reads a few rows an entry after a restore cut the last entry of %i tasks", async (tasks) => {
   await inParallel(tasks, (task) => admin.task(`t${task}`));
@@ -129,7 +149,7 @@ it.each([200, 400])("climbs only so far when an edit has put %i tasks under one 
     SELECT i, 't' || i, 't' || (i - 1), '', 'INIT', '[]', '[]', '[]', '', '', 0, 0 FROM n`);
   const { total, result } = await countRowsRead(async (DB) => {
     const check = await checkOn(DB);
-    await checkReadiness(check, [`t${count - 1}`]);
+    await readTogether(check.workspace, readinessCheck(check.report, [`t${count - 1}`]));
     return check.report.summary(true);
   });
   expect(result.problems).toMatchObject([{ task_id: `t${count - 1}` }]);

@@ -5,8 +5,9 @@ import type { Problem } from "../../../schema/log.ts";
 import type { RowSubject } from "../../ledger/rows.ts";
 import { ROWS } from "../../ledger/rows.ts";
 import { among } from "../../platform/database.ts";
+import { readTogether } from "../../platform/reading.ts";
 import type { Workspace } from "../../platform/workspace.ts";
-import { compareRows, findStrayRows } from "../verify/rows.ts";
+import { rowComparison, strayRows } from "../verify/rows.ts";
 import type { ShownEntry } from "./entries.ts";
 import { readShown } from "./entries.ts";
 import type { Reader } from "./reader.ts";
@@ -25,10 +26,11 @@ export async function readCheckedRows(
   keys: string[],
 ): Promise<Map<string, CheckedRow<number>>> {
   if (keys.length === 0) return new Map();
-  const [{ findings, inForce }, strays] = await Promise.all([
-    compareRows(workspace, subject, keys),
-    findStrayRows(workspace, among(sql`r.${sql.identifier(ROWS[subject].key.name)}`, keys), [subject]),
-  ]);
+  const [{ findings, inForce }, strays] = await readTogether(
+    workspace,
+    rowComparison(workspace, subject, keys),
+    strayRows(among(sql`r.${sql.identifier(ROWS[subject].key.name)}`, keys), [subject]),
+  );
   const sorted = [...findings, ...strays].sort((left, right) => left.problem.index - right.problem.index);
   const found = Map.groupBy(sorted, ({ key }) => key);
   return new Map(

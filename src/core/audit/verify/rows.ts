@@ -14,8 +14,10 @@ import type { Entry, KindName } from "../../model/registry.ts";
 import { fold, isKnownKind, kindsOf, subjectOf } from "../../model/registry.ts";
 import type { States, Subject } from "../../model/subjects.ts";
 import { SUBJECT_KEYS } from "../../model/subjects.ts";
-import { among, selectAll } from "../../platform/database.ts";
+import { among } from "../../platform/database.ts";
+import { NOTHING_TO_READ, type Reading } from "../../platform/reading.ts";
 import type { Workspace } from "../../platform/workspace.ts";
+import type { Check } from "./check.ts";
 import type { IndexedEntry } from "./entries.ts";
 import type { Report } from "./report.ts";
 
@@ -78,17 +80,32 @@ function finding(subject: RowSubject, key: string, index: number, message: strin
   return { key, problem: { index, task_id: subject === "task" ? key : undefined, message } };
 }
 
-/** `inForce` has the indexes of each subject's latest entry of each kind. In a session, no entry replaces another. */
-export async function compareRows(
+function reportAll(report: Report, findings: RowFinding[]): void {
+  for (const { problem } of findings) report.problem(problem);
+}
+
+interface Comparison {
+  findings: RowFinding[];
+  /** The indexes of each subject's latest entry of each kind. In a session, no entry replaces another. */
+  inForce: Map<string, number[]>;
+}
+
+type Snapshot = [stored: StoredRow[], firstPage: StoredChange[], end: [{ size: number }]];
+
+export function rowComparison(workspace: Workspace, subject: RowSubject, keys: string[]): Reading<Comparison> {
+  return {
+    // These are one snapshot, and later pages stop at its size, so a writer cannot cause a false alarm.
+    queries: [selectRows(subject, keys), selectChanges(subject, keys), sql`SELECT ${LAST_INDEX} + 1 AS size`],
+    finish: (snapshot) => compareRows(workspace, subject, keys, snapshot as Snapshot),
+  };
+}
+
+async function compareRows(
   workspace: Workspace,
   subject: RowSubject,
   keys: string[],
-): Promise<{ findings: RowFinding[]; inForce: Map<string, number[]> }> {
-  // One batch is one snapshot, and later pages stop at its size, so a writer cannot cause a false alarm.
-  const [stored, firstPage, [{ size } = { size: 0 }]] = await selectAll<[StoredRow, StoredChange, { size: number }]>(
-    workspace,
-    [selectRows(subject, keys), selectChanges(subject, keys), sql`SELECT ${LAST_INDEX} + 1 AS size`],
-  );
+  [stored, firstPage, [{ size }]]: Snapshot,
+): Promise<Comparison> {
   const rows = new Map(stored.map((row) => [row[ROWS[subject].key.name], row]));
   const folds = new Map<string, Fold>();
   const latest = new Map<string, Map<KindName | number, number>>();
@@ -121,23 +138,19 @@ export async function compareRows(
   return { findings, inForce: new Map([...latest].map(([key, kinds]) => [key, [...kinds.values()]])) };
 }
 
-export async function checkRowsOf(
-  workspace: Workspace,
-  report: Report,
-  subject: RowSubject,
-  keys: string[],
-): Promise<void> {
-  if (keys.length === 0) return;
-  for (const { problem } of (await compareRows(workspace, subject, keys)).findings) report.problem(problem);
+export function rowsCheck({ workspace, report }: Check, subject: RowSubject, keys: string[]): Reading {
+  if (keys.length === 0) return NOTHING_TO_READ;
+  const { queries, finish } = rowComparison(workspace, subject, keys);
+  return { queries, finish: async (results) => reportAll(report, (await finish(results)).findings) };
 }
 
-/** Checks the row of every subject that one of `changes` begins. */
-export async function checkRowsBegunBy(workspace: Workspace, report: Report, changes: IndexedEntry[]): Promise<void> {
+/** For the row of every subject that one of `changes` begins. */
+export function begunRowsChecks(check: Check, changes: IndexedEntry[]): Reading[] {
   const begun = changes.filter((entry) => isKnownKind(entry.kind) && begins(entry)).map(subjectOf);
-  for (const subject of ROW_SUBJECTS) {
+  return ROW_SUBJECTS.map((subject) => {
     const keys = begun.flatMap((named) => (named.subject === subject ? (named.key ?? []) : []));
-    await checkRowsOf(workspace, report, subject, keys);
-  }
+    return rowsCheck(check, subject, keys);
+  });
 }
 
 /** An entry begins its subject if it can be folded into nothing. */
@@ -150,7 +163,7 @@ function begins(entry: IndexedEntry): boolean {
 }
 
 /** Finds the rows `r` in `scope` whose `log_index` is not that of an entry about them. */
-export async function findStrayRows(workspace: Workspace, scope: SQL, subjects: RowSubject[]): Promise<RowFinding[]> {
+export function strayRows(scope: SQL, subjects: RowSubject[]): Reading<RowFinding[]> {
   const queries = subjects.map((subject) => {
     const { table, key } = ROWS[subject];
     const name = sql`r.${sql.identifier(key.name)}`;
@@ -158,19 +171,16 @@ export async function findStrayRows(workspace: Workspace, scope: SQL, subjects: 
       SELECT 1 FROM ledger l WHERE l.idx = r.log_index AND ${among(sql`l.kind`, kindsOf(subject))}
         AND l.entry ->> ${SUBJECT_KEYS[subject]} = ${name} COLLATE BINARY) LIMIT ${MAX_STRAYS}`;
   });
-  const results = await selectAll<{ index: number; name: string }[]>(workspace, queries);
-  return subjects.flatMap((subject, position) =>
-    (results[position] ?? []).map(({ index, name }) =>
-      finding(subject, name, index, `The row of ${subject} ${name} has no ledger entry.`),
-    ),
-  );
+  const finish = (results: unknown[][]): RowFinding[] =>
+    subjects.flatMap((subject, position) =>
+      (results[position] as { index: number; name: string }[]).map(({ index, name }) =>
+        finding(subject, name, index, `The row of ${subject} ${name} has no ledger entry.`),
+      ),
+    );
+  return { queries, finish };
 }
 
-export async function checkStrayRows(
-  workspace: Workspace,
-  report: Report,
-  scope: SQL,
-  subjects: RowSubject[] = ROW_SUBJECTS,
-): Promise<void> {
-  for (const { problem } of await findStrayRows(workspace, scope, subjects)) report.problem(problem);
+export function strayRowsCheck(report: Report, scope: SQL, subjects: RowSubject[] = ROW_SUBJECTS): Reading {
+  const { queries, finish } = strayRows(scope, subjects);
+  return { queries, finish: async (results) => reportAll(report, await finish(results)) };
 }

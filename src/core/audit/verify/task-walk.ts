@@ -6,13 +6,13 @@ import { readChanges } from "../../ledger/changes.ts";
 import { fitInMemory, PAGE_ENTRIES, parseEntry } from "../../ledger/read.ts";
 import type { Position } from "../../log/audit-notes.ts";
 import { withMemoryFor } from "../../operation/memory.ts";
+import { readTogether } from "../../platform/reading.ts";
 import type { Check } from "./check.ts";
-import { checkLookupColumns, checkRedactions, checkStrayRecords } from "./cross-checks.ts";
+import { lookupColumnsCheck, redactionsCheck, strayRecordsCheck } from "./cross-checks.ts";
 import { checkEntries } from "./entries.ts";
 import { checkLength } from "./lengths.ts";
-import { checkRowsOf, checkStrayRows } from "./rows.ts";
+import { rowsCheck, strayRowsCheck } from "./rows.ts";
 import { checkRules } from "./rules.ts";
-
 import { rowsOfPage, type Step } from "./step.ts";
 
 /** What a page of a task's entries leans on. */
@@ -44,11 +44,11 @@ async function checkRelated(check: Check, { sessionIds, commits, reliedOn }: Rel
     const { indexes, bytes } = await fitInMemory(workspace, rest.slice(0, PAGE_ENTRIES));
     await withMemoryFor(bytes, async () => {
       const findings = await checkEntries(check, rest.splice(0, indexes.length));
-      await checkLookupColumns(workspace, report, findings.changes);
+      await readTogether(workspace, lookupColumnsCheck(report, findings.changes));
       diverged.push(...findings.diverged);
     });
   }
-  await checkRowsOf(workspace, report, "session", sessionIds);
+  await readTogether(workspace, rowsCheck(check, "session", sessionIds));
   return diverged;
 }
 
@@ -56,9 +56,12 @@ async function checkRelated(check: Check, { sessionIds, commits, reliedOn }: Rel
 async function checkOwn(check: Check, indexes: number[], ownRecords: SQL): Promise<Related & { diverged: number[] }> {
   const { workspace, report, pin } = check;
   const { changes, signed, sessionIds, diverged } = await checkEntries(check, indexes);
-  await checkStrayRecords(workspace, report, ownRecords, sql`l.task_id = ${pin.taskId}`);
-  await checkLookupColumns(workspace, report, changes);
-  await checkRedactions(workspace, report, changes);
+  await readTogether(
+    workspace,
+    strayRecordsCheck(report, ownRecords, sql`l.task_id = ${pin.taskId}`),
+    lookupColumnsCheck(report, changes),
+    redactionsCheck(report, changes),
+  );
   const reliedOn = await checkRules(check, signed);
   const commits = changes.flatMap((entry) => (entry.kind === "task.updated" && entry.commit) || []);
   return { sessionIds: [...sessionIds], commits, reliedOn, diverged };
@@ -94,8 +97,11 @@ export async function stepTask(check: Check, from: Position, length: number): Pr
   diverged.push(...(await checkRelated(check, related)));
 
   if (!next) {
-    await checkRowsOf(workspace, report, "task", [taskId]);
-    await checkStrayRows(workspace, report, sql`r.id = ${taskId}`, ["task"]);
+    await readTogether(
+      workspace,
+      rowsCheck(check, "task", [taskId]),
+      strayRowsCheck(report, sql`r.id = ${taskId}`, ["task"]),
+    );
     const lost = task && (await checkLength(check, task));
     if (lost !== undefined) diverged.push(lost);
   }

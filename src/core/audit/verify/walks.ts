@@ -1,15 +1,17 @@
 import { sql } from "drizzle-orm";
-import { fitInMemory, indexRange, ledgerSize } from "../../ledger/read.ts";
+import { fitInMemory, indexRange } from "../../ledger/read.ts";
+import { LAST_INDEX } from "../../ledger/rows.ts";
 import type { DamagedStep, Position } from "../../log/audit-notes.ts";
 import { askLog } from "../../log/client.ts";
 import { withMemoryFor } from "../../operation/memory.ts";
+import { type Reading, readTogether } from "../../platform/reading.ts";
 import type { Check } from "./check.ts";
-import { checkLookupColumns, checkRedactions, checkSeals, checkStrayRecords } from "./cross-checks.ts";
+import { checkSeals, lookupColumnsCheck, redactionsCheck, strayRecordsCheck } from "./cross-checks.ts";
 import { checkEntries } from "./entries.ts";
 import { checkLengthsAround } from "./lengths.ts";
-import { checkReadiness } from "./readiness.ts";
+import { readinessCheck } from "./readiness.ts";
 import { checkNamedReceipts, checkReceipts } from "./receipts.ts";
-import { checkRowsBegunBy, checkStrayRows } from "./rows.ts";
+import { begunRowsChecks, strayRowsCheck } from "./rows.ts";
 import { checkRules } from "./rules.ts";
 import { rowsOfPage, type Step } from "./step.ts";
 import { stepTask } from "./task-walk.ts";
@@ -17,11 +19,10 @@ import { stepTask } from "./task-walk.ts";
 export const START: Position = { index: 0, seq: 0 };
 
 /** Looks for rows past the pin. If a great deal was written since, only past that: the next run covers the rest. */
-async function checkBeyondPin({ workspace, report, pin, scanRows }: Check): Promise<void> {
-  const end = await ledgerSize(workspace);
-  const beyond = sql`r.log_index >= ${end - pin.size > scanRows ? end : pin.size}`;
-  await checkStrayRecords(workspace, report, beyond);
-  await checkStrayRows(workspace, report, beyond);
+function beyondPinChecks({ report, pin, scanRows }: Check): Reading[] {
+  const end = sql`(${LAST_INDEX} + 1)`;
+  const beyond = sql`r.log_index >= iif(${end} > ${pin.size + scanRows}, ${end}, ${pin.size})`;
+  return [strayRecordsCheck(report, beyond), strayRowsCheck(report, beyond)];
 }
 
 async function stepReceipts(check: Check, after: Position["receipt"], length: number): Promise<Position | undefined> {
@@ -44,19 +45,22 @@ async function checkPage(check: Check, from: number, indexes: number[], length: 
   const next = from + indexes.length < size ? from + indexes.length : undefined;
   const findings = await checkEntries(check, indexes);
   const { changes, signed, diverged } = findings;
+  const created = changes.flatMap((entry) => (entry.kind === "task.created" ? entry.task_id : []));
+  const checks: Reading[] = [];
   // Within a page that has all its entries, every record was met already.
   if (diverged.length > 0)
-    await checkStrayRecords(workspace, report, sql`r.log_index BETWEEN ${from} AND ${indexes.at(-1)}`);
-  if (from === 0) await checkStrayRecords(workspace, report, sql`r.log_index < 0`);
-  if (next === undefined) await checkBeyondPin(check);
-  await checkLookupColumns(workspace, report, changes);
-  await checkRowsBegunBy(workspace, report, changes);
-  await checkReadiness(
-    check,
-    changes.flatMap((entry) => (entry.kind === "task.created" ? entry.task_id : [])),
+    checks.push(strayRecordsCheck(report, sql`r.log_index BETWEEN ${from} AND ${indexes.at(-1)}`));
+  if (from === 0) checks.push(strayRecordsCheck(report, sql`r.log_index < 0`));
+  if (next === undefined) checks.push(...beyondPinChecks(check));
+  await readTogether(
+    workspace,
+    ...checks,
+    lookupColumnsCheck(report, changes),
+    ...begunRowsChecks(check, changes),
+    readinessCheck(report, created),
+    strayRowsCheck(report, rowsOfPage(from, next ?? size)),
+    redactionsCheck(report, changes),
   );
-  await checkStrayRows(workspace, report, rowsOfPage(from, next ?? size));
-  await checkRedactions(workspace, report, changes);
   await checkSeals(workspace, report, changes);
   await checkRules(check, signed);
   await checkLengthsAround(check, findings);
