@@ -14,6 +14,9 @@ Object.assign(process.env, {
   CLOUDFLARE_CF_FETCH_ENABLED: "false",
 });
 
+// workerd's allocator needs the kernel's restartable sequences for its fast path, and glibc would take them first.
+process.env.GLIBC_TUNABLES ??= "glibc.pthread.rseq=0";
+
 // Miniflare takes its folder from this process's environment, so the tests that need a real disk are given it back.
 const ON_DISK = { env: { TMPDIR: tmpdir() } };
 process.env.TMPDIR = memoryFolder();
