@@ -42,23 +42,35 @@ const ratelimits = {
   TIGHT_LIMITER: { simple: { limit: 3, period: 60 as const } },
 };
 
-function inWorkerd(name: string, ...include: string[]): TestProjectInlineConfiguration {
+function inWorkerd(name: string, include: string, options = {}): TestProjectInlineConfiguration {
   const miniflare = { ...structuredClone(declared), bindings, ratelimits };
   return {
     plugins: [cloudflareTest({ main: "src/worker.ts", miniflare }), bundledSource(), quietStop()],
     test: {
       name,
-      include,
+      include: [include],
       isolate: false,
       setupFiles: ["test/support/setup.ts"],
       // For watch mode. Unbundled, their modules would be fetched one at a time.
       deps: { optimizer: { ssr: { enabled: true, include: TEST_PACKAGES } } },
       ...TIMEOUTS,
+      ...options,
     },
   };
 }
 
-const SHARED_PROCESS = { isolate: false, setupFiles: ["test/support/node-setup.ts"] };
+// More files at a time than there are cores, because some tests wait for a real lease, retry or timeout.
+const SHARED_PROCESS = {
+  maxWorkers: 4,
+  sequence: { groupOrder: 1 },
+  isolate: false,
+  setupFiles: ["test/support/node-setup.ts"],
+  // These processes mostly start others and wait, so optimising their code costs more than it saves.
+  execArgv: ["--no-opt"],
+};
+
+// Tests in workerd wait less, and each further runtime must warm up again. Vitest wants a group for each count.
+const FEWER_RUNTIMES = { maxWorkers: 3, sequence: { groupOrder: 2 } };
 
 const BUILT = { globalSetup: "test/support/build.ts" };
 
@@ -71,8 +83,8 @@ export default defineConfig({
     maxWorkers: "100%",
     projects: [
       inNode("model", "test/model/*.test.ts", SHARED_PROCESS),
-      inWorkerd("worker", "test/worker/*.test.ts"),
-      inWorkerd("faults-workerd", "test/faults/storage.test.ts", "test/faults/shared-commits.test.ts"),
+      inWorkerd("worker", "test/worker/*.test.ts", FEWER_RUNTIMES),
+      inWorkerd("faults-workerd", "test/faults/{storage,shared-commits}.test.ts"),
       inNode("faults", "test/faults/{process,restore,strict/*}.test.ts", { ...BUILT, ...ON_DISK }),
       inNode("cli", "test/cli/*.test.ts", { ...BUILT, ...SHARED_PROCESS }),
       inNode("browser", "test/browser/*.test.ts", { ...BUILT, ...ON_DISK }),
