@@ -87,11 +87,14 @@ export async function runRandomDay({ seed, clients = 4, steps = 110 }) {
       // Single moves almost never meet every gate. Others may still undo any of these steps before the last.
       const finish = async () => {
         const commit = pick(COMMITS);
-        await lead.send("PATCH", path, { status: "VERIFY", commit, force: true });
-        await lead.send("POST", `${path}/thoughts`, { type: "reflection", content: "c" });
-        await ci.report({ commit, attempt: step, status: "success" });
-        await reviewer.send("POST", `${path}/approval`, { commit });
-        return lead.send("PATCH", path, { status: "DONE", force: true });
+        const statuses = [
+          (await lead.send("PATCH", path, { status: "VERIFY", commit, force: true })).status,
+          (await lead.send("POST", `${path}/thoughts`, { type: "reflection", content: "c" })).status,
+          (await ci.report({ commit, attempt: step, status: "success" })).http,
+          (await reviewer.send("POST", `${path}/approval`, { commit })).status,
+          (await lead.send("PATCH", path, { status: "DONE", force: true })).status,
+        ];
+        return { status: Math.max(...statuses) };
       };
       const edit = () =>
         actor.send("PATCH", path, {

@@ -73,7 +73,8 @@ describe("redaction", () => {
     await admin.think("t", SECRET);
     await admin.post("/redactions", { index: 1, reason: "leak" });
     await tamper(`UPDATE thought_records SET content = '${SECRET}'`);
-    expect(await admin.verify()).toMatchObject({ valid: false, first_bad_index: 1 });
+    for (const task of ["t", undefined])
+      expect(await admin.verify(task)).toMatchObject({ valid: false, first_bad_index: 1 });
   });
 
   it("makes an export run on to a redaction that came after its size was pinned", async () => {

@@ -151,6 +151,8 @@ describe("the tamper matrix", () => {
       "outside the log",
     ],
     ["a record with no entry", copyRecord(50, "b"), 50, "b", "no entry for it"],
+    ["a record before the first entry", copyRecord(-1, "b"), -1, "b", "no entry for it"],
+    ["an entry deleted from under its record", "DELETE FROM ledger WHERE idx = 11", 11, "b", "no entry for it"],
     ["a record at another kind of entry", copyRecord(8, "b"), 8, "b", "forged"],
     [
       "a task with no entry",
@@ -228,6 +230,18 @@ describe("the tamper matrix", () => {
     );
     for (const task of ["a", undefined])
       expect(await admin.verify(task)).toMatchObject({ valid: false, first_bad_index: 9 });
+  });
+
+  it.each([
+    ["its own entry", 9],
+    ["a CI result that it leans on", 8],
+  ])("names a swapped lookup column to a task, in %s", async (_name, index) => {
+    await seed();
+    await tamper(`${plainColumn("supersedes", ["ledger_supersedes"])}; ${set("ledger", "supersedes = 'x'", index)}`);
+    for (const task of ["a", undefined])
+      expect((await admin.verify(task)).problems).toMatchObject([
+        { message: `The lookup columns of ledger entry ${index} do not match it.` },
+      ]);
   });
 
   it("counts no CI result that was put below the log, and recovers when it is gone", async () => {

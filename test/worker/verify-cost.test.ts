@@ -34,7 +34,7 @@ const verifyInMiniature = (taskId) =>
 
 it("checks a page against the rest of the database in one trip", async () => {
   await admin.as("agent");
-  await admin.put("/projects/p", { gates: [] });
+  await admin.put("/projects/p", { gates: ["ci"] });
   await admin.task("t", { project_id: "p" });
   await admin.post("/sessions", { session_id: "s", intent: "i" });
   const { log_index } = await admin.think("t", "c", { session_id: "s" });
