@@ -65,11 +65,12 @@ const SHARED_PROCESS = {
   sequence: { groupOrder: 1 },
   isolate: false,
   setupFiles: ["test/support/node-setup.ts"],
-  // These processes mostly start others and wait, so optimising their code costs more than it saves.
+  // These processes compute little beside the servers that they start, so optimising costs more than it saves.
   execArgv: ["--no-opt"],
 };
 
-// Tests in workerd wait less, and each further runtime must warm up again. Vitest wants a group for each count.
+// Tests in workerd wait less, and each further runtime must warm up again.
+// Projects with different `maxWorkers` need different `groupOrder`s.
 const FEWER_RUNTIMES = { maxWorkers: 3, sequence: { groupOrder: 2 } };
 
 const BUILT = { globalSetup: "test/support/build.ts" };
