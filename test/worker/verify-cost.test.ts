@@ -5,7 +5,8 @@ import { checkFor, pinOf } from "../../src/core/audit/verify/check.ts";
 import { readinessCheck } from "../../src/core/audit/verify/readiness.ts";
 import { checkNamedReceipts } from "../../src/core/audit/verify/receipts.ts";
 import { NO_TOTALS, Report } from "../../src/core/audit/verify/report.ts";
-import { START, takeStep } from "../../src/core/audit/verify/walks.ts";
+import { checkRules } from "../../src/core/audit/verify/rules.ts";
+import { longestStep, START, takeStep } from "../../src/core/audit/verify/walks.ts";
 import { readChanges } from "../../src/core/ledger/changes.ts";
 import { pinLog } from "../../src/core/log/client.ts";
 import { readTogether } from "../../src/core/platform/reading.ts";
@@ -49,6 +50,37 @@ it("checks a page against the rest of the database in one trip", async () => {
   expect(await admin.verify()).toMatchObject({ valid: true });
   // The page's size, its lines, their links, their redactions, all the other rows, and the receipts.
   expect(trips, trips.join("\n")).toHaveLength(6);
+});
+
+it("fetches the rules, task, session and token that a page relies on in one trip, and the rest in another", async () => {
+  const agent = await admin.as("agent");
+  await admin.put("/projects/p", { gates: ["ci"] });
+  await admin.task("parent", { project_id: "p" });
+  await admin.task("t", { project_id: "p", parent_id: "parent" });
+  await agent.post("/sessions", { session_id: "s", intent: "i" });
+  const from = await ledgerSize();
+  await agent.think("t", "c", { session_id: "s" });
+  await admin.patch("/tasks/t", { status: "PLAN" });
+  const rows = await query("SELECT idx, entry FROM ledger WHERE idx >= ?", from);
+  const page = rows.map(({ idx, entry }) => ({ index: idx, entry: JSON.parse(entry) }));
+  let trips = 0;
+  const check = await checkOn(
+    interceptD1((run) => {
+      trips++;
+      return run();
+    }),
+  );
+  expect((await checkRules(check, page)).toSorted()).toEqual([0, 1, 2, 4]);
+  expect(check.report.summary(true)).toMatchObject({ valid: true });
+  expect(trips).toBe(2);
+});
+
+it.each([
+  [0, 4992],
+  [4992, 9984],
+  [100, 5056],
+])("ends a step from index %i at %i, with a whole run", (index, end) => {
+  expect(index + longestStep({ index, seq: 0 })).toBe(end);
 });
 
 it.each([8, 24])("reads a few rows an entry after a restore cut the last entry of %i tasks", async (tasks) => {

@@ -1,6 +1,5 @@
 import { sql } from "drizzle-orm";
 import * as shape from "../../schema/log.ts";
-import { PAGE_ENTRIES } from "../ledger/read.ts";
 import { findRow } from "../ledger/rows.ts";
 import type { DamagedStep, Position } from "../log/audit-notes.ts";
 import { askLog, pinLog } from "../log/client.ts";
@@ -17,7 +16,7 @@ import type { Pin } from "./verify/check.ts";
 import { checkFor, pinOf } from "./verify/check.ts";
 import type { Totals } from "./verify/report.ts";
 import { NO_TOTALS, Report } from "./verify/report.ts";
-import { START, takeStep } from "./verify/walks.ts";
+import { longestStep, START, takeStep } from "./verify/walks.ts";
 
 const MAX_RANKED_TASKS = 5000;
 
@@ -84,7 +83,7 @@ export const auditVerifyChain = defineOperation({
     const check = await checkFor(meter.workspace, view, pin, report);
     const damaged: DamagedStep[] = [];
     while (position && meter.statements() < workspace.settings.queryBudget()) {
-      const step: Awaited<ReturnType<typeof takeStep>> = await takeStep(check, position, PAGE_ENTRIES);
+      const step: Awaited<ReturnType<typeof takeStep>> = await takeStep(check, position, longestStep(position));
       if (step.damaged) damaged.push(step.damaged);
       position = step.next;
     }

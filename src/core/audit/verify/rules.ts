@@ -4,16 +4,19 @@
 import { and, sql } from "drizzle-orm";
 import { ledger } from "../../../schema/tables.ts";
 import type { State } from "../../../schema/vocabulary.ts";
-import { readChanges } from "../../ledger/changes.ts";
+import { readChanges, type StoredChange, selectChanges } from "../../ledger/changes.ts";
 import { type Keyed, pageByKey } from "../../ledger/keyset.ts";
-import { parseEntry, readEntry } from "../../ledger/read.ts";
+import { parseEntry } from "../../ledger/read.ts";
 import type { Entry, KindName } from "../../model/registry.ts";
 import { kindsOf } from "../../model/registry.ts";
 import { Replay } from "../../model/replay.ts";
 import type { Subject } from "../../model/subjects.ts";
 import { among, select } from "../../platform/database.ts";
+import { forEachRow, NOTHING_TO_READ, type Reading, readTogether } from "../../platform/reading.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import type { Check } from "./check.ts";
+
+type Key = string | null | undefined;
 
 interface Placed {
   index: number;
@@ -48,16 +51,22 @@ class Background {
   }
 
   /** `isRelated` is false for the page's own tasks. */
-  async addSubjects(subject: Subject, keys: (string | null | undefined)[], isRelated = true): Promise<void> {
+  subjects(subject: Subject, keys: Iterable<Key>, isRelated = true): Reading {
     const wanted = [...new Set(keys)].filter(
       (key): key is string => typeof key === "string" && !this.added.has(`${subject} ${key}`),
     );
     for (const key of wanted) this.added.add(`${subject} ${key}`);
-    if (wanted.length === 0 || this.end === 0) return;
-    for await (const { idx, entry } of readChanges(this.workspace, subject, wanted, this.end)) {
-      if (isRelated) this.related.push(idx);
-      this.add(idx, entry);
-    }
+    if (wanted.length === 0 || this.end === 0) return NOTHING_TO_READ;
+    return {
+      queries: [selectChanges(subject, wanted, this.end)],
+      finish: async ([firstPage]) => {
+        const changes = readChanges(this.workspace, subject, wanted, this.end, firstPage as StoredChange[]);
+        for await (const { idx, entry } of changes) {
+          if (isRelated) this.related.push(idx);
+          this.add(idx, entry);
+        }
+      },
+    };
   }
 
   /** Every task that was ever put under one of these. */
@@ -67,10 +76,8 @@ class Background {
       .selectDistinct({ id: ledger.task_id })
       .from(ledger)
       .where(and(among(ledger.parent_id, parentIds), sql`+idx < ${this.end}`));
-    await this.addSubjects(
-      "task",
-      children.map(({ id }) => id),
-    );
+    const ids = children.map(({ id }) => id);
+    await readTogether(this.workspace, this.subjects("task", ids));
   }
 
   /** Of a task's thoughts, the rules need only each author's last of each type. */
@@ -92,10 +99,12 @@ class Background {
   }
 
   /** The rules of the entry just before the page are the newest that the ledger had then. */
-  async addRules(): Promise<void> {
-    const previous =
-      this.first === 0 ? undefined : await readEntry(this.workspace, this.first - 1).catch(() => undefined);
-    this.replay.note(this.first - 1, { rules: previous?.rules });
+  rules(): Reading {
+    if (this.first === 0) return NOTHING_TO_READ;
+    const index = this.first - 1;
+    return forEachRow<{ entry: string }>(sql`SELECT entry FROM ledger WHERE idx = ${index}`, ({ entry }) =>
+      this.replay.note(index, { rules: parseEntry(entry).rules }),
+    );
   }
 
   private add(index: number, text: string): void {
@@ -105,8 +114,11 @@ class Background {
   }
 }
 
-function fieldOf(lines: Placed[], name: string): (string | undefined)[] {
-  return lines.map(({ entry }) => Reflect.get(entry, name));
+/** Each value that the entries have in the fields `names`. */
+function valuesIn(lines: Placed[], ...names: string[]): Set<Key> {
+  const values = new Set<Key>();
+  for (const name of names) for (const { entry } of lines) values.add((entry as Record<string, Key>)[name]);
+  return values;
 }
 
 /** Judges each line as things stood at its index. Returns the indexes of the other subjects' entries that it relied on. */
@@ -125,35 +137,36 @@ export async function checkRules({ workspace, report, scanRows }: Check, page: P
   const approved = tasksWhere(({ kind }) => kind === "task.approved");
   const changed = tasksWhere(() => true);
   /** Each value that a field of these tasks had before the page, or gets in it. */
-  const valuesOf = (name: "commit" | "project_id" | "parent_id", ids: string[]): (string | null | undefined)[] => {
+  const everHad = (name: "commit" | "project_id" | "parent_id", ids: string[]): Key[] => {
     const wanted = new Set<string | undefined>(ids);
     return [
       ...ids.map((id) => replay.stateOf("task", id)?.[name]),
-      ...fieldOf(
+      ...valuesIn(
         changes.filter(({ entry }) => wanted.has(entry.task_id)),
         name,
       ),
     ];
   };
 
-  await background.addRules();
-  await background.addSubjects("task", fieldOf(page, "task_id"), false);
-  await background.addThoughts([...done, ...approved]);
-  await background.addSubjects("task", valuesOf("parent_id", changed));
-  await background.addSubtasks([...done, ...ended]);
-  await background.addSubjects("commit", valuesOf("commit", done));
-  await background.addSubjects("project", valuesOf("project_id", changed));
-  await background.addSubjects("session", fieldOf(page, "session_id"));
   const tokenKinds = kindsOf("token");
-  const tokenNames = fieldOf(
-    changes.filter(({ entry }) => tokenKinds.includes(entry.kind as KindName)),
-    "name",
+  const tokenChanges = changes.filter(({ entry }) => tokenKinds.includes(entry.kind as KindName));
+
+  await readTogether(
+    workspace,
+    background.rules(),
+    background.subjects("task", valuesIn(page, "task_id"), false),
+    background.subjects("session", valuesIn(page, "session_id")),
+    background.subjects("token", [...valuesIn(page, "actor", "supersedes_actor"), ...valuesIn(tokenChanges, "name")]),
   );
-  await background.addSubjects("token", [
-    ...fieldOf(page, "actor"),
-    ...fieldOf(page, "supersedes_actor"),
-    ...tokenNames,
-  ]);
+  await background.addThoughts([...done, ...approved]);
+  // The tasks' own entries, which are in by now, say which of these matter.
+  await readTogether(
+    workspace,
+    background.subjects("task", everHad("parent_id", changed)),
+    background.subjects("commit", everHad("commit", done)),
+    background.subjects("project", everHad("project_id", changed)),
+  );
+  await background.addSubtasks([...done, ...ended]);
 
   const own = new Set(page.map(({ index }) => index));
   const others = background.interleaved.filter(({ index }) => !own.has(index));

@@ -1,8 +1,9 @@
 import { sql } from "drizzle-orm";
-import { fitInMemory, indexRange } from "../../ledger/read.ts";
+import { fitInMemory, indexRange, PAGE_ENTRIES } from "../../ledger/read.ts";
 import { LAST_INDEX } from "../../ledger/rows.ts";
 import type { DamagedStep, Position } from "../../log/audit-notes.ts";
 import { askLog } from "../../log/client.ts";
+import { RUN_LENGTH } from "../../log/runs.ts";
 import { withMemoryFor } from "../../operation/memory.ts";
 import { type Reading, readTogether } from "../../platform/reading.ts";
 import type { Check } from "./check.ts";
@@ -17,6 +18,11 @@ import { rowsOfPage, type Step } from "./step.ts";
 import { stepTask } from "./task-walk.ts";
 
 export const START: Position = { index: 0, seq: 0 };
+
+/** The longest step that ends where a run does. The entries of a run that a step cuts must be checked one by one. */
+export function longestStep({ index }: Position): number {
+  return PAGE_ENTRIES - ((index + PAGE_ENTRIES) % RUN_LENGTH);
+}
 
 /** Looks for rows past the pin. If a great deal was written since, only past that: the next run covers the rest. */
 function beyondPinChecks({ report, pin, scanRows }: Check): Reading[] {
