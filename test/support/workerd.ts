@@ -157,3 +157,16 @@ export function holdCommit(matches = isCommit) {
     expect.poll(() => runInDurableObject(stub, waitingIn), { timeout: 20_000, interval: 5 }).toBe(length);
   return { DB, queued, reached: () => until("waiting"), release: () => Object.assign(state, { released: true }) };
 }
+
+/** Returns a list that gains each call that the Worker makes to the log from now on. */
+export function watchLog() {
+  const calls = [];
+  const ask =
+    (name, method) =>
+    (...input) => {
+      calls.push({ method, input });
+      return env.LOG.getByName(name)[method](...input);
+    };
+  useSettings({ LOG: { getByName: (name) => new Proxy({}, { get: (_stub, method) => ask(name, method) }) } });
+  return calls;
+}

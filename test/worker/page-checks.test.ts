@@ -8,7 +8,7 @@ import { inParallel } from "../support/client.ts";
 import { COMMIT, ci } from "../support/fleet.ts";
 import { countRowsRead } from "../support/rows-read.ts";
 import { signIn } from "../support/sign-in.ts";
-import { admin, BASE, fetchWorker, tamper, useSettings } from "../support/workerd.ts";
+import { admin, BASE, fetchWorker, tamper, watchLog } from "../support/workerd.ts";
 
 async function open(path, Cookie) {
   const response = await fetchWorker(BASE + path, { headers: { Cookie } });
@@ -22,17 +22,10 @@ it("pins the log once for all that a task's page shows", async () => {
   await admin.task("t", { project_id: "p", parent_id: "parent" });
   await admin.think("t", "Chose the queue");
   const cookie = await signIn(admin.token);
-  const asked = [];
-  const ask =
-    (name, method) =>
-    (...input) => {
-      asked.push(method);
-      return env.LOG.getByName(name)[method](...input);
-    };
-  useSettings({ LOG: { getByName: (name) => new Proxy({}, { get: (_stub, method) => ask(name, method) }) } });
+  const calls = watchLog();
   expect(await open("/ui/tasks/t", cookie)).toContain("Chose the queue");
   // The second is the banner's, which must come after the checks, since they may find damage.
-  expect(asked.filter((method) => method === "pin")).toHaveLength(2);
+  expect(calls.filter(({ method }) => method === "pin")).toHaveLength(2);
 });
 
 it("blames only the project that is damaged, whatever the others are named", async () => {

@@ -6,14 +6,14 @@ import { readinessCheck } from "../../src/core/audit/verify/readiness.ts";
 import { checkNamedReceipts } from "../../src/core/audit/verify/receipts.ts";
 import { NO_TOTALS, Report } from "../../src/core/audit/verify/report.ts";
 import { checkRules } from "../../src/core/audit/verify/rules.ts";
-import { longestStep, START, takeStep } from "../../src/core/audit/verify/walks.ts";
+import { START, takeStep } from "../../src/core/audit/verify/walks.ts";
 import { readChanges } from "../../src/core/ledger/changes.ts";
 import { pinLog } from "../../src/core/log/client.ts";
 import { readTogether } from "../../src/core/platform/reading.ts";
 import { Workspace } from "../../src/core/platform/workspace.ts";
 import { inParallel, times } from "../support/client.ts";
 import { countRowsRead } from "../support/rows-read.ts";
-import { admin, interceptD1, ledgerSize, query, tamper, useSettings } from "../support/workerd.ts";
+import { admin, interceptD1, ledgerSize, query, tamper, useSettings, watchLog } from "../support/workerd.ts";
 
 const lose = (where) =>
   tamper(`DELETE FROM thought_records WHERE log_index IN (SELECT idx FROM ledger WHERE ${where});
@@ -75,12 +75,20 @@ it("fetches the rules, task, session and token that a page relies on in one trip
   expect(trips).toBe(2);
 });
 
-it.each([
-  [0, 4992],
-  [4992, 9984],
-  [100, 5056],
-])("ends a step from index %i at %i, with a whole run", (index, end) => {
-  expect(index + longestStep({ index, seq: 0 })).toBe(end);
+it("fetches all that a page relies on, past the 5,000 entries of one query", async () => {
+  await tamper(`WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n LIMIT 5100)
+    INSERT INTO ledger (idx, entry, mac) SELECT i, json_object('kind', 'session.started', 'session_id', 's', 'rules', 2), '' FROM n`);
+  const page = [{ index: 5100, entry: { kind: "thought", session_id: "s", rules: 2 } }];
+  expect(await checkRules(await checkOn(env.DB), page)).toEqual(times(5100, Number));
+});
+
+it("ends a page with a signed run, and so asks the log for no leaf before the last run", async () => {
+  await admin.task("t");
+  await inParallel(51, () => admin.batch("t", times(100, String)));
+  const calls = watchLog();
+  expect(await admin.verify()).toMatchObject({ valid: true, log_size: 5101 });
+  const asked = calls.flatMap(({ method, input }) => (method === "leaves" ? input[0] : []));
+  expect(asked).toEqual(times(5101 - 79 * 64, (offset) => 79 * 64 + offset));
 });
 
 it.each([8, 24])("reads a few rows an entry after a restore cut the last entry of %i tasks", async (tasks) => {

@@ -12,16 +12,12 @@ import { kindsOf } from "../../model/registry.ts";
 import { Replay } from "../../model/replay.ts";
 import type { Subject } from "../../model/subjects.ts";
 import { among, select } from "../../platform/database.ts";
-import { forEachRow, NOTHING_TO_READ, type Reading, readTogether } from "../../platform/reading.ts";
+import { NOTHING_TO_READ, type Reading, readTogether } from "../../platform/reading.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import type { Check } from "./check.ts";
+import { type Placed, rulesBefore } from "./rules-version.ts";
 
 type Key = string | null | undefined;
-
-interface Placed {
-  index: number;
-  entry: Partial<Entry>;
-}
 
 /** The last of `count` thoughts of one author and type. */
 interface LatestThought extends Keyed {
@@ -98,15 +94,6 @@ class Background {
     }
   }
 
-  /** The rules of the entry just before the page are the newest that the ledger had then. */
-  rules(): Reading {
-    if (this.first === 0) return NOTHING_TO_READ;
-    const index = this.first - 1;
-    return forEachRow<{ entry: string }>(sql`SELECT entry FROM ledger WHERE idx = ${index}`, ({ entry }) =>
-      this.replay.note(index, { rules: parseEntry(entry).rules }),
-    );
-  }
-
   private add(index: number, text: string): void {
     const entry = parseEntry(text);
     if (index < this.first) this.replay.note(index, entry);
@@ -122,7 +109,8 @@ function valuesIn(lines: Placed[], ...names: string[]): Set<Key> {
 }
 
 /** Judges each line as things stood at its index. Returns the indexes of the other subjects' entries that it relied on. */
-export async function checkRules({ workspace, report, scanRows }: Check, page: Placed[]): Promise<number[]> {
+export async function checkRules(check: Check, page: Placed[]): Promise<number[]> {
+  const { workspace, report, scanRows } = check;
   if (page.length === 0) return [];
   const background = new Background(workspace, scanRows, page);
   const { replay } = background;
@@ -153,7 +141,7 @@ export async function checkRules({ workspace, report, scanRows }: Check, page: P
 
   await readTogether(
     workspace,
-    background.rules(),
+    rulesBefore(check, page, replay),
     background.subjects("task", valuesIn(page, "task_id"), false),
     background.subjects("session", valuesIn(page, "session_id")),
     background.subjects("token", [...valuesIn(page, "actor", "supersedes_actor"), ...valuesIn(tokenChanges, "name")]),

@@ -19,7 +19,7 @@ import { stepTask } from "./task-walk.ts";
 
 export const START: Position = { index: 0, seq: 0 };
 
-/** The longest step that ends where a run does. The entries of a run that a step cuts must be checked one by one. */
+/** The longest step that ends with a signed run of entries, since those of a run that is cut are checked one by one. */
 export function longestStep({ index }: Position): number {
   return PAGE_ENTRIES - ((index + PAGE_ENTRIES) % RUN_LENGTH);
 }
