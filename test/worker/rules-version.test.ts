@@ -18,13 +18,17 @@ async function seed() {
   await admin.task("b");
 }
 
+/** A restart signs the ledger as it stands. */
+async function signAsItStands() {
+  await useSigningKey((await generateKey("cairn.test/second")).signingKey);
+  await admin.post("/log/restart");
+}
+
 async function seedWithOlderRules() {
   await seed();
   await edit(2, WITHOUT_RULES);
   await tamper("UPDATE tasks SET revision = NULL WHERE id = 'b'");
-  // A restart signs the ledger as it stands.
-  await useSigningKey((await generateKey("cairn.test/second")).signingKey);
-  await admin.post("/log/restart");
+  await signAsItStands();
 }
 
 it("finds a task's first entry under older rules than another task's before it", async () => {
@@ -49,4 +53,12 @@ it.each([
   await edit(1, entry);
   expect(await admin.verify("b")).toMatchObject({ broken_rules: [], problems: [] });
   expect(await admin.verify()).toMatchObject({ valid: false, first_bad_index: 1, broken_rules: [] });
+});
+
+it.each(['{"toString":0}', '"x"', "null", "[1]"])("reports a signed entry whose rules are %s", async (rules) => {
+  await seed();
+  await edit(2, `json_set(entry, '$.rules', json('${rules}'))`);
+  await signAsItStands();
+  for (const task of ["b", undefined])
+    expect((await admin.verify(task)).broken_rules).toMatchObject([{ index: 2, rule: "shape" }]);
 });
