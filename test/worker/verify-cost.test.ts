@@ -52,15 +52,18 @@ it("checks a page against the rest of the database in one trip", async () => {
   expect(trips, trips.join("\n")).toHaveLength(6);
 });
 
-it("fetches the rules, task, session and token that a page relies on in one trip, and the rest in another", async () => {
+it.each([
+  ["names its task's parent and project", { parent_id: "parent", project_id: "p" }, {}, 1],
+  ["leaves them to an earlier entry", {}, { parent_id: "parent", project_id: "p" }, 2],
+])("fetches what the rules rely on in few trips, for a page that %s", async (_name, later, earlier, expected) => {
   const agent = await admin.as("agent");
   await admin.put("/projects/p", { gates: ["ci"] });
   await admin.task("parent", { project_id: "p" });
-  await admin.task("t", { project_id: "p", parent_id: "parent" });
+  await admin.task("t", earlier);
   await agent.post("/sessions", { session_id: "s", intent: "i" });
   const from = await ledgerSize();
   await agent.think("t", "c", { session_id: "s" });
-  await admin.patch("/tasks/t", { status: "PLAN" });
+  await admin.patch("/tasks/t", { status: "PLAN", ...later });
   const rows = await query("SELECT idx, entry FROM ledger WHERE idx >= ?", from);
   const page = rows.map(({ idx, entry }) => ({ index: idx, entry: JSON.parse(entry) }));
   let trips = 0;
@@ -72,7 +75,7 @@ it("fetches the rules, task, session and token that a page relies on in one trip
   );
   expect((await checkRules(check, page)).toSorted()).toEqual([0, 1, 2, 4]);
   expect(check.report.summary(true)).toMatchObject({ valid: true });
-  expect(trips).toBe(2);
+  expect(trips).toBe(expected);
 });
 
 it("fetches all that a page relies on, past the 5,000 entries of one query", async () => {

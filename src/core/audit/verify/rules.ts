@@ -138,6 +138,11 @@ export async function checkRules(check: Check, page: Placed[]): Promise<number[]
 
   const tokenKinds = kindsOf("token");
   const tokenChanges = changes.filter(({ entry }) => tokenKinds.includes(entry.kind as KindName));
+  const namedByTasks = (): Reading[] => [
+    background.subjects("task", everHad("parent_id", changed)),
+    background.subjects("commit", everHad("commit", done)),
+    background.subjects("project", everHad("project_id", changed)),
+  ];
 
   await readTogether(
     workspace,
@@ -145,15 +150,11 @@ export async function checkRules(check: Check, page: Placed[]): Promise<number[]
     background.subjects("task", valuesIn(page, "task_id"), false),
     background.subjects("session", valuesIn(page, "session_id")),
     background.subjects("token", [...valuesIn(page, "actor", "supersedes_actor"), ...valuesIn(tokenChanges, "name")]),
+    ...namedByTasks(),
   );
   await background.addThoughts([...done, ...approved]);
-  // The tasks' own entries, which are in by now, say which of these matter.
-  await readTogether(
-    workspace,
-    background.subjects("task", everHad("parent_id", changed)),
-    background.subjects("commit", everHad("commit", done)),
-    background.subjects("project", everHad("project_id", changed)),
-  );
+  // The tasks' earlier entries, which are in by now, may name more of these than the page did.
+  await readTogether(workspace, ...namedByTasks());
   await background.addSubtasks([...done, ...ended]);
 
   const own = new Set(page.map(({ index }) => index));
