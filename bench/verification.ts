@@ -9,7 +9,8 @@ export async function benchVerification(): Promise<void> {
   const service = await startService();
   try {
     await fill(service, 0, TASKS, RECORDS / TASKS);
-    const times = await interleaved(9, {
+    // On a shared host one round's ratio can be a quarter off, which is more than the target's margin.
+    const times = await interleaved(41, {
       read: async () => assert.deepEqual(await service.call("GET", "/baseline"), { record_count: RECORDS }),
       floor: async () => assert.deepEqual(await service.call("GET", "/baseline/floor"), { record_count: RECORDS }),
       async verify() {
