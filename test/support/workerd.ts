@@ -158,15 +158,22 @@ export function holdCommit(matches = isCommit) {
   return { DB, queued, reached: () => until("waiting"), release: () => Object.assign(state, { released: true }) };
 }
 
+/** A namespace whose every call to an object goes through `around(run, method, input)`. */
+export function interceptObjects(namespace, around) {
+  const ask =
+    (name, method) =>
+    (...input) =>
+      around(() => namespace.getByName(name)[method](...input), method, input);
+  return { getByName: (name) => new Proxy({}, { get: (_stub, method) => ask(name, method) }) };
+}
+
 /** Returns a list that gains each call that the Worker makes to the log from now on. */
 export function watchLog() {
   const calls = [];
-  const ask =
-    (name, method) =>
-    (...input) => {
-      calls.push({ method, input });
-      return env.LOG.getByName(name)[method](...input);
-    };
-  useSettings({ LOG: { getByName: (name) => new Proxy({}, { get: (_stub, method) => ask(name, method) }) } });
+  const LOG = interceptObjects(env.LOG, (run, method, input) => {
+    calls.push({ method, input });
+    return run();
+  });
+  useSettings({ LOG });
   return calls;
 }

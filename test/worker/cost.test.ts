@@ -13,6 +13,7 @@ import {
   fetchWorker,
   holdCommit,
   interceptD1,
+  interceptObjects,
   isCommit,
   logObject,
   query,
@@ -47,22 +48,13 @@ async function meter(work) {
     for (const result of [results].flat()) used.rowsWritten += result?.meta?.rows_written ?? 0;
     return results;
   });
-  const counting = (namespace, counter) => ({
-    getByName: (name) =>
-      new Proxy(
-        {},
-        {
-          get:
-            (_stub, method) =>
-            async (...input) => {
-              // Nobody waits for a wake-up. Dropping it keeps the log's own reads out of the count.
-              if (method === "wake") return;
-              used[counter]++;
-              return namespace.getByName(name)[method](...input);
-            },
-        },
-      ),
-  });
+  const counting = (namespace, counter) =>
+    interceptObjects(namespace, async (run, method) => {
+      // Nobody waits for a wake-up. Dropping it keeps the log's own reads out of the count.
+      if (method === "wake") return;
+      used[counter]++;
+      return run();
+    });
   const settings = { DB, TASK_CHAIN: counting(env.TASK_CHAIN, "task"), LOG: counting(env.LOG, "log") };
   await Promise.all([taskObject("t"), dispatcher(), logObject()].map((stub) => useSettingsIn(stub, settings)));
   useSettings(settings);

@@ -1,7 +1,6 @@
 // An entry may not name older rules than the ledger had. A page learns those from the entry before it, whoever's that is.
 import { expect, it } from "vitest";
-import { generateKey } from "../../src/core/proof/note.ts";
-import { useSigningKey } from "../support/fleet.ts";
+import { useNewKey } from "../support/fleet.ts";
 import { admin, tamper } from "../support/workerd.ts";
 
 const edit = (index, entry) => tamper(`UPDATE ledger SET entry = ${entry} WHERE idx = ${index}`);
@@ -20,7 +19,7 @@ async function seed() {
 
 /** A restart signs the ledger as it stands. */
 async function signAsItStands() {
-  await useSigningKey((await generateKey("cairn.test/second")).signingKey);
+  await useNewKey("cairn.test/second");
   await admin.post("/log/restart");
 }
 
