@@ -4,29 +4,14 @@ import type { SQL, SQLWrapper } from "drizzle-orm";
 import { and, eq, gt, isNotNull, isNull, lte, sql } from "drizzle-orm";
 import { TASK_IS_OPEN, tasks } from "../../schema/tables.ts";
 import type { ListTasks } from "../../schema/tasks.ts";
+import { hasEveryWord } from "./query.ts";
 import { readinessAt } from "./readiness.ts";
-
-// Each folded letter binds two of D1's 100 parameters.
-const MAX_FOLDED_LETTERS = 36;
 
 export interface TaskFilter extends Omit<ListTasks, "limit" | "offset" | "cursor" | "order"> {
   open?: boolean;
   ready?: boolean;
   /** The caller's scope. Here it only picks the index. */
   projects?: string[];
-}
-
-/** SQLite's lower() knows only ASCII, so the query's other letters are folded one by one. */
-function hasEveryWord(query: string): SQL {
-  const folded = [...query].map((letter) => letter.toLowerCase()).join("");
-  let haystack = sql`lower(${tasks.id} || char(10) || ${tasks.title} || char(10) || coalesce(${tasks.description}, ''))`;
-  const cased = [...new Set(query + folded.toUpperCase())].filter(
-    (letter) => letter > "\x7f" && letter !== letter.toLowerCase(),
-  );
-  for (const letter of cased.slice(0, MAX_FOLDED_LETTERS))
-    haystack = sql`replace(${haystack}, ${letter}, ${letter.toLowerCase()})`;
-  const words = JSON.stringify([...new Set(folded.split(/\s+/).filter(Boolean))]);
-  return sql`NOT EXISTS (SELECT 1 FROM json_each(${words}) word WHERE instr(${haystack}, word.value) = 0)`;
 }
 
 /** Waiting for approval, or in VERIFY with that gate unmet. */
