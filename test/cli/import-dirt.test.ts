@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
-import { beadsFile, blocks, childOf, closed, commentsOf, imported, issue } from "../support/backlogs.ts";
+import { beadsFile, blocks, childOf, closed, commentsOf, folderOf, imported, issue } from "../support/backlogs.ts";
 import { times } from "../support/client.ts";
 import { cairn, exportAndVerify, newFile, newFolder } from "../support/node.ts";
 import { startRuntime } from "../support/runtime.ts";
@@ -39,7 +39,7 @@ describe("dirt", () => {
       "Imported 21 tasks and 0 comments into dirt, and closed 1 task.",
       "Skipped (1):",
       "  merged: It is on line 10 and line 11. The older version is left out.",
-      "Changed (8):",
+      "Changed (10):",
       "  missing: Its parent nobody was dropped: that is not among the imported items.",
       "  epic.1: Its parent missing was dropped: a task has one parent, which is epic.",
       "  late: Its parent shut was dropped: that is closed, and a finished task has no open subtask.",
@@ -48,6 +48,8 @@ describe("dirt", () => {
       "  ring-b: Its dependency on ring-a was dropped: that would make a cycle.",
       "  epic: Its dependency on epic.1 was dropped: that would make a cycle.",
       "  twice: Its id is dirt-twice, since its own is taken, doubled or not valid.",
+      "  ring-b: It is parked until it is claimed by its id, because it waits for ring-a, and that link was not kept.",
+      "  epic: It is parked until it is claimed by its id, because it waits for epic.1, and that link was not kept.",
     ]);
     const { stored, created } = await imported(server, "beads", file, "dirt");
     expect(created).toBe(0);
@@ -108,8 +110,47 @@ describe("dirt", () => {
     expect(Object.values(stored)).toMatchObject([{ status: "DONE", priority: "high" }]);
   });
 
+  it("reads a subtask's bare dependency as a task where no other sibling fits", async () => {
+    const subtasks = [
+      { id: 1, dependencies: [11, 1] },
+      { id: 2, dependencies: [1] },
+    ];
+    const file = newFile(JSON.stringify({ tasks: [{ id: 1 }, { id: 2, subtasks }, { id: 11 }] }));
+    const { stored } = await imported(server, "taskmaster", file, "bare");
+    expect([stored["2.1"].depends_on, stored["2.2"].depends_on]).toEqual([["11", "1"], ["2.1"]]);
+  });
+
+  it("keeps fields that it does not know, and lists all else that it leaves out", async () => {
+    const tasks = [{ id: "tm", title: "T", expansionPrompt: "Split it\nin two" }];
+    const folder = folderOf({
+      "tasks/md.md": "---\ntitle: T\nrisk: Data loss\n---\n",
+      "tasks/x.txt": "Text",
+      "archive/old/task-9.md": "---\ntitle: Old\n---\n",
+    });
+    await imported(server, "beads", beadsFile(issue("bd", { spec_id: "RFC 1", comment_count: 0 })), "other");
+    const tagged = await imported(
+      server,
+      "taskmaster",
+      newFile(JSON.stringify({ tasks, metadata: { description: "Why" } })),
+      "other",
+    );
+    const { stored, notes } = await imported(server, "backlog", folder, "other");
+    expect(stored.bd.description).toContain("## Other fields\n\n- spec_id: RFC 1\n\n");
+    expect(stored.tm.description).toContain("- expansionPrompt: Split it\n  in two");
+    expect(stored.md.description).toContain("- risk: Data loss");
+    expect([...tagged.notes, ...notes].map(({ item }) => item)).toEqual([
+      "metadata of tag master",
+      "archive/old/task-9.md",
+      "tasks/x.txt",
+    ]);
+  });
+
   it("names the cause when a file is no backlog", async () => {
+    const deep = (open, close) => open.repeat(3000) + close.repeat(3000);
     const cases = [
+      ["taskmaster", newFile(`{"tasks":[${deep('{"id":1,"subtasks":[', "]}")}]}`), "nested more than 200 deep"],
+      ["beads", newFile(`{"id":"a","notes":${deep("[", "]")}}`), "nested more than 200 deep"],
+      ["backlog", folderOf({ "tasks/a.md": `---\nlabels: ${deep("[", "]")}\n---\n` }), "Its YAML is"],
       ["beads", newFile("[\n1]"), "line 1"],
       ["beads", newFolder(), "holds no .beads/issues.jsonl"],
       ["beads", newFile(Buffer.from([0xff, 0xfe, 0x7b, 0])), "not valid UTF-8"],

@@ -1,7 +1,7 @@
 // Takes one Markdown file of Backlog.md apart.
 import { parseDocument } from "yaml";
 import { isObject, type JsonObject } from "../../core/proof/json.ts";
-import type { SourceComment } from "./item.ts";
+import { isTooDeep, MAX_NESTING, type SourceComment } from "./item.ts";
 
 const FRONT_MATTER = /^\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|$)/s;
 const MARKER = /^<!-- [A-Z_:]+:(?:BEGIN|END) -->[ \t]*(?:\n|$)/gm;
@@ -22,6 +22,7 @@ export function parseYaml(text: string): JsonObject {
   const fault = document.errors.find(({ code }) => code !== "BAD_SCALAR_START");
   if (fault) throw new Error(`Its YAML is not valid: ${fault.message.split(":\n")[0]}.`);
   const fields: unknown = document.toJS();
+  if (isTooDeep(fields)) throw new Error(`Its YAML is nested more than ${MAX_NESTING} deep.`);
   return isObject(fields) ? fields : {};
 }
 

@@ -1,18 +1,17 @@
 // Reads the backlog/ folder of Backlog.md.
 
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { readdir } from "node:fs/promises";
-import { basename, join } from "node:path";
+import { basename, join, sep } from "node:path";
 import { isFinal } from "../../core/model/moves.ts";
 import type { State } from "../../schema/vocabulary.ts";
 import { CliError, EXIT } from "../output.ts";
 import { type BacklogFile, parseBacklogFile, parseYaml } from "./backlog-file.ts";
-import { asList, asText, type Item, type Notes, pick, readText } from "./item.ts";
-import { stateNamed } from "./states.ts";
+import { asList, asText, type Item, type Notes, otherFields, pick, readText } from "./item.ts";
+import { holdsNamed, stateNamed } from "./states.ts";
 
 /** Where numbers repeat, a reference means the task in the earliest of these. */
 const FOLDERS = ["tasks", "completed", "drafts", "archive/tasks"];
-const NOT_TASKS = ["decisions", "docs", "milestones", "archive/drafts"];
 const FACTS = {
   reporter: "Reporter",
   updated_date: "Updated",
@@ -22,13 +21,22 @@ const FACTS = {
   modified_files: "Modified files",
   completed_date: "Completed",
 };
+const KNOWN = [
+  ...Object.keys(FACTS),
+  ...["id", "title", "status", "priority", "assignee", "type", "labels", "description", "created_date"],
+  ...["parent_task_id", "dependencies", "ordinal"],
+];
 
-async function markdownIn(folder: string): Promise<string[]> {
-  const names = existsSync(folder) ? await readdir(folder, { recursive: true }) : [];
-  return names
-    .filter((name) => /\.md$/i.test(name) && !/^(readme\.md$|\.)/i.test(basename(name)))
+/** Paths from `root`, with forward slashes. Hidden files, readmes and the settings hold no task. */
+async function filesIn(root: string): Promise<string[]> {
+  return (await readdir(root, { recursive: true }))
+    .map((path) => path.replaceAll(sep, "/"))
+    .filter((path) => !/(^|\/)(\.|readme\.md$)|^config\.yml$/i.test(path))
+    .filter((path) => !statSync(join(root, path), { throwIfNoEntry: false })?.isDirectory())
     .sort(new Intl.Collator("en", { numeric: true }).compare);
 }
+
+const isTaskIn = (folder: string, file: string): boolean => file.startsWith(`${folder}/`) && /\.md$/i.test(file);
 
 /** References keep an old prefix, case or padding. Only drafts are numbered apart. */
 function numberOf(id: string): string {
@@ -69,11 +77,12 @@ function toItem({ fields, body, comments }: BacklogFile, folder: string, file: s
     priority: asText(fields.priority),
     assignees: asList(fields.assignee).map((assignee) => assignee.replace(/^@/, "")),
     labels: [...asList(fields.type), ...(folder === "drafts" ? ["draft"] : []), ...asList(fields.labels)],
-    sections: [["", [asText(fields.description), body].filter(Boolean).join("\n\n")]],
+    sections: [["", [asText(fields.description), body].filter(Boolean).join("\n\n")], otherFields(fields, KNOWN)],
     created: asText(fields.created_date),
     facts: pick(fields, FACTS),
     parents: asList(fields.parent_task_id),
     blockers: asList(fields.dependencies).flatMap((written) => asList(written.split(","))),
+    holds: holdsNamed(status),
     comments,
   };
 }
@@ -90,18 +99,18 @@ export async function readBacklog(path: string, notes: Notes): Promise<Item[]> {
   );
   if (!root) throw new CliError(EXIT.usage, `${path} is no Backlog.md folder. Name the one that holds tasks/.`);
   const doneStatus = await readDoneStatus(root, notes);
+  const files = await filesIn(root);
   const items: Item[] = [];
   for (const folder of FOLDERS) {
-    for (const file of await markdownIn(join(root, folder))) {
+    for (const file of files.filter((file) => isTaskIn(folder, file))) {
       try {
-        items.push(toItem(parseBacklogFile(await readText(join(root, folder, file))), folder, file, doneStatus));
+        items.push(toItem(parseBacklogFile(await readText(join(root, file))), folder, file, doneStatus));
       } catch (error) {
-        notes.skipped(`${folder}/${file}`, (error as Error).message);
+        notes.skipped(file, (error as Error).message);
       }
     }
   }
-  for (const folder of NOT_TASKS) {
-    for (const file of await markdownIn(join(root, folder))) notes.skipped(`${folder}/${file}`, "It is not a task.");
-  }
+  for (const file of files.filter((file) => !FOLDERS.some((folder) => isTaskIn(folder, file))))
+    notes.skipped(file, `Only the .md files in ${FOLDERS.join(", ")} are read as tasks.`);
   return resolveReferences(items);
 }

@@ -5,10 +5,22 @@ import { isObject, type JsonObject } from "../../core/proof/json.ts";
 import type { State } from "../../schema/vocabulary.ts";
 import { CliError, EXIT } from "../output.ts";
 
+/** Far more than any backlog has, and far less than would overflow the stack. */
+export const MAX_NESTING = 200;
+
 export interface SourceComment {
   author: string;
   date: string;
   text: string;
+}
+
+/** A reason why the source does not offer an item as work. Items under one parent share its very objects. */
+export interface Hold {
+  cause: string;
+  /** When it ends by itself. */
+  until?: number;
+  /** The item that it waits for. A dependency on that one says the same. */
+  blocker?: string;
 }
 
 /** Text that the source lacks is "". */
@@ -34,6 +46,7 @@ export interface Item {
   nestedIn?: Item;
   parents: string[];
   blockers: string[];
+  holds: Hold[];
   comments: SourceComment[];
 }
 
@@ -80,6 +93,29 @@ export function asObjects(value: unknown): JsonObject[] {
 /** The fields of `source` that `names` lists, each under its name for people. */
 export function pick(source: JsonObject, names: Record<string, string>): [string, string][] {
   return Object.entries(names).map(([field, name]) => [name, asText(source[field])]);
+}
+
+/** A section for the fields that no reader knows, so that their text is not lost. */
+export function otherFields(source: JsonObject, known: string[]): [heading: string, text: string] {
+  const lines = Object.entries(source).flatMap(([name, value]) => {
+    const text = known.includes(name) || value === false ? "" : asText(value);
+    return text === "" || text === "{}" ? [] : [`- ${asText(name)}: ${text.replaceAll("\n", "\n  ")}`];
+  });
+  return ["Other fields", lines.join("\n")];
+}
+
+/** Undefined for text that is not JSON. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+export function isTooDeep(value: unknown, levels = MAX_NESTING): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return levels === 0 || Object.values(value).some((inner) => isTooDeep(inner, levels - 1));
 }
 
 /** The first of `places` under `path` that exists, so that PATH may be the repository, or any folder on the way. */

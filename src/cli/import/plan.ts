@@ -7,6 +7,7 @@ import type { HistoryEntry } from "../history.ts";
 import { CliError, EXIT } from "../output.ts";
 import type { Notes } from "./item.ts";
 import type { Linked } from "./links.ts";
+import { isParkedByImport, type Parking, parkingOf } from "./parking.ts";
 
 export interface Work {
   task: Linked;
@@ -14,6 +15,7 @@ export interface Work {
   createAt?: State;
   /** Positions in `task.comments`. */
   comments: number[];
+  park?: Parking;
   close?: { needsThought: boolean };
 }
 
@@ -36,6 +38,7 @@ function planNew(task: Linked, gates: Gate[], notes: Notes): Work {
     task,
     createAt: isFinal(state) || isHeldBack ? "INIT" : state,
     comments: [...task.comments.keys()],
+    park: parkingOf(task),
     close: isFinal(state) ? { needsThought: true } : undefined,
   };
 }
@@ -79,8 +82,16 @@ function planRest(task: Linked, { history, task: stored, match }: NonNullable<Li
   const work: Work = { task, comments: commentsToAdd(task, history, notes) };
   if (stored.question && work.comments.length > 0)
     return skip(`Task ${id} has an open question, which a comment could end. Import again once it is answered.`);
-  if (!isFinal(task.state) || isFinal(stored.status)) return work;
-  if (history.every(({ kind }) => WRITTEN_BY_IMPORT.includes(kind)))
+  if (isFinal(stored.status)) return work;
+  const isUntouched = history.every((entry) => WRITTEN_BY_IMPORT.includes(entry.kind) || isParkedByImport(entry, task));
+  if (!isFinal(task.state)) {
+    if (!isUntouched) return work;
+    const park = parkingOf(task);
+    if (!park && stored.waiting?.for === "time")
+      skip(`Nothing holds it back any more, but task ${id} stays parked until it is claimed by its id.`);
+    return park?.until === stored.waiting?.until ? work : { ...work, park };
+  }
+  if (isUntouched)
     return { ...work, close: { needsThought: !history.some(({ content }) => content === task.closing) } };
   skip(`It is closed, but task ${id} has been worked on in Cairn, so that stays at ${stored.status}.`);
   return work;
@@ -100,5 +111,6 @@ function refuseGatedDone(plan: Work[], newGates: Gate[]): void {
 export function planWork(tasks: Linked[], gates: Gate[], notes: Notes): Work[] {
   const plan = tasks.map((task) => (task.earlier ? planRest(task, task.earlier, notes) : planNew(task, gates, notes)));
   refuseGatedDone(plan, gates);
+  for (const { task, park } of plan) if (park) notes.changed(task.item.name, `It is parked ${park.summary}.`);
   return plan;
 }

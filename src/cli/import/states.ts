@@ -1,6 +1,6 @@
 // What the sources' words for a status mean in Cairn.
 import type { State } from "../../schema/vocabulary.ts";
-import { asKeyword } from "./item.ts";
+import { asKeyword, type Hold } from "./item.ts";
 
 const WORDS: [State, string[]][] = [
   ["INIT", ["", "open", "pending", "todo", "new", "backlog", "draft"]],
@@ -9,6 +9,12 @@ const WORDS: [State, string[]][] = [
   ["DONE", ["done", "closed", "completed", "complete"]],
   ["CANCELLED", ["cancelled", "canceled", "wontdo", "wontfix"]],
 ];
+
+const ON_HOLD = ["deferred", "blocked", "onhold"];
+
+export function holdsNamed(status: string): Hold[] {
+  return ON_HOLD.includes(asKeyword(status)) ? [{ cause: `its status is ${status}` }] : [];
+}
 
 /** Undefined for a word such as "deferred", which has no state of its own. */
 export function stateNamed(status: string): State | undefined {

@@ -6,11 +6,12 @@ import type { ServerOptions } from "../api.ts";
 import { codeOf, request, taskPath } from "../client.ts";
 import type { Notes } from "./item.ts";
 import { ancestorsOf } from "./links.ts";
+import { parkingReason } from "./parking.ts";
 import { CONCURRENCY, otherFreeIds } from "./placement.ts";
 import type { Work } from "./plan.ts";
 
-/** What somebody else's work on a task can answer to closing it. */
-const REFUSALS_TO_CLOSE = ["ERR_CLAIMED", "ERR_GATE_FAILED", "ERR_INVALID_TRANSITION"];
+/** What somebody else's work on a task can answer to closing or parking it. */
+const REFUSALS = ["ERR_CLAIMED", "ERR_GATE_FAILED", "ERR_INVALID_TRANSITION"];
 
 export interface Run {
   server: ServerOptions;
@@ -56,6 +57,17 @@ async function createUnderFreeId(run: Run, work: Work, plan: Work[]): Promise<vo
   if (task.id !== plannedId) run.notes.changed(task.item.name, `Its id is ${task.id}, since ${plannedId} is taken.`);
 }
 
+async function park(run: Run, { task, park }: Work): Promise<void> {
+  if (!park) return;
+  const body = { wait_until: park.until, reason: parkingReason(task, `${park.summary}.`) };
+  try {
+    await request(run.server, "DELETE", `${taskPath(task.id)}/claim?view=brief`, body);
+  } catch (error) {
+    if (!REFUSALS.includes(codeOf(error) ?? "")) throw error;
+    run.notes.changed(task.item.name, `Task ${task.id} was not parked after all: ${(error as Error).message}`);
+  }
+}
+
 async function finish(run: Run, work: Work): Promise<void> {
   const { id, comments, closing, state, item } = work.task;
   const path = taskPath(id);
@@ -66,18 +78,20 @@ async function finish(run: Run, work: Work): Promise<void> {
   try {
     await request(run.server, "PATCH", `${path}?view=brief`, { status: state });
   } catch (error) {
-    if (!REFUSALS_TO_CLOSE.includes(codeOf(error) ?? "")) throw error;
+    if (!REFUSALS.includes(codeOf(error) ?? "")) throw error;
     work.close = undefined;
     run.notes.changed(item.name, `Task ${id} was not closed: ${(error as Error).message}`);
   }
 }
 
 export async function writePlan(run: Run, plan: Work[]): Promise<void> {
+  for (const work of plan) if (!work.createAt) await park(run, work);
   // One at a time, because claims go by the order of creation.
   const fresh = plan.filter(({ createAt }) => createAt);
   for (const [position, work] of fresh.entries()) {
     run.report(`Creating tasks: ${position} of ${fresh.length}`);
     await createUnderFreeId(run, work, plan);
+    await park(run, work);
   }
   // From the deepest level up, because a parent ends after its subtasks.
   const unfinished = plan.filter(({ comments, close }) => close || comments.length > 0);
