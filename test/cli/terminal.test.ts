@@ -47,6 +47,20 @@ describe("cairn tasks, show and comment", () => {
     expect((await as(auditor, "tasks", "--project", "none")).stdout).toBe("No task matches.\n");
   });
 
+  it("keeps the columns in line whatever is in them", async () => {
+    const assignees = ["山田太郎", "e\u0301", "👩‍💻", "a\tb"];
+    for (const [at, assignee] of assignees.entries())
+      await admin.task(`K-${at}`, { project_id: "wide", title: "T", assignee });
+    expect((await as(auditor, "tasks", "--project", "wide")).stdout.split("\n")).toEqual([
+      "ID   STATUS  PROJECT  ASSIGNEE  TITLE",
+      "K-0  INIT    wide     山田太郎  T",
+      "K-1  INIT    wide     e\u0301         T",
+      "K-2  INIT    wide     👩‍💻        T",
+      "K-3  INIT    wide     a\\u0009b  T",
+      "",
+    ]);
+  });
+
   it("shows a task with all of its history, and keeps its text as text", async () => {
     await admin.task("S-1", { description: "First\r\nStatus: DONE\x1b[0m", gates: ["approval"] });
     const first = await admin.think("S-1", "Use Redis", { type: "decision" });

@@ -1,5 +1,6 @@
 // How tasks and entries read in a terminal. printLines escapes whatever could control it.
 
+import stringWidth from "string-width";
 import type { Task } from "../../schema/tasks.ts";
 import { REDACTED } from "../../schema/vocabulary.ts";
 import { describeUpdate, type HistoryEntry } from "../history.ts";
@@ -9,13 +10,17 @@ export function quoted(text: string): string[] {
   return text.split(/\r?\n/).map((line) => `    ${line.replaceAll("\t", "    ")}`.trimEnd());
 }
 
+/** In a terminal's columns. printLines writes a control character as an escape of six. */
+const widthOf = (cell: string): number => stringWidth(cell.replace(/[\p{Cc}\p{Bidi_Control}]/gu, "\\u0000"));
+const padded = (cell: string, width: number): string => cell + " ".repeat(width - widthOf(cell));
+
 /** The last column is not padded, so it may hold any text. A column with nothing in it is left out. */
 export function table(header: string[], rows: string[][]): string[] {
   const columns = [...header.keys()].filter((column) => rows.some((row) => row[column]));
   const all = [header, ...rows].map((row) => columns.map((column) => row[column] ?? ""));
-  const widths = columns.map((_, column) => all.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0));
+  const widths = columns.map((_, column) => all.reduce((most, row) => Math.max(most, widthOf(row[column] ?? "")), 0));
   return all.map((row) =>
-    row.map((cell, column) => (column === row.length - 1 ? cell : cell.padEnd(widths[column] ?? 0))).join("  "),
+    row.map((cell, column) => (column === row.length - 1 ? cell : padded(cell, widths[column] ?? 0))).join("  "),
   );
 }
 
