@@ -1,5 +1,6 @@
 import { readFile, rename, rm, writeFile } from "node:fs/promises";
 import { DamageFound } from "../core/proof/damage.ts";
+import { CHECKPOINT_FILE, requireHistory, requireKind } from "./file-kind.ts";
 
 // Far above the longest line that Cairn writes. It bounds the memory that a hostile file can take.
 const MAX_VALUE_LENGTH = 8_000_000;
@@ -21,7 +22,12 @@ export async function writeWhole(
 
 /** Undoes what editors and shells do to a saved checkpoint: a BOM, CRLF, and white space at the ends of lines. */
 export async function readNote(path: string): Promise<string> {
-  return `${(await readFile(path, "utf8")).trim().replace(/[ \t\r]+\n/g, "\n")}\n`;
+  const bytes = await readFile(path);
+  requireKind(bytes, CHECKPOINT_FILE, path);
+  return `${bytes
+    .toString()
+    .trim()
+    .replace(/[ \t\r]+\n/g, "\n")}\n`;
 }
 
 function tooLong(): DamageFound {
@@ -64,11 +70,11 @@ function parseUnambiguous(text: string, lineNumber: number): unknown {
   throw new DamageFound(`line ${lineNumber} has a key twice, so it can be read in two ways`);
 }
 
-/** Yields each JSON value of a file: one a line, or spread over lines as jq prints them. */
+/** Yields each JSON value of an export or a proof: one a line, or spread over lines as jq prints them. */
 export async function* readJsonValues(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<unknown> {
   let [spread, lineNumber] = ["", 0];
   const parse = (text: string): unknown => parseUnambiguous(text, lineNumber);
-  for await (const lines of readLines(chunks)) {
+  for await (const lines of readLines(requireHistory(chunks))) {
     for (const raw of lines) {
       lineNumber++;
       const line = raw.trimEnd();

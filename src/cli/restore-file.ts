@@ -5,11 +5,14 @@ import type { Inspected } from "../core/model/inspection.ts";
 import { Inspection } from "../core/model/inspection.ts";
 import { earlierOrigins } from "../core/model/origins.ts";
 import { DamageFound } from "../core/proof/damage.ts";
-import type { JsonObject } from "../core/proof/json.ts";
+import { isObject, type JsonObject } from "../core/proof/json.ts";
 import type { Verifier } from "../core/proof/note.ts";
 import { ExportVerifier } from "../core/proof/verify-export.ts";
+import { PROOF_HEADER } from "../core/proof/verify-proof.ts";
+import { TASK_PROOF_HEADER } from "../core/proof/verify-task-proof.ts";
 import { RESTORE_BATCH_LINES } from "../schema/restore.ts";
 import { readJsonValues } from "./files.ts";
+import { CliError, EXIT } from "./output.ts";
 
 /** Keeps a request, and the transaction that stores it, well within the limits of a Worker and of D1. */
 const BATCH_BYTES = 1_000_000;
@@ -35,6 +38,12 @@ function valuesOf(file: FileHandle): AsyncGenerator<JsonObject> {
   return readJsonValues(file.createReadStream({ start: 0, autoClose: false })) as AsyncGenerator<JsonObject>;
 }
 
+/** A proof may be bare, or in MCP's envelope. */
+function isProof(value: unknown): boolean {
+  const formats: unknown[] = [PROOF_HEADER.format, TASK_PROOF_HEADER.format];
+  return isObject(value) && formats.includes((isObject(value.data) ? value.data : value).format);
+}
+
 /** Throws DamageFound unless the file is a whole export that `verifier` signed. */
 export async function surveyExport(
   file: FileHandle,
@@ -46,6 +55,8 @@ export async function surveyExport(
   const survey: Survey = { checkpoint: "", origins: new Set(), redacted: new Set(), inspected: {} };
   try {
     for await (const value of valuesOf(file)) {
+      if (exported.size === 0 && isProof(value))
+        throw new CliError(EXIT.usage, "The file is a proof. A restore needs a whole export.");
       await exported.add(value);
       onProgress(exported.size);
       const { entry, checkpoint } = value as { entry?: JsonObject; checkpoint?: string };

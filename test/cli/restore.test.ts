@@ -33,7 +33,8 @@ describe("cairn restore", () => {
       [newFile(text.replace("Go on", "Go off")), key, 1, "BROKEN at index 20"],
       [newFile(text.slice(0, text.lastIndexOf('{"checkpoint'))), key, 1, "cut short"],
       [path("export.jsonl"), await server.admin.get("/log/key"), 1, "not signed by the given key"],
-      [path("proof.json"), key, 1, "no cairn-export header"],
+      [path("proof.json"), key, 2, "is a proof"],
+      [newFile(Buffer.from(`\ufeff${text}`, "utf16le")), key, 2, "UTF-16"],
       [...(await extendedFixture({ kind: "task.teleported" })), 2, "does not know"],
       ["-", key, 2, "plain file"],
     ]) {

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { gzipSync } from "node:zlib";
 import { beforeAll, describe, expect, it } from "vitest";
 import { signCheckpoint } from "../../src/core/proof/checkpoint.ts";
 import { generateKey, parseSigner } from "../../src/core/proof/note.ts";
@@ -141,18 +142,38 @@ describe("cairn verify", () => {
     ]);
   });
 
-  it("exits 1 on a file that is cut short, runs on, or is no export", async () => {
+  it("exits 1 on a file that is cut short, runs on, or has lost its header", async () => {
     const withoutCheckpoint = formatLines(parseLines(text).slice(0, -1));
     for (const broken of [
       withoutCheckpoint,
       text.slice(0, -30),
       text.slice(0, 2000),
       text + text,
-      "",
-      "hello",
-      Buffer.from(`\ufeff${text}`, "utf16le"),
+      text.slice(0, 20),
+      text.slice(text.indexOf("\n") + 1),
+      Buffer.from(text).fill(0xff, 0, 20),
+      Buffer.from(text).fill(0, 0, 200),
     ]) {
       expect(await verify(broken)).toMatchObject({ code: 1, valid: false });
+    }
+  });
+
+  it("exits 2 on a file that is not in Cairn's format, and names the cause", async () => {
+    const utf16 = (content) => Buffer.from(`\ufeff${content}`, "utf16le");
+    for (const [file, cause, since] of [
+      [utf16(text), "UTF-16"],
+      [utf16(text).swap16(), "UTF-16"],
+      [Buffer.from(text.repeat(30), "utf16le"), "UTF-16"],
+      [utf16(readFileSync("test/fixtures/v2/task-proof.json", "utf8")), "UTF-16"],
+      ["", "is empty"],
+      ["hello", "not an export or a proof"],
+      ['{"ok":false,"error":{"code":"ERR_NOT_FOUND"}}', "not an export or a proof"],
+      [gzipSync(text), "not an export or a proof"],
+      [text, "UTF-16", utf16(earlier)],
+      [text, "not a checkpoint", text],
+    ]) {
+      const { code, valid, error } = await verify(file, ...(since ? ["--since", newFile(since)] : []));
+      expect([code, valid, error]).toEqual([2, undefined, expect.stringContaining(cause)]);
     }
   });
 
