@@ -4,6 +4,7 @@ import { env } from "cloudflare:workers";
 import { afterEach, beforeEach, expect, it, vi } from "vitest";
 import { generateKey } from "../../src/core/proof/note.ts";
 import worker from "../../src/worker.ts";
+import { skip } from "../support/clock.ts";
 import { admin, logObject, query, tamper, useSettings, useSettingsIn } from "../support/workerd.ts";
 
 const ON = { CAIRN_NOTIFY_URL: "http://127.0.0.1:1/hook" };
@@ -11,6 +12,7 @@ const notifier = () => env.NOTIFIER.getByName("notifier");
 let posted;
 
 async function runCron(settings = ON) {
+  skip(60_000);
   await useSettingsIn(notifier(), settings);
   await worker.scheduled({}, { ...env, ...settings });
   await runDurableObjectAlarm(notifier());

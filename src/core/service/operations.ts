@@ -1,9 +1,11 @@
 import * as z from "zod";
+import { noticeStatus } from "../../schema/notices.ts";
 import { witnessStatus } from "../../schema/witnesses.ts";
 import { witnessStatuses } from "../log/client.ts";
 import { defineOperation, READS } from "../operation/operation.ts";
 import { readFill } from "./fill.ts";
 import { checkHealth } from "./health.ts";
+import { readNoticeStatus } from "./notices/client.ts";
 import { VERSION } from "./version.ts";
 
 export const serverPing = defineOperation({
@@ -45,13 +47,17 @@ export const serverHealth = defineOperation({
     status: z.literal("ok"),
     log: z.object({ origin: z.string(), size: z.int(), lag: z.int() }),
     verification: z.object({ last_pass_ended_at: z.string().nullable(), next_index: z.int() }),
-    database: z.object({ bytes: z.int(), limit_bytes: z.int(), percent_full: z.int() }),
+    database: z.object({ bytes: z.int().optional(), limit_bytes: z.int(), percent_full: z.int().optional() }),
     witnesses: z.array(witnessStatus),
+    notices: noticeStatus.optional(),
   }),
-  async handler({ workspace }) {
+  async handler({ workspace, principal }) {
     const { origin, size, lag, audit } = await checkHealth(workspace);
     const verification = { last_pass_ended_at: audit.passEndedAt ?? null, next_index: audit.next?.index ?? 0 };
     const [witnesses, database] = await Promise.all([witnessStatuses(workspace), readFill(workspace)]);
-    return { version: VERSION, status: "ok" as const, log: { origin, size, lag }, verification, database, witnesses };
+    const health = { version: VERSION, status: "ok" as const, log: { origin, size, lag }, verification, witnesses };
+    // The size of the database and the backlog of notices tell of other projects.
+    if (principal.projects) return { ...health, database: { limit_bytes: database.limit_bytes } };
+    return { ...health, database, notices: await readNoticeStatus(workspace) };
   },
 });

@@ -66,7 +66,7 @@ describe("past the calls of one invocation", () => {
   });
 
   it("the notifier sends every notice", async () => {
-    const ids = times(60, (task) => `asks${task}`);
+    const ids = times(20, (task) => `asks${task}`);
     for (const id of ids) await admin.task(id);
     await expectToOutlast(
       "notifier",
@@ -76,7 +76,7 @@ describe("past the calls of one invocation", () => {
             sleep(position * 20).then(() => admin.post(`/tasks/${id}/comments`, { text: "?", question: true })),
           ),
         );
-        await expect.poll(() => notices.length, { timeout: 30_000 }).toBe(ids.length);
+        await expect.poll(() => notices.length, { timeout: 40_000 }).toBe(ids.length);
       },
       0,
     );

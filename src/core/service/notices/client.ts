@@ -1,7 +1,9 @@
 import { waitUntil } from "cloudflare:workers";
+import type { NoticeStatus } from "../../../schema/notices.ts";
 import { notifierObject } from "../../ledger/followers.ts";
 import { ledgerSize } from "../../ledger/read.ts";
 import { runChore } from "../../platform/faults.ts";
+import { callObject } from "../../platform/rpc.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import type { Notifier } from "./notifier.ts";
 
@@ -9,6 +11,11 @@ import type { Notifier } from "./notifier.ts";
 export async function tendNotices(workspace: Workspace): Promise<void> {
   const notifier = notifierObject<Notifier>(workspace);
   await (workspace.settings.notifyUrl() ? notifier.wake(await ledgerSize(workspace)) : notifier.turnOff());
+}
+
+export async function readNoticeStatus(workspace: Workspace): Promise<NoticeStatus> {
+  if (!workspace.settings.notifyUrl()) return { state: "off", backlog: 0, oldest_at: null, paused_until: null };
+  return callObject(() => notifierObject<Notifier>(workspace).status());
 }
 
 /** A notice links to a page, and only a request shows where this deployment is reached. Call it once the caller is known. */

@@ -9,7 +9,20 @@ import { TROUBLES } from "./needs.ts";
 import type { Notice } from "./outbox.ts";
 import type { Target } from "./target.ts";
 
-const TIMEOUT_MS = 10_000;
+const TIMEOUT_MS = 15_000;
+
+export interface Reply {
+  isTaken: boolean;
+  /** The receiver answered 410, which asks for no more posts. */
+  isGone?: boolean;
+  retryAfterMs?: number;
+}
+
+/** Retry-After holds seconds or an HTTP date. */
+function retryAfterMs({ headers }: Response): number {
+  const value = headers.get("Retry-After") ?? "";
+  return (Number.isNaN(Number(value)) ? Date.parse(value) - Date.now() : Number(value) * 1000) || 0;
+}
 
 /** Slack reads mentions and links between angle brackets. A line break could pass off a title as a second notice. */
 function forSlack(text: string): string {
@@ -29,8 +42,8 @@ async function bodyOf(
   return JSON.stringify({ type, task_id, url, text, mrkdwn: false, timestamp: new Date(found_at).toISOString() });
 }
 
-/** Whether the receiver took it. `origin` is where people reach this deployment. */
-export async function deliver(workspace: Workspace, target: Target, notice: Notice, origin: string): Promise<boolean> {
+/** `origin` is where people reach this deployment. */
+export async function deliver(workspace: Workspace, target: Target, notice: Notice, origin: string): Promise<Reply> {
   const { id, type, failures } = notice;
   try {
     const body = await bodyOf(workspace, notice, origin);
@@ -45,9 +58,9 @@ export async function deliver(workspace: Workspace, target: Target, notice: Noti
     const response = await fetch(target.url, { method: "POST", headers, body, signal, redirect: "manual" });
     await response.body?.cancel();
     if (!response.ok) logEvent("error", "notice_failed", { id, notice: type, failures, status: response.status });
-    return response.ok;
+    return { isTaken: response.ok, isGone: response.status === 410, retryAfterMs: retryAfterMs(response) };
   } catch (error) {
     logEvent("error", "notice_failed", { id, notice: type, failures, cause: describeError(error).type });
-    return false;
+    return { isTaken: false };
   }
 }

@@ -1,23 +1,26 @@
 import { DurableObject } from "cloudflare:workers";
+import type { NoticeStatus } from "../../../schema/notices.ts";
 import { LOOK_AFTER_MS } from "../../ledger/followers.ts";
 import { isRestoring } from "../../ledger/restoring.ts";
 import { pinLog } from "../../log/client.ts";
 import type { Env } from "../../platform/env.ts";
 import { runChore } from "../../platform/faults.ts";
+import { type Outcome, outcomeOf } from "../../platform/rpc.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import { workspaceOf } from "../../platform/workspace.ts";
 import { deliver } from "./delivery.ts";
 import { findTaskNeeds, findTroubles, TROUBLES } from "./needs.ts";
 import { Outbox } from "./outbox.ts";
+import { Pace } from "./pace.ts";
 import type { Target } from "./target.ts";
 import { readTarget } from "./target.ts";
 
 const ENTRIES_A_LOOK = 20_000;
-const NOTICES_AT_ONCE = 5;
 
 /** Follows the ledger and posts notices. All its work is in the alarm, of which only one runs at a time. */
 export class Notifier extends DurableObject<Env> {
   private readonly outbox = new Outbox(this.ctx.storage);
+  private readonly pace = new Pace(this.ctx.storage);
   private lookAt = 0;
 
   /** `firstIndex` is where news begins if notices were off until now. What is older is never announced. */
@@ -38,6 +41,10 @@ export class Notifier extends DurableObject<Env> {
     if (this.outbox.place()) await this.ctx.storage.deleteAll();
   }
 
+  status(): Promise<Outcome<NoticeStatus>> {
+    return outcomeOf(this.readStatus());
+  }
+
   /** If this fails or pauses, the cron wakes it again within a minute. */
   override async alarm(): Promise<void> {
     const started = Date.now();
@@ -48,9 +55,23 @@ export class Notifier extends DurableObject<Env> {
       await runChore("find_notices", () => this.collect(workspace));
       await this.send(workspace, target);
       const dueAt = this.outbox.nextDueAt();
-      if (dueAt !== null) await this.setAlarmBy(dueAt);
+      const pause = await this.pace.pauseOf(target);
+      if (dueAt !== null && pause?.cause !== "gone") await this.setAlarmBy(Math.max(dueAt, pause?.until ?? 0));
     });
     if (this.lookAt > started) await this.setAlarmBy(this.lookAt);
+  }
+
+  private async readStatus(): Promise<NoticeStatus> {
+    const target = readTarget(workspaceOf(this.env).settings);
+    const pause = target && (await this.pace.pauseOf(target));
+    const { count, oldest } = this.outbox.backlog();
+    const paused_until = pause?.cause === "retry_after" ? new Date(pause.until).toISOString() : null;
+    return {
+      state: pause?.cause === "gone" ? "gone" : paused_until ? "paused" : "on",
+      backlog: count,
+      oldest_at: oldest === null ? null : new Date(oldest).toISOString(),
+      paused_until,
+    };
   }
 
   private async collect(workspace: Workspace): Promise<void> {
@@ -71,13 +92,13 @@ export class Notifier extends DurableObject<Env> {
   }
 
   private async send(workspace: Workspace, target: Target): Promise<void> {
+    const notice = this.outbox.firstDue();
+    if (!notice || (await this.pace.pauseOf(target))) return;
     const origin = workspace.settings.publicOrigin() ?? this.ctx.storage.kv.get<string>("origin") ?? "";
-    await Promise.all(
-      this.outbox.due(NOTICES_AT_ONCE).map(async (notice) => {
-        if (await deliver(workspace, target, notice, origin)) this.outbox.remove(notice);
-        else this.outbox.postpone(notice);
-      }),
-    );
+    const reply = await deliver(workspace, target, notice, origin);
+    if (reply.isTaken) this.outbox.remove(notice);
+    else this.outbox.postpone(notice);
+    await this.pace.follow(target, reply);
   }
 
   private async setAlarmBy(time: number): Promise<void> {

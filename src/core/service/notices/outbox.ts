@@ -4,6 +4,8 @@ import type { Need } from "./needs.ts";
 
 const FIRST_RETRY_MS = 2000;
 const LONGEST_RETRY_MS = 60 * 60 * 1000;
+/** Keeps senders that failed together from all coming back together. */
+const JITTER = 0.2;
 
 const SCHEMA = `
   CREATE TABLE IF NOT EXISTS announced (type TEXT, subject TEXT, occasion TEXT, PRIMARY KEY (type, subject)) WITHOUT ROWID;
@@ -62,10 +64,16 @@ export class Outbox {
     );
   }
 
-  due(limit: number): Notice[] {
+  firstDue(): Notice | undefined {
     return this.sql
-      .exec<Notice>("SELECT * FROM outbox WHERE due_at <= ? ORDER BY due_at LIMIT ?", Date.now(), limit)
-      .toArray();
+      .exec<Notice>("SELECT * FROM outbox WHERE due_at <= ? ORDER BY due_at, rowid LIMIT 1", Date.now())
+      .toArray()[0];
+  }
+
+  backlog(): { count: number; oldest: number | null } {
+    return this.sql
+      .exec<{ count: number; oldest: number | null }>("SELECT count(*) AS count, min(found_at) AS oldest FROM outbox")
+      .one();
   }
 
   nextDueAt(): number | null {
@@ -77,7 +85,8 @@ export class Outbox {
   }
 
   postpone({ id, failures }: Notice): void {
-    const dueAt = Date.now() + Math.min(FIRST_RETRY_MS * 2 ** failures, LONGEST_RETRY_MS);
+    const pause = Math.min(FIRST_RETRY_MS * 2 ** failures, LONGEST_RETRY_MS);
+    const dueAt = Date.now() + Math.round(pause * (1 + JITTER * Math.random()));
     this.sql.exec("UPDATE outbox SET failures = failures + 1, due_at = ? WHERE id = ?", dueAt, id);
   }
 }
