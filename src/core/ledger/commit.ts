@@ -2,14 +2,16 @@
 
 import type { SQL } from "drizzle-orm";
 import { sql } from "drizzle-orm";
-import { staleReads } from "../../schema/tables.ts";
+import { staleReads, writePermit } from "../../schema/tables.ts";
 import { statement } from "../platform/database.ts";
+import { runChore } from "../platform/faults.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { wakeFollowers } from "./followers.ts";
 import { insertEntries, insertReceipts, insertRecords } from "./inserts.ts";
 import { lacksPermit, renewPermit } from "./permit.ts";
 import type { Plan } from "./plan.ts";
 import type { SealedReceipt } from "./receipts.ts";
+import { isInReserve, requireRoom } from "./reserve.ts";
 
 export interface Change extends Plan {
   receipt?: SealedReceipt;
@@ -72,8 +74,13 @@ export const commitNow: Commit = async (workspace, changes) => {
   const send = (): Promise<D1Result[]> => workspace.d1.batch(statements);
   const results = await send().catch(async (error: unknown) => {
     if (!lacksPermit(error)) throw error;
+    if (!changes.some(({ usesReserve }) => usesReserve)) await requireRoom(workspace);
     await renewPermit(workspace, changes[0]?.despite);
     return send();
+  });
+  await runChore("keep_reserve", async () => {
+    // Without a permit, the next commit of any isolate comes to ask for room.
+    if (isInReserve(workspace, results.at(-1)?.meta.size_after ?? 0)) await workspace.db.delete(writePermit);
   });
   if (lastInsert === undefined) return changes.map(() => null);
 

@@ -19,6 +19,7 @@ export async function planErasure(workspace: Workspace, index: number): Promise<
   if (await findRedaction(workspace, index)) return undefined;
   const db = workspace.db;
   return {
+    usesReserve: true,
     guards: [sql`EXISTS (SELECT 1 FROM ${ledger} WHERE redacts = ${index})`],
     rows: [
       db.update(ledger).set({ detail: null }).where(eq(ledger.idx, index)),

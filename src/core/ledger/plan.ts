@@ -22,6 +22,8 @@ export interface Plan {
   rows?: SQLWrapper[];
   /** For the two writes that must work when the log has withdrawn its permit: see permit.ts. */
   despite?: "divergence" | "another key";
+  /** For the writes that must work in a full database: see reserve.ts. */
+  usesReserve?: true;
 }
 
 /** A plan, with what its writer wants back once it is committed. */
@@ -50,7 +52,7 @@ export interface Folded<Name extends KindName> {
 export async function planEntry<Name extends KindName>(
   { workspace, principal, at }: Author,
   before: StateOf<Name> | undefined,
-  { fields, prose = {}, facts, guards, rows = [], despite }: Proposal<Name>,
+  { fields, prose = {}, facts, rows = [], ...conditions }: Proposal<Name>,
 ): Promise<Planned<Folded<Name>>> {
   const { detail, ...binding } = await bindProse(prose);
   const entry: EntryOf<Name> = { v: ENTRY_VERSION, rules: RULES, at, actor: principal.actor, ...fields, ...binding };
@@ -59,8 +61,7 @@ export async function planEntry<Name extends KindName>(
   const after = fold(before, anyEntry, { index: UNPLACED, prose });
   const text = canonicalJson(entry);
   return {
-    guards,
-    despite,
+    ...conditions,
     drafts: [{ text, mac: await mac(await workspace.keys(), "ledger", text), detail }],
     rows: [...saveRow(workspace, subjectOf(anyEntry).subject, before, after), ...rows],
     result: { entry, after },

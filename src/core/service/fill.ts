@@ -1,7 +1,6 @@
+import { limitBytes, readUsedBytes } from "../ledger/reserve.ts";
 import type { Workspace } from "../platform/workspace.ts";
 
-/** D1's limits. A Worker cannot ask which plan it is on. */
-export const PAID_PLAN_BYTES = 10_000_000_000;
 export const FREE_PLAN_BYTES = 500_000_000;
 
 export interface Fill {
@@ -15,7 +14,7 @@ export function percentOf(bytes: number, limit: number): number {
 }
 
 export async function readFill(workspace: Workspace): Promise<Fill> {
-  const limit_bytes = workspace.settings.databaseBytes() ?? PAID_PLAN_BYTES;
-  const bytes = (await workspace.unscoped().d1.prepare("SELECT 1").run()).meta.size_after;
+  const limit_bytes = limitBytes(workspace);
+  const bytes = await readUsedBytes(workspace);
   return { bytes, limit_bytes, percent_full: percentOf(bytes, limit_bytes) };
 }

@@ -51,6 +51,36 @@ it("shows the fill, warns once at 80%, and when full says what to do and still s
   expect(await admin.post("/tasks/t/thoughts", thought)).toMatchObject({ prev_hash: record.hash });
 });
 
+it("keeps the last of the database for revocations and redactions", async () => {
+  const { admin, fillTo } = await start({ CAIRN_DATABASE_MB: "500" });
+  const [leaver, record] = [await admin.as("agent", "leaver"), await admin.think("t", "A secret")];
+  const others = [
+    ["/tasks/t/thoughts", { type: "plan", content: "More" }],
+    ["/tasks", { title: "More" }],
+    ["/sessions", { intent: "More" }],
+  ];
+  const expectFull = async () => {
+    for (const [path, body] of others)
+      expect(await admin.refused("POST", path, body)).toMatchObject({
+        status: 503,
+        retryable: false,
+        message: expect.stringMatching(/^The database is full, but for the room.*nothing was stored/),
+      });
+  };
+  await fillTo(491, 500 * MB);
+  await admin.think("t", "The write that reaches the reserve");
+  await expectFull();
+  await admin.remove("/tokens/leaver");
+  await expectFull();
+  await admin.post("/redactions", { index: record.log_index, reason: "A leak" });
+  await expectFull();
+  expect([(await leaver.send("GET", "/ping")).status, (await admin.records())[0].content]).toEqual([401, null]);
+
+  await fillTo(400, 500 * MB);
+  for (const [path, body] of others) await admin.post(path, body);
+  expect(await admin.verify()).toMatchObject({ valid: true });
+});
+
 it("warns at the free plan's 80% and at the paid plan's, when it was not told which it is on", async () => {
   const { admin, fillTo, announced } = await start();
   await fillTo(400);
