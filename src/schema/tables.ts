@@ -185,6 +185,14 @@ export const ciShortlists = sqliteTable("ci_shortlists", {
 /** Names each derived part of the database that is complete. A part that is not here is rebuilt when it is next needed. */
 export const derivedParts = sqliteTable("derived_parts", { name: text().primaryKey() });
 
+/** Has a row while the readiness of tasks is being rebuilt: see tasks/readiness-rebuild.ts. */
+export const readinessRebuild = sqliteTable("readiness_rebuild", {
+  /** The tasks that were made before this ledger index are done. */
+  next_index: integer().notNull(),
+  /** Whether only writers that keep readiness up could write when the rebuild began. */
+  is_lasting: integer({ mode: "boolean" }).notNull(),
+});
+
 /** A project needs no row. It gets one when a lead first sets its policy. */
 export const projects = sqliteTable("projects", {
   log_index: integer().primaryKey(),

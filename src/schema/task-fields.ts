@@ -46,7 +46,10 @@ export const TASK_FIELDS = {
     { value: z.array(z.enum(GATES)), empty: [], tidy: gateSet },
     both(z.array(z.enum(GATES)).max(GATES.length).describe("Extra conditions for DONE")),
   ),
-  parent_id: declare(TEXT, { ...LABEL, create: LABEL.create.describe("Makes it a subtask, in that task's project") }),
+  parent_id: declare(TEXT, {
+    ...LABEL,
+    create: LABEL.create.describe("Makes it a subtask, with that task's project and priority"),
+  }),
   labels: declare(LIST, both(z.array(field.label).max(LIMITS.labels))),
   commit: declare(TEXT, { patch: field.commit.nullish().describe("Full git hash, for the ci and approval gates") }),
 };

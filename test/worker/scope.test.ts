@@ -144,6 +144,7 @@ describe("a token with projects", () => {
       "d1_migrations",
       "derived_parts",
       "grants",
+      "readiness_rebuild",
       "restore_marker",
       "stale_reads",
       "write_permit",

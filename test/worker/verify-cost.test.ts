@@ -1,4 +1,5 @@
 // D1 ends a query after 30 s, and bills every row that it reads. These tests count them, at two sizes.
+
 import { env } from "cloudflare:workers";
 import { expect, it } from "vitest";
 import { checkFor, pinOf } from "../../src/core/audit/verify/check.ts";
@@ -11,6 +12,7 @@ import { readChanges } from "../../src/core/ledger/changes.ts";
 import { pinLog } from "../../src/core/log/client.ts";
 import { readTogether } from "../../src/core/platform/reading.ts";
 import { Workspace } from "../../src/core/platform/workspace.ts";
+import { READINESS_PART } from "../../src/core/tasks/readiness.ts";
 import { inParallel, times } from "../support/client.ts";
 import { countRowsRead } from "../support/rows-read.ts";
 import { admin, interceptD1, ledgerSize, query, tamper, useSettings, watchLog } from "../support/workerd.ts";
@@ -186,7 +188,7 @@ it.each([100, 200])("looks again at one receipt among %i without reading the oth
 });
 
 it.each([200, 400])("climbs only so far when an edit has put %i tasks under one another", async (count) => {
-  await tamper(`INSERT INTO derived_parts VALUES ('readiness');
+  await tamper(`INSERT INTO derived_parts VALUES ('${READINESS_PART}');
     WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n LIMIT ${count})
     INSERT INTO tasks (log_index, id, parent_id, title, status, depends_on, gates, approvals, created_at, updated_at, task_seq, title_seq)
     SELECT i, 't' || i, 't' || (i - 1), '', 'INIT', '[]', '[]', '[]', '', '', 0, 0 FROM n`);

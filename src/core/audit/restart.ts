@@ -12,17 +12,30 @@ import type { EntryOf } from "../model/registry.ts";
 import type { Call } from "../operation/operation.ts";
 import { selectAll } from "../platform/database.ts";
 import type { Workspace } from "../platform/workspace.ts";
+import { SCAN_ROWS } from "./verify/check.ts";
 
-/** Checked first, because a restart gives up the old tree, and a ledger with holes could not start a new one. */
-async function requireWholeLedger(workspace: Workspace): Promise<void> {
+/** Where the first hole is among the next entries from index `from` on. */
+async function findHole(workspace: Workspace, from: number): Promise<string | undefined> {
+  const page = sql`(SELECT idx, task_id, task_seq FROM ledger WHERE idx >= ${from === 0 ? -Number.MAX_VALUE : from}
+    ORDER BY idx LIMIT ${SCAN_ROWS}) l`;
   const [[gap], [task]] = await selectAll<[{ idx: number }, { task_id: string }]>(workspace, [
-    sql`SELECT idx FROM ledger l WHERE idx <> 0 AND NOT EXISTS (SELECT 1 FROM ledger WHERE idx = l.idx - 1) LIMIT 1`,
-    sql`SELECT task_id FROM ledger l WHERE task_id IS NOT NULL AND task_seq IS NOT 0 AND NOT EXISTS (
+    sql`SELECT idx FROM ${page} WHERE idx <> 0 AND NOT EXISTS (SELECT 1 FROM ledger WHERE idx = l.idx - 1) LIMIT 1`,
+    sql`SELECT task_id FROM ${page} WHERE task_id IS NOT NULL AND task_seq IS NOT 0 AND NOT EXISTS (
       SELECT 1 FROM ledger WHERE task_id = l.task_id AND task_seq = l.task_seq - 1 AND idx < l.idx) LIMIT 1`,
   ]);
-  if (!gap && !task) return;
-  const hole = gap ? `before index ${gap.idx}` : `among the entries of task ${task?.task_id}`;
-  throw new Failure("ERR_LOG_DIVERGED", `The ledger has a hole ${hole}. Restore D1 to a time before the damage first.`);
+  return gap ? `before index ${gap.idx}` : task && `among the entries of task ${task.task_id}`;
+}
+
+/** Checked first, because a restart gives up the old tree, and a ledger with holes could not start a new one. */
+async function requireWholeLedger(workspace: Workspace, size: number): Promise<void> {
+  for (let from = 0; from === 0 || from < size; from += SCAN_ROWS) {
+    const hole = await findHole(workspace, from);
+    if (hole)
+      throw new Failure(
+        "ERR_LOG_DIVERGED",
+        `The ledger has a hole ${hole}. Restore D1 to a time before the damage first.`,
+      );
+  }
 }
 
 export async function restartLog(call: Call): Promise<{ state: LogState; index: number }> {
@@ -34,7 +47,7 @@ export async function restartLog(call: Call): Promise<{ state: LogState; index: 
     const mayKeepName = old.size === 0 && old.divergence !== null;
     if ((old.origin === origin && !mayKeepName) || old.retiredOrigins.includes(origin)) throw originSpent(origin);
     const size = await ledgerSize(workspace);
-    await requireWholeLedger(workspace);
+    await requireWholeLedger(workspace, size);
     return planEntry(author, undefined, {
       fields: { kind: "log.restarted", origin, previous_checkpoint: old.checkpoint, previous_key: old.key },
       despite: "another key",

@@ -58,6 +58,7 @@ export async function planCreation(
     ...ofEachField("empty"),
     ...tidyFields(input),
     project_id,
+    priority: input.priority ?? parent.priority ?? null,
     ...startingGates(workspace, input.gates ?? [], facts.policy),
   };
   const prose = description === undefined ? { title } : { title, description };

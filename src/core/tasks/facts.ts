@@ -97,14 +97,25 @@ export function policyGrounds({ task, policy }: TaskContext, as: "policy" | "for
   return { facts: { [as]: policy }, guards: policyChanged(task.project_id, policy) };
 }
 
-export async function readParent({ db }: Workspace, parentId: string | null): Promise<Grounds> {
+export async function readParent(
+  { db }: Workspace,
+  parentId: string | null,
+): Promise<Grounds & { priority?: string | null }> {
   if (parentId === null) return { facts: {}, guards: [] };
-  const { id, status, deleted_at, project_id } = tasks;
-  const parent = await db.select({ status, deleted_at, project_id }).from(tasks).where(eq(id, parentId)).get();
+  const { id, status, deleted_at, project_id, priority } = tasks;
+  const parent = await db
+    .select({ status, deleted_at, project_id, priority })
+    .from(tasks)
+    .where(eq(id, parentId))
+    .get();
   // Its other changes don't matter, so a busy parent does not keep spoiling its children's plans.
   const isSame = sql`id = ${parentId} AND deleted_at IS NULL AND project_id IS ${parent?.project_id ?? null}
     AND (${TASK_IS_OPEN}) = ${parent && isOpen(parent) ? 1 : 0}`;
-  return { facts: { parent }, guards: [sql`NOT EXISTS (SELECT 1 FROM tasks WHERE ${isSame})`] };
+  return {
+    facts: { parent },
+    guards: [sql`NOT EXISTS (SELECT 1 FROM tasks WHERE ${isSame})`],
+    priority: parent?.priority,
+  };
 }
 
 /** For a task that is to end. */

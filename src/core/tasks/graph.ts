@@ -11,6 +11,16 @@ import { Failure, invalidField, quote } from "../model/failure.ts";
 import { select, selectAll } from "../platform/database.ts";
 import type { Workspace } from "../platform/workspace.ts";
 
+/** Selects, as `until`, when each ancestor that is parked for a set time stops waiting, if that is after `now`. */
+export function selectParkedAncestors(parentId: SQLWrapper, now: string): SQL {
+  return sql`WITH RECURSIVE line(parent_id, wait) AS (
+      SELECT ${parentId}, NULL
+      UNION ALL SELECT above.parent_id, iif(json_valid(above.waiting), above.waiting, NULL)
+        FROM line CROSS JOIN main.tasks above ON above.id = line.parent_id
+      LIMIT ${sql.raw(String(LIMITS.subtaskLevels + 1))})
+    SELECT wait ->> 'until' AS until FROM line WHERE wait ->> 'for' = 'time' AND wait ->> 'until' > ${now}`;
+}
+
 /** Selects, as `needed_by`, `id` and `status`, each unfinished dependency of a task or of an ancestor. */
 export function selectBlockers(task: Record<"id" | "parent_id" | "depends_on", SQLWrapper | string | null>): SQL {
   return sql`WITH RECURSIVE line(id, parent_id, depends_on) AS (

@@ -4,15 +4,16 @@
 import type { SQL } from "drizzle-orm";
 import { sql } from "drizzle-orm";
 import type { TaskRow } from "../../schema/tables.ts";
-import { dependents, derivedParts, labelled, restoreMarker, TASK_IS_OPEN } from "../../schema/tables.ts";
+import { dependents, derivedParts, TASK_IS_OPEN } from "../../schema/tables.ts";
 import type { Readiness } from "../../schema/vocabulary.ts";
+import { LAST_INDEX } from "../ledger/rows.ts";
 import { isOpen } from "../model/subtasks.ts";
 import { isLive } from "../model/task.ts";
-import { among, selectAll } from "../platform/database.ts";
-import type { Workspace } from "../platform/workspace.ts";
-import { selectBlockers, selectOpenSubtasks } from "./graph.ts";
+import { among } from "../platform/database.ts";
+import { selectBlockers, selectOpenSubtasks, selectParkedAncestors } from "./graph.ts";
 
-const PART = "readiness";
+/** Its row in `derived_parts`. Change the name with the meaning of readiness, so that what is stored is rebuilt. */
+export const READINESS_PART = "readiness 2";
 
 const OWN = { id: sql`tasks.id`, parent_id: sql`tasks.parent_id`, depends_on: sql`tasks.depends_on` };
 
@@ -24,12 +25,16 @@ export function readinessAt(now: string): SQL<Readiness | null> {
     WHEN EXISTS (${selectOpenSubtasks(OWN.id)}) THEN 'blocked'
     WHEN (parent_id IS NOT NULL OR depends_on <> '[]') AND EXISTS (${selectBlockers(OWN)}) THEN 'blocked'
     WHEN question IS NOT NULL OR (waiting IS NOT NULL AND coalesce(waiting ->> 'until' > ${now}, TRUE)) THEN 'waiting'
+    WHEN parent_id IS NOT NULL AND EXISTS (${selectParkedAncestors(OWN.parent_id, now)}) THEN 'waiting'
     ELSE 'ready' END`;
 }
 
-/** A claim ends any wait with a time, so a task has at most one time that is still to come. */
+/** The next time at which a lease or a wait runs out, such that the row `tasks` may become ready without a write. */
 export function recheckAt(now: string): SQL<string | null> {
-  return sql`iif(claim_expires_at > ${now}, claim_expires_at, iif(waiting ->> 'until' > ${now}, waiting ->> 'until', NULL))`;
+  return sql`CASE
+    WHEN claim_expires_at > ${now} THEN claim_expires_at
+    WHEN waiting ->> 'until' > ${now} THEN waiting ->> 'until'
+    WHEN parent_id IS NOT NULL AND ${TASK_IS_OPEN} THEN (SELECT max(until) FROM (${selectParkedAncestors(OWN.parent_id, now)})) END`;
 }
 
 export function refreshWhere(condition: SQL, now: string): SQL {
@@ -60,6 +65,10 @@ const OWN_GROUNDS = [
   "parent_id",
 ] as const;
 
+/** A store whose only task was just made has nothing to rebuild. */
+const MARK_BUILT_IF_FIRST = sql`INSERT OR IGNORE INTO ${derivedParts} SELECT ${READINESS_PART}
+  WHERE (SELECT min(log_index) FROM tasks) = ${LAST_INDEX}`;
+
 /** What must follow the save of a task's row: the readiness of every task that the change can bear on. */
 export function followChange(before: TaskRow | undefined, after: TaskRow, now: string): SQL[] {
   if (before && OWN_GROUNDS.every((column) => before[column] === after[column])) return [];
@@ -69,9 +78,12 @@ export function followChange(before: TaskRow | undefined, after: TaskRow, now: s
   const bearsOnParents = !before || isRelinked || isOpen(before) !== isOpen(after);
   const ids = [after.id, ...(bearsOnParents ? [before?.parent_id, after.parent_id] : [])].filter((id) => id != null);
 
-  // What blocks a task blocks all that is under it.
+  const parkedUntil = (task?: TaskRow): string | undefined =>
+    task?.waiting?.for === "time" ? task.waiting.until : undefined;
+
+  // What blocks a task, or parks it for a set time, does so to all that is under it.
   const roots = [
-    ...(isRelinked ? [sql`SELECT ${after.id}`] : []),
+    ...(isRelinked || parkedUntil(before) !== parkedUntil(after) ? [sql`SELECT ${after.id}`] : []),
     ...(isDone(before) !== isDone(after) ? [sql`SELECT task_id FROM ${dependents} WHERE needed_id = ${after.id}`] : []),
   ];
   const named = sql`SELECT value FROM json_each(${JSON.stringify(ids)})`;
@@ -81,33 +93,8 @@ export function followChange(before: TaskRow | undefined, after: TaskRow, now: s
       : sql`WITH RECURSIVE under(id) AS (${sql.join(roots, sql` UNION `)}
           UNION SELECT child.id FROM under CROSS JOIN tasks child ON child.parent_id = under.id)
         SELECT id FROM under UNION ALL ${named}`;
-  return [...saveDependents(before, after), refreshWhere(sql`id IN (${affected})`, now)];
+  const refresh = refreshWhere(sql`id IN (${affected})`, now);
+  return [...saveDependents(before, after), refresh, ...(before ? [] : [MARK_BUILT_IF_FIRST])];
 }
 
-export const IS_READINESS_BUILT = sql`EXISTS (SELECT 1 FROM ${derivedParts} WHERE name = ${PART})`;
-
-/**
- * For rows that release 1.0 or a restore wrote. The result counts as complete only once the ledger is under rules 2,
- * since until then release 1.0 can still write.
- */
-export async function rebuildReadiness(workspace: Workspace): Promise<void> {
-  await selectAll(workspace, [
-    sql`DELETE FROM ${dependents}`,
-    sql`INSERT OR IGNORE INTO ${dependents} SELECT needed.value, tasks.id FROM tasks, json_each(tasks.depends_on) needed`,
-    refreshWhere(sql`${TASK_IS_OPEN} OR readiness IS NOT NULL OR recheck_at IS NOT NULL`, new Date().toISOString()),
-    sql`DELETE FROM ${labelled}`,
-    sql`INSERT OR IGNORE INTO ${labelled} SELECT label.value, readiness, claim_rank, log_index
-      FROM tasks, json_each(tasks.labels) label WHERE readiness IS NOT NULL`,
-    sql`INSERT OR IGNORE INTO ${derivedParts} SELECT ${PART}
-      WHERE (SELECT entry ->> 'rules' FROM ledger ORDER BY idx DESC LIMIT 1) >= 2 AND NOT EXISTS (SELECT 1 FROM ${restoreMarker})`,
-  ]);
-}
-
-/** The cron does ahead of time what the next claim would otherwise have to. */
-export async function recheckReadiness(workspace: Workspace): Promise<void> {
-  const [, [state]] = await selectAll<[never, { needs_rebuild: number }]>(workspace, [
-    refreshExpired(new Date().toISOString()),
-    sql`SELECT NOT ${IS_READINESS_BUILT} AND (SELECT entry ->> 'rules' FROM ledger ORDER BY idx DESC LIMIT 1) >= 2 AS needs_rebuild`,
-  ]);
-  if (state?.needs_rebuild) await rebuildReadiness(workspace);
-}
+export const IS_READINESS_BUILT = sql`EXISTS (SELECT 1 FROM ${derivedParts} WHERE name = ${READINESS_PART})`;

@@ -11,7 +11,8 @@ import { selectCandidates } from "../backlog.ts";
 import type { CommandResult } from "../commands.ts";
 import type { TaskWrite } from "../context.ts";
 import type { ClaimCommand } from "../lease.ts";
-import { IS_READINESS_BUILT, rebuildReadiness, refreshExpired, refreshWhere } from "../readiness.ts";
+import { IS_READINESS_BUILT, refreshExpired, refreshWhere } from "../readiness.ts";
+import { rebuildReadiness } from "../readiness-rebuild.ts";
 import { changeTask } from "./client.ts";
 
 const MAX_CLAIMERS = 2000;
@@ -115,7 +116,7 @@ export class Dispatcher {
     };
     const [, [state], ...lists] = await readOnce();
     if (state?.is_built) return lists;
-    await rebuildReadiness(workspace);
+    if (!(await rebuildReadiness(workspace))) throw unavailable("Cairn is still working out which tasks are ready.");
     const [, , ...rebuilt] = await readOnce();
     return rebuilt;
   }

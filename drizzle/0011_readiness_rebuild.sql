@@ -1,0 +1,4 @@
+CREATE TABLE `readiness_rebuild` (
+	`next_index` integer NOT NULL,
+	`is_lasting` integer NOT NULL
+);
