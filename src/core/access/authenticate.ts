@@ -1,4 +1,4 @@
-import { eq, sql } from "drizzle-orm";
+import { eq } from "drizzle-orm";
 import { ledger, tokens } from "../../schema/tables.ts";
 import { askLog } from "../log/client.ts";
 import { Failure } from "../model/failure.ts";
@@ -8,6 +8,7 @@ import { ADMIN_ACTOR } from "../model/roles.ts";
 import { hasMac, mac, sameSecret } from "../platform/keys.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { sha256Hex } from "../proof/hash.ts";
+import { revokedAt } from "./revocation.ts";
 
 export const TOKEN_PREFIX = "cairn_";
 
@@ -39,7 +40,7 @@ async function lookUp(workspace: Workspace, tokenHash: string): Promise<{ identi
       index: ledger.idx,
       entry: ledger.entry,
       mac: ledger.mac,
-      revoked: sql<number>`EXISTS (SELECT 1 FROM ledger later WHERE later.subject = ${ledger.subject} AND later.kind = 'token.revoked')`,
+      revoked_at: revokedAt(ledger.subject),
     })
     .from(tokens)
     .innerJoin(ledger, eq(ledger.idx, tokens.log_index))
@@ -53,7 +54,7 @@ async function lookUp(workspace: Workspace, tokenHash: string): Promise<{ identi
     (await hasMac(await workspace.keys(), "ledger", row.entry, row.mac)) ||
     (await askLog(workspace, (log) => log.holds([{ index: row.index, entry: row.entry }])))[0];
   if (!authentic) throw unauthorized("The token is unknown.");
-  if (row.revoked) throw unauthorized("The token was revoked.");
+  if (row.revoked_at !== null) throw unauthorized("The token was revoked.");
   const expires = entry.expires_at === null ? Number.POSITIVE_INFINITY : Date.parse(entry.expires_at);
   if (expires <= Date.now()) throw unauthorized(`The token expired at ${entry.expires_at}.`);
   return {

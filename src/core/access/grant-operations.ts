@@ -62,7 +62,7 @@ export const grantList = defineOperation({
   async handler(call, { limit, cursor }) {
     const { workspace, principal } = call;
     const actor = hasRole(principal, "admin") ? undefined : principal.actor;
-    if (cursor === undefined) await adoptAllRecords(workspace, actor);
+    if (cursor === undefined) await adoptAllRecords(workspace.unscoped(), actor);
     const limits = pageLimits(call, limit);
     const own = actor === undefined ? undefined : eq(grants.actor, actor);
     const fetched = await workspace.db
@@ -98,7 +98,8 @@ export const grantRevoke = defineOperation({
       throw new Failure("ERR_NOT_FOUND", `There is no grant ${quote(id)} that you can end. GET /v1/grants lists them.`);
     }
     // Ending twice does no harm, so the receipt is only there to refuse a key that served another write.
-    if (idempotency_key) await writeOnce(call, async () => ({ drafts: [], result: undefined, despite: "divergence" }));
-    return describe((await endGrant(workspace, id)) ?? row, call);
+    if (idempotency_key)
+      await writeOnce(call, async () => ({ drafts: [], result: undefined, despite: "divergence", usesReserve: true }));
+    return describe((await endGrant(workspace.unscoped(), id)) ?? row, call);
   },
 });

@@ -1,29 +1,33 @@
 import type { SQL } from "drizzle-orm";
-import { eq, exists, sql } from "drizzle-orm";
+import { eq, exists, isNotNull, sql } from "drizzle-orm";
 import * as z from "zod";
 import * as shape from "../../schema/access.ts";
-import { ledger, tokens } from "../../schema/tables.ts";
+import { ledger, type TokenRow, tokens } from "../../schema/tables.ts";
+import { readChanges } from "../ledger/changes.ts";
 import { planEntry } from "../ledger/plan.ts";
 import { findRow } from "../ledger/rows.ts";
 import { writeOnce } from "../ledger/write.ts";
 import { refusalFor } from "../model/breach.ts";
 import { invalidField } from "../model/failure.ts";
 import { noSuchToken } from "../model/kinds/tokens.ts";
+import { type Entry, fold } from "../model/registry.ts";
+import { toUtc } from "../model/time.ts";
 import { ADDS, CHANGES, defineOperation, READS } from "../operation/operation.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { randomHex, sha256Hex } from "../proof/hash.ts";
 import { TOKEN_PREFIX } from "./authenticate.ts";
+import { revocationEntryTime, revokedAt } from "./revocation.ts";
 
 /** A token's projects are only in its entry, where no edit of a row can widen them. */
 async function readTokens({ db }: Workspace, where?: SQL): Promise<(shape.TokenInfo & { token_hash: string })[]> {
-  const { name, role, created_at, expires_at, revoked_at, token_hash } = tokens;
+  const { name, role, created_at, expires_at, token_hash } = tokens;
   const rows = await db
     .select({
       name,
       role,
       created_at,
       expires_at,
-      revoked_at,
+      revoked_at: revokedAt(ledger.subject),
       token_hash,
       projects: sql<string | null>`${ledger.entry} ->> 'projects'`,
     })
@@ -37,8 +41,17 @@ async function readTokens({ db }: Workspace, where?: SQL): Promise<(shape.TokenI
   }));
 }
 
+/** The token as its entries have it, which is how authentication sees it. Its row may have been edited, or outlived an entry. */
+async function foldToken(workspace: Workspace, name: string): Promise<TokenRow | undefined> {
+  let token: TokenRow | undefined;
+  for await (const { idx, entry } of readChanges(workspace, "token", [name], Number.MAX_SAFE_INTEGER))
+    token = fold(token, JSON.parse(entry) as Entry, { index: idx });
+  return token;
+}
+
 async function getToken(workspace: Workspace, name: string): Promise<shape.TokenInfo & { token_hash: string }> {
-  const [token] = await readTokens(workspace, eq(tokens.name, name));
+  const made = await foldToken(workspace, name);
+  const [token] = made ? await readTokens(workspace, eq(tokens.log_index, made.log_index)) : [];
   if (!token) throw refusalFor(noSuchToken(name));
   return token;
 }
@@ -63,7 +76,7 @@ export const tokenCreate = defineOperation({
     const { workspace } = call;
     const token = TOKEN_PREFIX + (call.secretSeed ? await sha256Hex(call.secretSeed) : randomHex(32));
     const token_hash = await sha256Hex(token);
-    const expires_at = expiry === undefined ? null : new Date(expiry).toISOString();
+    const expires_at = expiry === undefined ? null : toUtc(expiry);
     await writeOnce(call, async (author) => {
       if (expires_at !== null && Date.parse(expires_at) <= Date.now())
         throw invalidField("expires_at", "is in the past");
@@ -107,10 +120,15 @@ export const tokenRevoke = defineOperation({
   async handler(call, { name }) {
     const { workspace } = call;
     await writeOnce(call, async (author) => {
-      const token = await findRow(workspace, "token", name);
+      const token = await foldToken(workspace, name);
       if (token?.revoked_at) return undefined;
-      // A divergence may be an intruder's work, and ending their token cannot wait for the repair.
-      return planEntry(author, token, { fields: { kind: "token.revoked", name }, despite: "divergence" });
+      return planEntry(author, token, {
+        fields: { kind: "token.revoked", name },
+        guards: [isNotNull(revocationEntryTime(name))],
+        // A divergence may be an intruder's work, and ending their token cannot wait for the repair.
+        despite: "divergence",
+        usesReserve: true,
+      });
     });
     workspace.caches.trustedTokens.clear();
     return describe(await getToken(workspace, name));

@@ -1,5 +1,7 @@
 // Turns what was read from a provider's event into a report that is fit to store.
+
 import { type CheckStatus, LIMITS } from "../../schema/vocabulary.ts";
+import { toUtc } from "../model/time.ts";
 import { sha256Hex } from "../proof/hash.ts";
 import type { CiReport } from "./results.ts";
 
@@ -19,7 +21,7 @@ async function toOptionalLabel(text: Optional): Promise<string | undefined> {
 /** GitLab also writes `2026-01-31 12:00:00 UTC`, which Date reads too. */
 function toIsoTime(text: Optional): string | null {
   const time = Date.parse(text ?? "");
-  return Number.isNaN(time) ? null : new Date(time).toISOString();
+  return Number.isNaN(time) ? null : toUtc(time);
 }
 
 /** Providers add conclusions without notice. One that we don't know is not a pass. */

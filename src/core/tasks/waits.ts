@@ -10,6 +10,7 @@ import { passLease } from "../model/lease.ts";
 import { needsOpen } from "../model/moves.ts";
 import type { EntryFields } from "../model/registry.ts";
 import { isOpen } from "../model/subtasks.ts";
+import { toUtc } from "../model/time.ts";
 import type { Verdict } from "../model/verdict.ts";
 import { judgeResults } from "../model/verdict.ts";
 import { needsPossibleWait } from "../model/waiting.ts";
@@ -33,7 +34,7 @@ async function chooseWait(
   const { workspace, task, at } = context;
   if (wait_for === undefined && wait_until === undefined) return {};
   enforce(needsOpen(task) ?? (wait_for && needsPossibleWait(task, wait_for)));
-  const until = wait_until === undefined ? undefined : new Date(wait_until).toISOString();
+  const until = wait_until === undefined ? undefined : toUtc(wait_until);
   if (until !== undefined && until <= at) return {};
 
   if (wait_for === undefined) return { wait: { wait_for: "time", wait_until: until } };
