@@ -4,7 +4,7 @@ import type { SQL } from "drizzle-orm";
 import { and, desc, eq, sql } from "drizzle-orm";
 import { IS_CONCLUSION, IS_REMARK, ledger, projects, thoughtRecords } from "../../schema/tables.ts";
 import type { Task, TaskComment } from "../../schema/tasks.ts";
-import type { ClaimResult, ThoughtRecord } from "../../schema/trail.ts";
+import type { ClaimResult } from "../../schema/trail.ts";
 import { LIMITS } from "../../schema/vocabulary.ts";
 import type { ResultRow } from "../ci/results.ts";
 import { presentVerdict, selectResults, toResults } from "../ci/results.ts";
@@ -12,12 +12,11 @@ import type { ShortlistRow } from "../ci/shortlists.ts";
 import { parseDetail } from "../ledger/read.ts";
 import type { Prose } from "../model/kind.ts";
 import type { Entry } from "../model/registry.ts";
-import { excerpt, withoutEmpty } from "../operation/brief.ts";
+import { excerpt, excerptOfBytes, jsonBytes, withoutEmpty } from "../operation/brief.ts";
 import type { Call } from "../operation/operation.ts";
 import { pageLimits } from "../operation/paging.ts";
 import { selectAll } from "../platform/database.ts";
 import type { Workspace } from "../platform/workspace.ts";
-import { utf8 } from "../proof/hash.ts";
 import type { RecordRow } from "./thoughts.ts";
 import { selectRecords, toRecord } from "./thoughts.ts";
 import { fitToCaller } from "./view.ts";
@@ -87,7 +86,7 @@ function readAll(workspace: Workspace, task: Task): ReturnType<typeof selectAll<
 /** Takes items in order while they fit. One that is too long is passed over, and does not push out the rest. */
 function takeFitting<Item>(items: Item[], budget: { bytes: number }): Item[] {
   return items.filter((item) => {
-    const bytes = utf8(JSON.stringify(item)).length;
+    const bytes = jsonBytes(item);
     if (bytes > budget.bytes) return false;
     budget.bytes -= bytes;
     return true;
@@ -102,30 +101,32 @@ export async function readBriefing(call: Call, task: Task): Promise<Briefing> {
   const results = await toResults(call.workspace, resultRows, shortlists);
   const ci = task.commit === null ? null : presentVerdict(results.get(task.commit) ?? [], required);
 
-  const shorten = (text: string | null, wholeText: string, limit?: number): string | null =>
-    text && excerpt(text, wholeText, limit);
-  const shortRecord = (record: ThoughtRecord, limit?: number): ThoughtRecord => ({
-    ...record,
-    content: shorten(record.content, "thought_record_list", limit),
-  });
   const thoughts = newest.map(toRecord);
   const recent = call.isBrief
-    ? thoughts.map((record) => shortRecord(record))
+    ? thoughts.map(({ content, ...record }) => ({
+        ...record,
+        content: content && excerpt(content, "thought_record_list"),
+      }))
     : takeFitting(thoughts, { bytes: pageLimits(call).bytes });
 
   // Even in the full view, one long text must not take the whole budget.
   const limit = call.isBrief ? undefined : CONTEXT_BYTES.full / 4;
+  const shorten = (text: string | null, wholeText: string): string | null =>
+    text && excerptOfBytes(text, wholeText, limit);
   const budget = { bytes: CONTEXT_BYTES[call.isBrief ? "brief" : "full"] / 2 };
   const allComments = remarks.map(({ index, entry, detail }) =>
     toComment(index, JSON.parse(entry), parseDetail(detail)),
   );
   const comments = takeFitting(
-    allComments.map((comment) => ({ ...comment, text: shorten(comment.text, "task_history", limit) })),
+    allComments.map((comment) => ({ ...comment, text: shorten(comment.text, "task_history") })),
     budget,
   );
   budget.bytes += CONTEXT_BYTES[call.isBrief ? "brief" : "full"] / 2;
   const decisions = takeFitting(
-    decided.map(({ total: _total, ...row }) => shortRecord(toRecord(row), limit)),
+    decided.map(({ total: _total, ...row }) => ({
+      ...toRecord(row),
+      content: shorten(row.content, "thought_record_list"),
+    })),
     budget,
   );
 
