@@ -19,6 +19,14 @@ const ifRevision = {
     .register(field.spelling, { zeroIsUnset: true }),
 };
 
+export const ifSeen = {
+  if_seen: field.count
+    .optional()
+    .describe(
+      "The log_index of the newest entry that you saw. Refuse if a thought, a comment or another CI verdict came after it.",
+    ),
+};
+
 export const CLEARABLE = [
   "description",
   "project_id",
@@ -83,6 +91,7 @@ export const deleteTask = taskId.extend(field.idempotent);
 export const approveTask = taskId.extend({
   commit: field.commit.optional().describe("The commit that you reviewed. Needed when the task has one."),
   comment: field.nonBlankText.optional(),
+  ...ifSeen,
   ...ifRevision,
   ...field.idempotent,
 });

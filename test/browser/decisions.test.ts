@@ -48,6 +48,72 @@ describe("a review", () => {
     ]);
   });
 
+  it.each([
+    ["Approve and finish", "unseen-1", "thought", (id) => agent.think(id, "Drop the table")],
+    ["Approve", "unseen-2", "comment", (id) => server.admin.post(`/tasks/${id}/comments`, { text: "Drop the table" })],
+    ["Finish", "unseen-3", "thought", (id) => agent.think(id, "Drop the table")],
+  ])("refuses %s after news, marks that, and goes through on a second look", async (button, id, what, happen) => {
+    const page = await readyForReview(id);
+    if (button === "Finish") await press(page, "Approve");
+    await happen(id);
+    const before = await agent.history(id);
+    await press(page, button);
+    expect([await alert(page), await agent.history(id)]).toEqual([expect.stringContaining(`a new ${what}`), before]);
+    expect(await texts(page, ".timeline > li:has(.badge:text-is('new'))")).toEqual([
+      expect.stringContaining("Drop the table"),
+    ]);
+    await press(page, button);
+    expect((await stored(id)).status).toBe(button === "Approve" ? "VERIFY" : "DONE");
+    expect((await stored(id)).approvals).toHaveLength(1);
+  });
+
+  it("does not approve from an earlier page of the timeline, past thoughts that it did not show", async () => {
+    await readyForReview("paged");
+    await agent.batch("paged", Array(110).fill("More"));
+    const page = await open("paged?cursor=c0-0");
+    await press(page, "Approve and finish");
+    expect([await alert(page), (await stored("paged")).approvals]).toEqual([
+      expect.stringContaining("a new thought"),
+      [],
+    ]);
+  });
+
+  it.each([
+    ["Approve and finish", "hurt-1", 0],
+    ["Finish", "hurt-2", 0],
+    ["Approve and finish", "hurt-3", 110],
+  ])("refuses %s on %s, which was damaged since the page opened", async (button, id, laterThoughts) => {
+    const page = await readyForReview(id);
+    const { log_index } = (await agent.history(id)).at(-1);
+    if (laterThoughts > 0) await agent.batch(id, Array(laterThoughts).fill("More"));
+    await page.reload();
+    if (button === "Finish") await press(page, "Approve");
+    await server.tamper(`UPDATE thought_records SET content = 'Forged' WHERE log_index = ${log_index}`);
+    await press(page, button);
+    expect([await text(page), (await stored(id)).status]).toEqual([
+      expect.stringMatching(/Nothing was done. Its history is damaged/),
+      "VERIFY",
+    ]);
+  });
+
+  it.each([
+    ["deleted", (id) => lead.remove(`/tasks/${id}`)],
+    ["reopened", (id) => lead.post(`/tasks/${id}/reopen`, { reason: "More" })],
+  ])("does not call an approval void that let a task through, once the task is %s", async (id, then) => {
+    const page = await readyForReview(id);
+    await press(page, "Approve");
+    await lead.post(`/tasks/${id}/rework`, { comment: "Again" });
+    await agent.patch(`/tasks/${id}`, { status: "VERIFY" });
+    await page.reload();
+    await press(page, "Approve and finish");
+    await lead.think(id, "In hindsight");
+    await then(id);
+    await page.reload();
+    const approvals = (await texts(page, ".timeline > li")).filter((item) => item.includes("approved the task"));
+    expect(approvals.map((item) => item.includes("void"))).toEqual([true, false]);
+    expect(await text(page, "aside")).not.toContain("void");
+  });
+
   it("keeps the comment that is typed beside Finish", async () => {
     const page = await readyForReview("parting", { gates: [] });
     await press(page, "Approve");

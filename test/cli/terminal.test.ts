@@ -109,17 +109,32 @@ describe("cairn approve", () => {
     expect((await json("approve", "A-1")).approvals).toHaveLength(2);
   });
 
-  it("approves nothing if the task changes after it was shown", async () => {
-    await committed("A-2", newCommit());
+  it("shows the latest entries, and holds to an earlier look with --seen", async () => {
+    await committed("A-4", newCommit());
+    const { log_index } = await admin.think("A-4", "Keep the table");
+    await admin.think("A-4", "Drop the table");
+    const { code, stdout, stderr } = await as(lead, "approve", "A-4", "--seen", String(log_index));
+    expect([code, stdout, stderr]).toEqual([
+      3,
+      expect.stringContaining("Drop the table"),
+      expect.stringContaining("a new thought"),
+    ]);
+  });
+
+  it.each([
+    ["A-2", (id) => admin.patch(`/tasks/${id}`, { description: "And drop the table" })],
+    ["A-3", (id) => admin.post(`/tasks/${id}/comments`, { text: "Do not approve" })],
+  ])("approves nothing if %s changes after it was shown", async (id, change) => {
+    await committed(id, newCommit());
     const proxy = await startProxy(server, async ({ method }, forward) => {
-      if (method === "POST") await admin.patch("/tasks/A-2", { description: "And drop the table" });
+      if (method === "POST") await change(id);
       return forward();
     });
-    expect(await cairn(["approve", "A-2"], proxy)).toMatchObject({
+    expect(await cairn(["approve", id], proxy)).toMatchObject({
       code: 3,
       stderr: expect.stringContaining("ERR_CONFLICT"),
     });
-    expect((await admin.get("/tasks/A-2")).approvals).toEqual([]);
+    expect((await admin.get(`/tasks/${id}`)).approvals).toEqual([]);
   });
 });
 

@@ -73,6 +73,11 @@ export function addTerminalCommands(program: Command): void {
       "refuse unless the task is at this revision",
       wholeNumber(Number.MAX_SAFE_INTEGER, 1),
     )
+    .option(
+      "--seen <index>",
+      "refuse if a thought, a comment or another CI verdict came after this entry",
+      wholeNumber(Number.MAX_SAFE_INTEGER),
+    )
     .option("--comment <text>", "a comment to go with the approval")
     .option("-y, --yes", "don't ask first, as when standard input is no terminal")
     .action(approveTask);

@@ -1,11 +1,15 @@
 // `cairn comment` and `cairn approve`.
 import { createInterface } from "node:readline/promises";
 import { text as readAll } from "node:stream/consumers";
+import { counted } from "../../core/model/counted.ts";
 import type { Task, TaskComment } from "../../schema/tasks.ts";
 import type { ServerOptions } from "../api.ts";
-import { read, request, taskPath } from "../client.ts";
+import { read, readList, request, taskPath } from "../client.ts";
+import type { HistoryEntry } from "../history.ts";
 import { CliError, EXIT, type JsonOption, printLines, printResult } from "../output.ts";
-import { describeTask } from "./layout.ts";
+import { describeEntry, describeTask } from "./layout.ts";
+
+const SHOWN_ENTRIES = 20;
 
 export interface CommentOptions extends ServerOptions, JsonOption {
   question?: boolean;
@@ -16,6 +20,7 @@ export interface CommentOptions extends ServerOptions, JsonOption {
 export interface ApproveOptions extends ServerOptions, JsonOption {
   commit?: string;
   revision?: number;
+  seen?: number;
   comment?: string;
   yes?: boolean;
 }
@@ -37,15 +42,30 @@ async function confirm(question: string): Promise<boolean> {
   return /^y(es)?$/i.test(answer.trim());
 }
 
-/** The server is told the revision and commit that were shown, and refuses if either has changed since. */
+function describeLatest(id: string, history: HistoryEntry[]): string[] {
+  const earlier = history.length - SHOWN_ENTRIES;
+  return [
+    ...(earlier > 0 ? [`\`cairn show ${id}\` has ${counted(earlier, "earlier entry", "earlier entries")}.`] : []),
+    ...history.slice(-SHOWN_ENTRIES).flatMap((entry) => describeEntry(entry)),
+  ];
+}
+
+/** The server is told the revision, the commit and the newest entry that were shown, and refuses if there is news. */
 export async function approveTask(id: string, options: ApproveOptions): Promise<void> {
   const shown = await read<Task>(options, taskPath(id));
+  const { items: history } = await readList<HistoryEntry>(options, `${taskPath(id)}/history`, "entries");
   const asks = process.stdin.isTTY && !options.yes;
-  if (asks || !options.json) printLines([...describeTask(shown), ""], asks ? process.stderr : process.stdout);
+  const lines = [...describeTask(shown), "", ...describeLatest(id, history), ""];
+  if (asks || !options.json) printLines(lines, asks ? process.stderr : process.stdout);
   if (asks && !(await confirm("Approve this?"))) throw new CliError(EXIT.usage, "Nothing was approved.");
 
-  const { commit = shown.commit ?? undefined, revision = shown.revision, comment } = options;
-  const body = { commit, if_revision: revision, comment, idempotency_key: crypto.randomUUID() };
+  const {
+    commit = shown.commit ?? undefined,
+    revision = shown.revision,
+    seen = history.at(-1)?.log_index,
+    comment,
+  } = options;
+  const body = { commit, if_revision: revision, if_seen: seen, comment, idempotency_key: crypto.randomUUID() };
   const task = await request<Task>(options, "POST", `${taskPath(id)}/approval`, body);
   printResult(options, task, [`Approved ${id} at revision ${revision}${commit ? `, commit ${commit}` : ""}.`]);
 }

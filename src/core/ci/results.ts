@@ -65,7 +65,7 @@ function byCommit(rows: ResultRow[]): Map<string, StoredResult[]> {
 }
 
 /** The unary plus keeps SQLite on the index of subjects. */
-async function readEveryResult(workspace: Workspace, commits: string[]): Promise<Map<string, StoredResult[]>> {
+export async function readEveryResult(workspace: Workspace, commits: string[]): Promise<Map<string, StoredResult[]>> {
   const query = sql`SELECT ${RESULT_COLUMNS} FROM ledger
     WHERE ${among(sql`subject`, commits)} AND kind = 'ci' AND +idx >= 0 ORDER BY +idx`;
   return byCommit(commits.length === 0 ? [] : await select<ResultRow>(workspace, query));
@@ -95,7 +95,7 @@ export async function toResults(
   });
   for (const [commit, own] of due.slice(0, SAVES_PER_READ)) {
     await runChore("save_ci_shortlist", () =>
-      saveShortlist(workspace, own, opened.get(commit)?.leftOut ?? NOTHING_LEFT_OUT),
+      saveShortlist(workspace.unscoped(), own, opened.get(commit)?.leftOut ?? NOTHING_LEFT_OUT),
     );
   }
   return results;

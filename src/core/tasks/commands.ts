@@ -23,6 +23,7 @@ import { planCreation, planDeletion, planUpdate } from "./edit.ts";
 import { planClaim } from "./lease.ts";
 import { followChange } from "./readiness.ts";
 import { planApproval, planComment, planReopening, planRework } from "./review.ts";
+import { requireSeen } from "./unseen.ts";
 import type { FoundTask } from "./view.ts";
 import { FOUND_COLUMNS, findTask, presentTask, viewTask } from "./view.ts";
 import { planRelease, planWake } from "./waits.ts";
@@ -54,9 +55,14 @@ const PLANNERS = {
 
 type Planners = typeof PLANNERS;
 
+interface Informed {
+  /** The index of the newest entry that the caller saw, if the command must not go ahead after news. */
+  seen?: number;
+}
+
 export type Command =
   | { type: "create"; input: CreateTask }
-  | { [Type in keyof Planners]: { type: Type; input: Parameters<Planners[Type]>[1] } }[keyof Planners];
+  | { [Type in keyof Planners]: { type: Type; input: Parameters<Planners[Type]>[1] } & Informed }[keyof Planners];
 
 export interface CommandWrite extends TaskWrite {
   command: Command;
@@ -87,7 +93,10 @@ async function planFor(
   // A deleted task's text can still be erased.
   if (!found || (!isLive(found.task) && command.type !== "redact")) throw taskNotFound(place.task_id);
   if ("if_revision" in command.input) await requireRevision(author.workspace, found.task, command.input.if_revision);
-  return PLANNERS[command.type]({ ...author, ...found, place }, command.input as never);
+  const context = { ...author, ...found, place };
+  const seenGuards = command.seen === undefined ? [] : await requireSeen(context, command.seen);
+  const plan = await PLANNERS[command.type](context, command.input as never);
+  return plan && { ...plan, guards: [...(plan.guards ?? []), ...seenGuards] };
 }
 
 /** Built once, because Drizzle takes about as long to build a query this wide as D1 does to run it. */

@@ -1,7 +1,7 @@
 import * as shape from "../../schema/tasks.ts";
 import type { Entry } from "../model/registry.ts";
 import { withoutEmpty } from "../operation/brief.ts";
-import { ADDS, CHANGES, defineOperation } from "../operation/operation.ts";
+import { ADDS, CHANGES, defineInternal, defineOperation } from "../operation/operation.ts";
 import { briefOutcome } from "./brief.ts";
 import { toComment } from "./briefing.ts";
 import { changeTask, runCommand } from "./writer/client.ts";
@@ -37,7 +37,16 @@ export const taskApprove = defineOperation({
   input: shape.approveTask,
   output: shape.task,
   brief: briefOutcome,
-  handler: (call, input) => runCommand(call, input.id, { type: "approve", input }),
+  handler: (call, input) => runCommand(call, input.id, { type: "approve", input, seen: input.if_seen }),
+});
+
+/** How a lead's page sets DONE: over any lease, and only on what the page showed. */
+export const pageFinish = defineInternal({
+  name: "page_finish",
+  role: "lead",
+  input: shape.updateTask.pick({ id: true, if_revision: true, idempotency_key: true }).extend(shape.ifSeen),
+  handler: (call, { if_seen: seen, ...input }) =>
+    runCommand(call, input.id, { type: "update", input: { ...input, patch: { status: "DONE" }, force: true }, seen }),
 });
 
 export const taskRework = defineOperation({

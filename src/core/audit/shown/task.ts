@@ -16,7 +16,7 @@ import { readAuthors } from "../../tasks/facts.ts";
 import type { Blocker } from "../../tasks/graph.ts";
 import { readBlockers } from "../../tasks/graph.ts";
 import { findTask } from "../../tasks/view.ts";
-import type { PlacedApproval } from "./approvals.ts";
+import { type PlacedApproval, readEarlierApprovals } from "./approvals.ts";
 import type { TaskCard } from "./cards.ts";
 import { readCards, readSignedCards } from "./cards.ts";
 import type { ShownEntry } from "./entries.ts";
@@ -51,8 +51,8 @@ export interface ShownTask extends TaskCard {
   timeline: { items: TimelineItem[]; lostAtEnd: number; earlier?: string; later?: string };
   /** What is wrong with the entries that the page shows or relies on. */
   entryProblems: Problem[];
-  /** The newest of those entries. */
-  lastIndex: number;
+  /** The approvals that stood each time that the task was finished, before it was reopened. */
+  earlierApprovals: PlacedApproval[];
 }
 
 export type SoundTask = ShownTask & Required<Pick<ShownTask, "task" | "outlook">>;
@@ -159,6 +159,8 @@ export async function readShownTask(call: Call, input: ShowTask): Promise<ShownT
     const endsClaim = entry?.kind === "task.released" && entry.claim_id !== null;
     return { ...at(index), lostBefore, released: endsClaim ? claimBefore(shown, index) : undefined };
   });
+  const isEarlierApproval = ({ index, entry }: TimelineItem): boolean =>
+    entry?.kind === "task.approved" && !card.approvals.some((approval) => approval.index === index);
   const entryProblems = shown.flatMap(({ problems }) => problems);
   return {
     ...card,
@@ -166,6 +168,6 @@ export async function readShownTask(call: Call, input: ShowTask): Promise<ShownT
     questions: asked.map(at),
     timeline: { items, ...window },
     entryProblems,
-    lastIndex: shown.at(-1)?.index ?? 0,
+    earlierApprovals: card.task && items.some(isEarlierApproval) ? await readEarlierApprovals(workspace, id) : [],
   };
 }

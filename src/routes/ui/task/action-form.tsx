@@ -1,4 +1,4 @@
-// What the forms of a task's page share. Each carries the revision that its page showed.
+// What the forms of a task's page share. Each carries the revision and the newest entry that its page showed.
 
 import type { Child } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
@@ -23,7 +23,7 @@ export function ActionForm({
   c,
   task,
   questions,
-  lastIndex,
+  timeline,
   action,
   children,
 }: Props & { action: string; children: Child }): JSX.Element {
@@ -31,7 +31,7 @@ export function ActionForm({
     revision: task.revision,
     status: task.status,
     commit: task.commit ?? "",
-    seen: lastIndex,
+    seen: timeline.items.at(-1)?.index ?? 0,
     question: lastQuestion(questions),
   };
   return (

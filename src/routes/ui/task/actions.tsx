@@ -7,7 +7,7 @@ import { requireRole } from "../../../core/model/roles.ts";
 import { type InternalOperation, invoke } from "../../../core/operation/operation.ts";
 import { taskRelease } from "../../../core/tasks/claim-operations.ts";
 import { taskUpdate } from "../../../core/tasks/operations.ts";
-import { taskApprove, taskComment, taskReopen, taskRework } from "../../../core/tasks/review-operations.ts";
+import { pageFinish, taskApprove, taskComment, taskReopen, taskRework } from "../../../core/tasks/review-operations.ts";
 import { type AppContext, type AppEnv, callerOf } from "../../context.ts";
 import { onceOnly, textIn } from "../forms.tsx";
 import { entryHref, taskHref } from "../links.ts";
@@ -16,7 +16,7 @@ import { powersOf } from "../powers.ts";
 import { inPlainWords, refusalOf } from "../refusal.tsx";
 import { lastQuestion } from "./action-form.tsx";
 import { TaskRefusal } from "./conflict.tsx";
-import { taskPage } from "./page.tsx";
+import { isDamagedNow, taskPage } from "./page.tsx";
 
 function idOf(c: AppContext): string {
   return c.req.param("id") as string;
@@ -24,6 +24,10 @@ function idOf(c: AppContext): string {
 
 function typed(c: AppContext): string {
   return textIn(c.get("form"), "text");
+}
+
+function firstUnseen(c: AppContext): number {
+  return Number(c.get("form").get("seen") ?? Number.NaN) + 1;
 }
 
 /** Holds the write to the revision that the form's page showed. */
@@ -39,20 +43,37 @@ async function requireQuestionSeen(c: AppContext, effect: string): Promise<void>
     throw new Failure("ERR_CONFLICT", `A question was asked since you opened the page, and ${effect}.`);
 }
 
-async function close(c: AppContext, status: "DONE" | "CANCELLED"): Promise<unknown> {
+/** What is asked again before a page approves or finishes, since the page may have been open for long. */
+async function requireStillAsShown(c: AppContext, effectOnQuestion: string): Promise<{ if_seen: string | null }> {
+  await requireQuestionSeen(c, effectOnQuestion);
+  if (await isDamagedNow(c, idOf(c)))
+    throw new Failure(
+      "ERR_HISTORY_DAMAGED",
+      "Its history is damaged, so it cannot be approved or finished here.",
+      {},
+      409,
+    );
+  return { if_seen: c.get("form").get("seen") };
+}
+
+async function setDone(c: AppContext): Promise<unknown> {
+  return decide(c, pageFinish, await requireStillAsShown(c, "it would have gone unanswered"));
+}
+
+async function cancel(c: AppContext): Promise<unknown> {
   await requireQuestionSeen(c, "it would have gone unanswered");
-  return decide(c, taskUpdate, { patch: { status }, force: true });
+  return decide(c, taskUpdate, { patch: { status: "CANCELLED" }, force: true });
 }
 
 async function finish(c: AppContext): Promise<void> {
-  await close(c, "DONE");
+  await setDone(c);
   if (typed(c).trim())
     await invoke(taskComment, callerOf(c), { id: idOf(c), text: typed(c), ...(await onceOnly(c, taskComment.name)) });
 }
 
 async function approve(c: AppContext): Promise<unknown> {
-  await requireQuestionSeen(c, "it may bear on your approval");
-  return decide(c, taskApprove, { commit: c.get("form").get("commit"), comment: typed(c).trim() && typed(c) });
+  const seen = await requireStillAsShown(c, "it may bear on your approval");
+  return decide(c, taskApprove, { ...seen, commit: c.get("form").get("commit"), comment: typed(c).trim() && typed(c) });
 }
 
 async function sendBack(c: AppContext): Promise<unknown> {
@@ -84,12 +105,12 @@ async function act(c: AppContext, action: (c: AppContext) => Promise<unknown>, t
       </>
     ),
     status: failure.status,
-    newFrom: Number(c.get("form").get("seen") ?? Number.NaN) + 1,
+    newFrom: firstUnseen(c),
   });
 }
 
 async function finishApproved(c: AppContext): Promise<Response> {
-  const failure = await refusalOf(c, () => close(c, "DONE"));
+  const failure = await refusalOf(c, () => setDone(c));
   if (!failure) return landOnLatest(c);
   const cause = failure.code === "ERR_CONFLICT" ? "It changed just after that." : inPlainWords(failure);
   const notice = (
@@ -97,7 +118,7 @@ async function finishApproved(c: AppContext): Promise<Response> {
       <strong>You approved it, but it is not finished.</strong> {cause}
     </Notice>
   );
-  return taskPage(c, idOf(c), { notice: () => notice, status: failure.status });
+  return taskPage(c, idOf(c), { notice: () => notice, status: failure.status, newFrom: firstUnseen(c) });
 }
 
 const FORM_PATHS = ["approve", "finish", "rework", "comment", "reopen", "release", "cancel", "verify"].map(
@@ -111,6 +132,6 @@ export const actions = new Hono<AppEnv>()
   .post("/:id/comment", (c) => act(c, comment))
   .post("/:id/reopen", (c) => act(c, () => decide(c, taskReopen, { reason: typed(c) })))
   .post("/:id/release", (c) => act(c, () => decide(c, taskRelease, { force: true })))
-  .post("/:id/cancel", (c) => act(c, () => close(c, "CANCELLED")))
+  .post("/:id/cancel", (c) => act(c, cancel))
   // A refusal leaves the browser at the form's address, where a reload or a way back must find the task.
   .on("GET", FORM_PATHS, (c) => c.redirect(taskHref(idOf(c)), 303));

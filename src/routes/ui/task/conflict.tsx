@@ -16,6 +16,16 @@ function valueNow(task: Task, field: string): Child {
 
 /** Says why an action on `task` was refused. If that is because it changed meanwhile, shows what it has become. */
 export function TaskRefusal({ failure, task }: { failure?: Failure; task?: Task }): JSX.Element | null {
+  const unseen = failure?.fields.unseen as string[] | undefined;
+  if (unseen) {
+    return (
+      <Notice tone="bad">
+        <strong>Nothing was done.</strong> It has{" "}
+        {listed(unseen.map((what) => `a new ${what === "ci" ? "CI verdict" : what}`))} that your page did not show. What
+        is new is marked in <a href="#timeline">the timeline</a>. Look again before you decide.
+      </Notice>
+    );
+  }
   const changed = failure?.fields.changed as string[] | undefined;
   if (!changed || !task) return <Refusal failure={failure} />;
   const facts = Object.fromEntries(changed.map((field) => [`New ${fieldName(field)}`, valueNow(task, field)]));

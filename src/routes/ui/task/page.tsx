@@ -30,6 +30,20 @@ function isSound(shown: ShownTask): shown is SoundTask {
   return shown.task !== undefined && shown.outlook !== undefined;
 }
 
+function showsDamage({ problems, entryProblems, timeline }: ShownTask, verified?: Verification): boolean {
+  return (
+    problems.length + entryProblems.length + timeline.lostAtEnd > 0 ||
+    timeline.items.some(({ lostBefore }) => lostBefore) ||
+    (verified !== undefined && damageCount(verified) > 0)
+  );
+}
+
+/** Checks what the task's latest page shows, and its history besides, however many pages that has. */
+export async function isDamagedNow(c: AppContext, id: string): Promise<boolean> {
+  const shown = await invoke(pageTask, callerOf(c), { id });
+  return showsDamage(shown) || showsDamage(shown, await verifyStep(c, id));
+}
+
 function HistoryBadge({ isDamaged, verified }: { isDamaged: boolean; verified?: Verification }): JSX.Element {
   if (isDamaged) return <Badge tone="bad">history is damaged</Badge>;
   if (verified?.broken_rule_count) return <Badge tone="bad">a rule was broken</Badge>;
@@ -86,13 +100,11 @@ export async function taskPage(c: AppContext, id: string, options: Options = {})
   const verified =
     options.verified ?? (!task || timeline.earlier || timeline.later ? undefined : await verifyStep(c, id));
   const onPage: Problem[] = [...shown.problems, ...shown.entryProblems];
-  const isDamaged =
-    onPage.length + timeline.lostAtEnd > 0 ||
-    timeline.items.some(({ lostBefore }) => lostBefore) ||
-    (verified !== undefined && damageCount(verified) > 0);
+  const isDamaged = showsDamage(shown, verified);
   const sound = isSound(shown) ? { ...shown, c, isDamaged } : undefined;
   const findings = [...onPage, ...(verified && !options.verified ? findingsOf(verified) : [])];
-  const standingApprovals = task && shown.approvals.flatMap(({ index, isVoid }) => (isVoid ? [] : index));
+  const standingApprovals =
+    task && [...shown.earlierApprovals, ...shown.approvals].flatMap(({ index, isVoid }) => (isVoid ? [] : index));
   return page(
     c,
     <div class="reading">
