@@ -1,3 +1,4 @@
+import { IncompleteProof } from "../core/model/incomplete.ts";
 import { DamageFound } from "../core/proof/damage.ts";
 import { Unwitnessed } from "../core/proof/unwitnessed.ts";
 import { CliError, EXIT, type JsonOption, printLines } from "./output.ts";
@@ -7,7 +8,12 @@ function asCliError(error: unknown): CliError {
   if (error instanceof DamageFound) {
     const { index, task_id } = error.location;
     const place = `${index === undefined ? "" : ` at index ${index}`}${task_id === undefined ? "" : `, task ${task_id}`}`;
-    const verdict = error instanceof Unwitnessed ? "NOT WITNESSED" : `BROKEN${place}`;
+    const verdict =
+      error instanceof Unwitnessed
+        ? "NOT WITNESSED"
+        : error instanceof IncompleteProof
+          ? "INCOMPLETE"
+          : `BROKEN${place}`;
     return new CliError(EXIT.broken, `${verdict}: ${error.message}.`, {
       valid: false,
       index,

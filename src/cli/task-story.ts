@@ -11,7 +11,7 @@ import { describeUpdate } from "./history.ts";
 const TEXT_CHARACTERS = 160;
 
 export const TASK_PROOF_LIMITS =
-  "This proof cannot show that the task has no later entry, or that no other CI result or policy exists. Its sessions, parent and subtasks are not judged. An export shows all of those.";
+  "This proof cannot show that the task has no later entry, or that no other CI result or policy exists. Its sessions, parent and subtasks are not judged, nor is the right to supersede a record whose author's token it lacks. An export shows all of those.";
 
 export interface Step {
   index: number;

@@ -182,11 +182,20 @@ describe("a task's proof", () => {
       (proof) => Object.assign(proof, { checkpoint: proof.checkpoint.replace("\n13\n", "\n12\n") }),
       "signature",
     ],
-    ["a dropped token", (proof) => proof.related.splice(1, 1), "No token named"],
-    ["a dropped policy", (proof) => proof.related.splice(2, 1), "as to policy"],
-    ["a dropped CI result", (proof) => proof.related.pop(), "CI has not passed"],
   ])("exits 1 on %s", async (_name, change, cause) => {
     const result = await verify(edited(change));
     expect([result.code, result.cause ?? result.broken_rules[0].message]).toEqual([1, expect.stringContaining(cause)]);
+  });
+
+  it.each([
+    ["an agent's token", 0, 'the token "agent"'],
+    ["a lead's token", 1, 'the token "lead"'],
+    ["the policy", 2, "rests on entry 2"],
+    ["the CI result", 3, "rests on entry 8"],
+  ])("says that it lacks entries, and accuses nobody, without %s", async (_name, position, what) => {
+    const file = newFile(JSON.stringify(edited((proof) => proof.related.splice(position, 1))));
+    const { code, stdout, stderr } = await cairn(["verify", file, "--key", key]);
+    expect([code, stdout]).toEqual([1, ""]);
+    expect(stderr).toMatch(new RegExp(`^INCOMPLETE: the proof lacks entries: .*${what}`));
   });
 });

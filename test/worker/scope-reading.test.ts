@@ -1,5 +1,10 @@
 // What a token with projects finds, follows and is told in a refusal.
+import { env } from "cloudflare:workers";
 import { beforeEach, describe, expect, it } from "vitest";
+import { Inspection } from "../../src/core/model/inspection.ts";
+import { scopedDatabase } from "../../src/core/platform/scoped-database.ts";
+import { parseVerifier } from "../../src/core/proof/note.ts";
+import { openTaskProof } from "../../src/core/proof/verify-task-proof.ts";
 import { sleep } from "../support/client.ts";
 import { COMMIT, ci, expectValid, finish, inSeconds, OTHER_COMMIT } from "../support/fleet.ts";
 import { admin } from "../support/workerd.ts";
@@ -125,4 +130,37 @@ describe("a scoped token", () => {
     await admin.task("fresh", { project_id: "ours" });
     expect((await waiting).task.id).toBe("fresh");
   });
+});
+
+describe("a scoped token's proof", () => {
+  it("holds the token of a superseded record's author only if it can see that record", async () => {
+    const [stranger, colleague] = [await admin.as("agent", "stranger", ["hush"]), await admin.as("agent", "colleague")];
+    await admin.task("u", { project_id: "ours" });
+    for (const record of [await stranger.think("hush"), await colleague.think("u")])
+      await colleague.think("t", "Instead", { supersedes: record.id });
+    const tokensIn = (proof) => proof.related.map(({ entry }) => entry.name);
+    const proof = await outsider.get("/tasks/t/proof");
+    expect([tokensIn(proof), tokensIn(await admin.get("/tasks/t/proof"))]).toEqual([
+      ["colleague"],
+      ["stranger", "colleague"],
+    ]);
+    expect(JSON.stringify(proof)).not.toContain("hush");
+
+    const inspection = new Inspection();
+    const key = await parseVerifier((await admin.get("/log/key")).trim());
+    inspection.oneTask((await openTaskProof(proof, key, inspection)).lines);
+    expect(inspection.result()).toEqual({});
+  });
+});
+
+it.each([
+  "DELETE FROM tasks",
+  "/* first */ SELECT id FROM tasks",
+  "(SELECT id FROM tasks)",
+  "VALUES ((SELECT id FROM tasks))",
+  "PRAGMA table_info(tasks)",
+  "WITH one AS (SELECT 1) UPDATE tasks SET title = '' RETURNING id",
+  "WITH one AS (SELECT 1) REPLACE INTO derived_parts SELECT id FROM tasks",
+])("a scoped database refuses to run %s", (text) => {
+  expect(() => scopedDatabase(env.DB, { actor: "outsider", projects: ["mine"] }).prepare(text)).toThrow("only SELECT");
 });

@@ -4,7 +4,7 @@ import * as z from "zod";
 import * as field from "../../schema/fields.ts";
 import * as shape from "../../schema/log.ts";
 import type { TaskRow } from "../../schema/tables.ts";
-import { ledger } from "../../schema/tables.ts";
+import { ledger, thoughtRecords } from "../../schema/tables.ts";
 import { witnessOption } from "../../schema/witnesses.ts";
 import type { StoredLine } from "../ledger/read.ts";
 import { fitInMemory, parseEntry, selectLines } from "../ledger/read.ts";
@@ -32,14 +32,13 @@ function tooLarge(id: string): Failure {
 }
 
 /** The entries that the rules of these ones read: actors' tokens, policies, and the CI results behind each DONE. */
-function selectRelated(entries: { index: number; entry: Entry }[]): SQL {
-  const [actors, projectIds] = [new Set<string>(), new Set<string>()];
+function selectRelated(entries: { index: number; entry: Entry }[], supersededAuthors: string[]): SQL {
+  const [actors, projectIds] = [new Set(supersededAuthors), new Set<string>()];
   const commits: string[] = [];
   let task: TaskRow | undefined;
   for (const { index, entry } of entries) {
     task = fold(task, entry, { index });
     actors.add(entry.actor);
-    if (entry.kind === "thought" && entry.supersedes_actor) actors.add(entry.supersedes_actor);
     if (task?.project_id) projectIds.add(task.project_id);
     if (entry.kind === "task.updated" && entry.evidence?.ci && task?.commit) commits.push(task.commit);
   }
@@ -48,6 +47,21 @@ function selectRelated(entries: { index: number; entry: Entry }[]): SQL {
   return sql`SELECT idx AS "index", entry, NULL AS detail, NULL AS content, NULL AS redacted_by FROM ledger WHERE idx IN (
       ${named("token.created", [...actors])} UNION ALL ${named("project.policy", [...projectIds])} UNION ALL ${named("ci", commits)})
     AND +idx BETWEEN 0 AND ${entries.at(-1)?.index ?? 0} ORDER BY idx LIMIT ${MAX_LINES + 1}`;
+}
+
+/** Only of records that the caller can see. A token's entry names its projects, so that of any other author would tell of them. */
+async function readSupersededAuthors(workspace: Workspace, entries: Entry[]): Promise<string[]> {
+  const superseding = entries.flatMap((entry) => (entry.kind === "thought" && entry.supersedes ? entry : []));
+  if (superseding.length === 0) return [];
+  const ids = superseding.flatMap(({ supersedes }) => supersedes ?? []);
+  const shown = await workspace.db
+    .select({ id: thoughtRecords.id })
+    .from(thoughtRecords)
+    .where(among(thoughtRecords.id, ids));
+  const shownIds = new Set<string | undefined>(shown.map(({ id }) => id));
+  return superseding.flatMap(
+    ({ supersedes, supersedes_actor }) => (shownIds.has(supersedes) && supersedes_actor) || [],
+  );
 }
 
 async function buildProof(
@@ -60,7 +74,11 @@ async function buildProof(
   const entries = lines
     .map(({ index, entry }) => ({ index, entry: parseEntry(entry) as Entry }))
     .filter(({ entry }) => isKnownKind(entry.kind));
-  const related = await select<StoredLine>(workspace.unscoped(), selectRelated(entries));
+  const authors = await readSupersededAuthors(
+    workspace,
+    entries.map(({ entry }) => entry),
+  );
+  const related = await select<StoredLine>(workspace.unscoped(), selectRelated(entries, authors));
   if (lines.length + related.length > MAX_LINES) throw tooLarge(id);
 
   const { checkpoint, proven } = await proveLines(workspace, [...lines, ...related], { witnessed });

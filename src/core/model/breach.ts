@@ -29,6 +29,8 @@ export interface Breach {
   fields?: Record<string, unknown>;
   /** The HTTP status, where it is not the code's own. */
   status?: number;
+  /** One more entry of this sort could have allowed it. A task's proof cannot show that there was none. */
+  unlessThereIs?: "token" | "policy" | "CI result";
 }
 
 export function refusalFor({ code, cause, remedy, message, fields, status }: Breach): Failure {

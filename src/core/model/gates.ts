@@ -153,19 +153,17 @@ export function needsAllMet(task_id: string, unmet: Unmet[]): Breach | undefined
   };
 }
 
-/** Rules 1 promised no more of a DONE's evidence than the right gates. */
-export function needsTrueEvidence(
-  task_id: string,
-  named: Evidence | undefined,
-  found: Evidence,
-  { rules }: Terms,
-): Breach | undefined {
+/** The parts of a DONE's evidence that are not what was found. Rules 1 promised no more of it than the right gates. */
+export function untrueEvidence(named: Evidence | undefined, found: Evidence, { rules }: Terms): (keyof Evidence)[] {
   const parts =
     rules === 1
       ? (["gates"] as const)
       : (["gates", "thought", "reflection", "ci", "approval", "required_checks", "policy"] as const);
-  const wrong = parts.filter((part) => String(named?.[part]) !== String(found[part]));
-  if (wrong.length === 0) return undefined;
-  const cause = `The evidence for the DONE of task ${task_id} is not what the ledger held, as to ${wrong.join(", ")}.`;
+  return parts.filter((part) => String(named?.[part]) !== String(found[part]));
+}
+
+export function needsTrueEvidence(task_id: string, untrue: (keyof Evidence)[]): Breach | undefined {
+  if (untrue.length === 0) return undefined;
+  const cause = `The evidence for the DONE of task ${task_id} is not what the ledger held, as to ${untrue.join(", ")}.`;
   return { rule: "gate", code: "ERR_GATE_FAILED", cause };
 }

@@ -2,8 +2,9 @@ import type { Location } from "../proof/damage.ts";
 import type { JsonObject } from "../proof/json.ts";
 import type { Line } from "../proof/line.ts";
 import type { Inspector } from "../proof/verify-export.ts";
+import { requireEnoughToJudge } from "./incomplete.ts";
 import type { BrokenRule } from "./replay.ts";
-import { namesLaterRules, Replay } from "./replay.ts";
+import { NOT_JUDGED, namesLaterRules, Replay } from "./replay.ts";
 import { RuleFindings } from "./rule-findings.ts";
 import { UnsignedFields } from "./unsigned.ts";
 
@@ -30,17 +31,24 @@ export class Inspection implements Inspector {
     this.unsigned.check(value, known, location);
   }
 
-  entry({ entry, location }: Line): void {
-    if (namesLaterRules(entry)) this.laterRules++;
-    this.rules.add(this.replay.add(location.index, entry));
+  entry(line: Line): void {
+    this.rules.add(this.judge(line));
   }
 
-  /** Judges the lines of a task's proof. Related entries only lend their facts: their own are not in the file. */
+  /**
+   * Judges the lines of a task's proof. Related entries only lend their facts: their own are not in the file.
+   * Throws where a verdict hangs on an entry that the proof lacks.
+   */
   oneTask(lines: Line[]): Replay {
     this.replay = new Replay({ seesOneTask: true });
+    const entries = new Map(lines.map(({ location, entry }) => [location.index, entry]));
     for (const line of lines) {
       if (line.entry.task_id === undefined) this.replay.note(line.location.index, line.entry);
-      else this.entry(line);
+      else {
+        const finding = this.judge(line);
+        if (finding !== NOT_JUDGED) requireEnoughToJudge(line, finding, entries);
+        this.rules.add(finding);
+      }
     }
     return this.replay;
   }
@@ -54,5 +62,10 @@ export class Inspection implements Inspector {
       ...(this.laterRules > 0 && { later_rules_count: this.laterRules }),
       ...(found.length > 0 && { unsigned_fields: found }),
     };
+  }
+
+  private judge({ entry, location }: Line): ReturnType<Replay["add"]> {
+    if (namesLaterRules(entry)) this.laterRules++;
+    return this.replay.add(location.index, entry);
   }
 }

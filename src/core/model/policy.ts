@@ -19,10 +19,12 @@ export function needsPolicyGates({ id, gates }: TaskRow, { policy }: Facts, defa
     rule: "policy",
     code: "ERR_GATE_FAILED",
     cause: `Task ${id} lacks a gate that it must get: ${missing.join(", ")}.`,
+    unlessThereIs: missing.some((gate) => defaults.includes(gate)) ? undefined : "policy",
   };
 }
 
 export function needsLeadToMove({ principal, policy, formerPolicy }: Facts): Breach | undefined {
   if (!hasPolicy(policy) && !hasPolicy(formerPolicy)) return undefined;
-  return needsRole(principal, "lead", "Moving a task into or out of a project that has a policy");
+  const breach = needsRole(principal, "lead", "Moving a task into or out of a project that has a policy");
+  return breach && { ...breach, unlessThereIs: "policy" };
 }

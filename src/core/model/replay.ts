@@ -23,6 +23,8 @@ export interface BrokenRule {
   task_id?: string;
   rule: RuleName;
   message: string;
+  /** Only where the replay sees one task: the sort of entry that would excuse it, and may have been left out. */
+  unlessThereIs?: Breach["unlessThereIs"];
 }
 
 /** An entry of a kind, or under rules, that this release does not know. */
@@ -84,7 +86,9 @@ export class Replay {
     const breach = malformed ?? this.judge(entry as unknown as Entry);
     if (!malformed) this.apply(index, entry as unknown as Entry);
     const task_id = typeof entry.task_id === "string" ? entry.task_id : undefined;
-    return breach && { index, task_id, rule: breach.rule, message: breach.cause };
+    if (!breach) return undefined;
+    const { rule, cause: message, unlessThereIs } = breach;
+    return { index, task_id, rule, message, ...(this.options.seesOneTask && unlessThereIs && { unlessThereIs }) };
   }
 
   /** Folds in an entry that is judged elsewhere, for the sake of those that rely on it. */
@@ -100,7 +104,12 @@ export class Replay {
     }
     const principal = this.principalOf(entry.actor);
     if (!principal)
-      return { rule: "role", code: "ERR_FORBIDDEN", cause: `No token named ${quote(entry.actor)} had been created.` };
+      return {
+        rule: "role",
+        code: "ERR_FORBIDDEN",
+        cause: `No token named ${quote(entry.actor)} had been created.`,
+        unlessThereIs: "token",
+      };
     const { subject, key } = subjectOf(entry);
     return judge(this.stateOf(subject, key), entry, this.factsFor(entry, principal));
   }
@@ -117,7 +126,10 @@ export class Replay {
   private factsFor(entry: Entry, principal: Principal): Facts {
     if (entry.kind === "thought") {
       const { session_id, supersedes_actor: author } = entry;
-      const supersededAuthor = author === undefined ? undefined : this.principalOf(author);
+      // A task's proof leaves out the token of an author whom its reader may not know.
+      const unknown = (actor: string): Principal | undefined =>
+        this.options.seesOneTask ? { actor, role: "agent" } : undefined;
+      const supersededAuthor = author === undefined ? undefined : (this.principalOf(author) ?? unknown(author));
       const session = this.options.seesOneTask
         ? { closed_at: null, actor: entry.actor }
         : this.stateOf("session", session_id ?? undefined);

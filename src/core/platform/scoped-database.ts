@@ -11,6 +11,8 @@ export interface Scope {
 }
 
 const SELECTS = /^\s*(?:(WITH)(?:\s+RECURSIVE)?\s|(?=SELECT\b))/i;
+/** A write can follow a WITH clause, and its table would be the real one. Values are bound, so none can match. */
+const WRITES = /\b(INSERT|UPDATE|DELETE|REPLACE\s+INTO)\b/i;
 
 const IS_SHOWN_TASK = "project_id IN (SELECT value FROM json_each((SELECT projects FROM scope)))";
 
@@ -59,12 +61,12 @@ export function shownTaskId(id: string): SQL {
     OR NOT EXISTS (SELECT 1 FROM main.tasks WHERE id = ${id}))`;
 }
 
-/** Other statements pass unchanged. Writes are held to the scope by the model's rules. */
+/** It refuses any statement that it cannot narrow. Writes go to the whole database, and the model's rules hold them to the scope. */
 export function scopedDatabase(d1: D1Database, { actor, projects }: Scope): D1Database {
   const scope = [actor, JSON.stringify(projects)];
   const prepare = (text: string): D1PreparedStatement => {
     const start = SELECTS.exec(text);
-    if (!start) return d1.prepare(text);
+    if (!start || WRITES.test(text)) throw new Error("A scoped database runs only SELECT statements.");
     const statement = d1.prepare(`${VIEWS}${start[1] ? "," : ""}\n${text.slice(start[0].length)}`);
     return { bind: (...values: unknown[]) => statement.bind(...scope, ...values) } as D1PreparedStatement;
   };

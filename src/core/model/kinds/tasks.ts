@@ -6,7 +6,7 @@ import type { TaskFields } from "../../../schema/task-fields.ts";
 import { fieldsOf, ofEachField } from "../../../schema/task-fields.ts";
 import { GATES, REDACTED, STATES } from "../../../schema/vocabulary.ts";
 import type { Breach } from "../breach.ts";
-import { EVIDENCE, judgeDone, NEEDS_THOUGHT, needsAllMet, needsTrueEvidence } from "../gates.ts";
+import { EVIDENCE, judgeDone, NEEDS_THOUGHT, needsAllMet, needsTrueEvidence, untrueEvidence } from "../gates.ts";
 import type { EntryWith, Facts, Placement, Prose, Stamp } from "../kind.ts";
 import { defineKind, FLAG, OF_TASK, rulesOf } from "../kind.ts";
 import { needsLease } from "../lease.ts";
@@ -118,7 +118,11 @@ function needsDoneEarned(task: TaskRow, entry: Update & Pick<Stamp, "rules">, fa
   if (entry.status !== "DONE") return undefined;
   const terms = { rules: rulesOf(entry), required_checks: entry.evidence?.required_checks ?? [] };
   const { unmet, evidence } = judgeDone(patched(task, entry), facts, terms);
-  return needsAllMet(task.id, unmet) ?? needsTrueEvidence(task.id, entry.evidence, evidence, terms);
+  const untrue = untrueEvidence(entry.evidence, evidence, terms);
+  const breach = needsAllMet(task.id, unmet) ?? needsTrueEvidence(task.id, untrue);
+  const isOnlyCi = [...unmet.map(({ field }) => field), ...untrue].every((part) => part === "ci");
+  const namesResults = Boolean(entry.evidence?.ci?.length);
+  return breach && { ...breach, unlessThereIs: isOnlyCi && namesResults ? "CI result" : undefined };
 }
 
 function needsLegalPlace(task: TaskRow, entry: Update, facts: Facts): Breach | undefined {
