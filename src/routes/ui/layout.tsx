@@ -4,6 +4,8 @@ import type { JSX } from "hono/jsx/jsx-runtime";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import type { AppContext } from "../context.ts";
 import { PostForm } from "./forms.tsx";
+import { MarkdownBudget } from "./markdown.tsx";
+import { PAGE_WORK } from "./markdown-renderer.ts";
 import { powersOf } from "./powers.ts";
 
 export const LOGO = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 32 32" fill="#2f8f7f"><rect x="3" y="21" width="26" height="8" rx="4"/><rect x="7" y="12" width="19" height="7.5" rx="3.75" opacity=".8"/><rect x="11" y="4" width="10" height="6.5" rx="3.25" opacity=".6"/></svg>`;
@@ -75,7 +77,9 @@ export function page(c: AppContext, content: Child, options: PageOptions): Respo
           </a>
           {c.get("formToken") && <Navigation c={c} section={section} />}
         </header>
-        <main id="main">{content}</main>
+        <main id="main">
+          <MarkdownBudget.Provider value={{ work: PAGE_WORK }}>{content}</MarkdownBudget.Provider>
+        </main>
       </body>
     </html>
   );
