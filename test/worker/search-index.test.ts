@@ -1,4 +1,4 @@
-import { runInDurableObject } from "cloudflare:test";
+import { runDurableObjectAlarm, runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { describe, expect, it } from "vitest";
 import worker from "../../src/worker.ts";
@@ -38,6 +38,96 @@ describe("the index", () => {
     await redact(secret);
     expect((await indexContents()).match(/k\d{4}q/g)).toBeNull();
     expect((await search("k1000 k3000 k4999")).results).toHaveLength(1);
+  });
+
+  /** An index of several merge steps, in which many pages start with a word of the record that this gives. */
+  async function largeIndex() {
+    await admin.task("t");
+    const words = (suffix) => times(4000, (n) => `k${1000 + n}${suffix}`).join(" ");
+    const [, secret] = await admin.batch("t", [words(""), words("q")]);
+    const filler = (text) => times(200, (n) => `w${text}n${n}`.padEnd(300, "z")).join(" ");
+    for (const batch of [0, 1, 2])
+      await admin.batch(
+        "t",
+        times(20, (text) => filler(batch * 20 + text)),
+      );
+    await search("k1000");
+    return secret;
+  }
+  const secretKeys = () =>
+    inIndex((sql) => sql.exec("SELECT 1 FROM postings_idx WHERE CAST(term AS TEXT) GLOB '0k*q'").toArray().length);
+  async function expectSwept() {
+    for (let step = 0; step < 50 && (await secretKeys()) > 0; step++) await runDurableObjectAlarm(index());
+    expect((await indexContents()).match(/k\d{4}q/g)).toBeNull();
+    await inIndex((sql) => void sql.exec("INSERT INTO postings (postings, rank) VALUES ('integrity-check', 1)"));
+    expect((await search("k1000 k3000 k4999")).results).toHaveLength(1);
+    expect(loggedEvents("search_index_discarded")).toEqual([]);
+  }
+
+  it("rewrites a large index in steps, between which it indexes, erases and answers", async () => {
+    const secret = await largeIndex();
+    const [pages, written] = await runInDurableObject(index(), async (instance, { storage: { sql } }) => {
+      const count = (query) => [...sql.exec(query).raw()][0][0];
+      instance.store.erase(secret.log_index);
+      const erased = count("SELECT total_changes()");
+      await instance.erase(secret.log_index);
+      return [count("SELECT count(*) FROM postings_data"), count("SELECT total_changes()") - erased];
+    });
+    // A merged page is written, filed and deleted.
+    expect([pages > 750, written < 1000, (await secretKeys()) > 0], `${written} of ${pages}`).toEqual([
+      true,
+      true,
+      true,
+    ]);
+    await redact(secret);
+    const later = await admin.think("t", "heron");
+    expect(await snippets("heron k1000q")).toEqual(["heron"]);
+    await redact(later);
+    await expectSwept();
+  });
+
+  it("keeps the index when a step of that fails, and goes on by the cron", async () => {
+    const secret = await largeIndex();
+    await runInDurableObject(index(), ({ store }) => {
+      store.sweep = () => {
+        throw new Error("out of memory: SQLITE_NOMEM");
+      };
+    });
+    await redact(secret);
+    expect([await snippets("k1000q"), (await secretKeys()) > 0]).toEqual([[], true]);
+    await runInDurableObject(index(), ({ store }) => delete store.sweep);
+    await worker.scheduled({}, env);
+    await expectSwept();
+  });
+
+  it.each([
+    ["out of memory: SQLITE_NOMEM", 0],
+    ["database or disk is full: SQLITE_FULL", 1],
+    ["malformed: SQLITE_CORRUPT", 1],
+  ])("loses the words of an erasure that failed with %s, and is discarded %i times", async (message, discards) => {
+    await admin.task("t");
+    const record = await admin.think("t", "zqxjkvbw");
+    await search("anything");
+    await runInDurableObject(index(), ({ store }) => {
+      store.erase = () => {
+        delete store.erase;
+        throw new Error(message);
+      };
+    });
+    await redact(record);
+    await worker.scheduled({}, env);
+    expect(await indexContents()).not.toContain("zqxjkvbw");
+    expect(loggedEvents("search_index_discarded")).toHaveLength(discards);
+  });
+
+  it("rebuilds an index of the format that release 1.1 stored", async () => {
+    await admin.task("PAY-1", { title: "heron" });
+    await search("heron");
+    await runInDurableObject(index(), (_instance, { storage }) => {
+      storage.sql.exec("DROP TABLE leftovers; DELETE FROM tasks");
+      storage.kv.put("progress", { ...storage.kv.get("progress"), format: 1 });
+    });
+    expect(await snippets("PAY-1")).toEqual(["heron"]);
   });
 
   it("stops no write when it is out of reach, and erases by the cron what it missed", async () => {

@@ -59,7 +59,7 @@ describe("finding", () => {
     await admin.task("x", { title: "redis" });
     for (const text of ['"redis', "redis*", "NOT redis", "words:redis", "NEAR(redis", "-redis ^", "redis\0'; --"])
       expect(await snippets(text), text).toEqual(["redis"]);
-    for (const text of ["red*", '"', "🙂", "ำ", times(200, (n) => `w${n}`).join(" ")])
+    for (const text of ["re*", '"', "🙂", "ำ", times(200, (n) => `w${n}`).join(" ")])
       expect(await snippets(text)).toEqual([]);
     for (const [input, field] of [
       ["", "query"],

@@ -29,6 +29,7 @@ function toBatch(lines: Line[]): Batch & { restartedAt: number } {
     if (entry.kind === "redaction") batch.redacted.push(entry.index);
     if (entry.kind === "log.restarted") batch.restartedAt = line.idx;
     if (task_id === null) continue;
+    if (kind === "task.created") batch.moves.set(task_id, null);
     if ("project_id" in entry) batch.moves.set(task_id, entry.project_id);
     const words = indexedWords(proseOf({ kind, content: line.content, detail: line.detail }));
     if (words) batch.documents.push({ idx: line.idx, task_id, actor, type: line.type, words });

@@ -1,13 +1,17 @@
-// Orders the matches: first those with every term, then those with a rare one, then the rest. Scoring every match of
-// a common word would take too long, so each tier is ranked by BM25 in windows, from its newest matches back.
+// Orders the matches: first the tasks that the question names, then tier by tier. Scoring every match of a common
+// word would take too long, so each tier is ranked by BM25 in windows, from its newest matches back.
 
 import { taskWord } from "./store.ts";
+import { expressionOf, type Tier, tiersOf } from "./tiers.ts";
 import type { Term } from "./words.ts";
 
 const WINDOW = 500;
 
 export interface Question {
   terms: Term[];
+  /** A Worker of release 1.1 sends neither of these two. */
+  literals?: string[];
+  ids?: string[];
   /** Only tasks that are now in one of these. */
   projects?: string[];
   task_id?: string;
@@ -32,82 +36,103 @@ export interface Hit {
   place: Place;
 }
 
-function expressionOf(term: Term): string {
-  return `(${term.map((spelling) => `"${spelling}"`).join(" OR ")})`;
-}
-
-function joined(terms: Term[], operator: "AND" | "OR"): string {
-  return `(${terms.map(expressionOf).join(` ${operator} `)})`;
-}
+const IS_IN_PROJECTS = "IN (SELECT value FROM json_each(?))";
 
 export class Ranking {
-  private readonly source: string;
-  private readonly values: string[];
-
   constructor(
     private readonly sql: SqlStorage,
     private readonly question: Question,
-  ) {
-    const { actor, type, projects } = question;
-    const filters = Object.entries({
-      "actor = ?": actor,
-      "type = ?": type,
-      "(SELECT project_id FROM tasks WHERE id = task_id) IN (SELECT value FROM json_each(?))":
-        projects && JSON.stringify(projects),
-    }).filter((filter): filter is [string, string] => filter[1] !== undefined);
-    const join = filters.length > 0 ? "CROSS JOIN documents ON idx = postings.rowid" : "";
-    // A bound number is a float, which FTS5 would not seek by.
-    this.source = `postings ${join} WHERE postings MATCH ? AND postings.rowid < CAST(? AS INTEGER)
-      ${filters.map(([condition]) => `AND ${condition}`).join(" ")} ORDER BY postings.rowid DESC`;
-    this.values = filters.map(([, value]) => value);
-  }
+  ) {}
 
   /** One hit more than the limit, if there is one. */
   hits(indexSize: number): Hit[] {
-    const { terms, limit, from } = this.question;
     const hits: Hit[] = [];
-    let { size, tier, below, offset } = from ?? { size: indexSize, tier: 0, below: indexSize, offset: 0 };
-    let laterTiers: string[] | undefined;
-    while (hits.length <= limit && terms.length > 0) {
-      if (tier > 0) laterTiers ??= this.partialTiers(size);
-      const expression = tier === 0 ? joined(terms, "AND") : laterTiers?.[tier - 1];
-      if (expression === undefined) break;
-      const window = this.rankWindow(expression, below);
-      for (const [position, index] of window.entries())
-        if (position >= offset) hits.push({ index, place: { size, tier, below, offset: position } });
-      [tier, below, offset] = window.length === WINDOW ? [tier, Math.min(...window), 0] : [tier + 1, size, 0];
+    for (const hit of this.inOrder(this.question.from ?? { size: indexSize, tier: 0, below: indexSize, offset: 0 }))
+      if (hits.push(hit) > this.question.limit) break;
+    return hits;
+  }
+
+  /**
+   * Named tasks, and each tier with `contains`, are one window that is lifted out of the tiers after it.
+   * So every page ranks those again, to leave them out.
+   */
+  private *inOrder(from: Place): Generator<Hit> {
+    const { terms, literals = [] } = this.question;
+    const { size } = from;
+    const lifted = new Set<number>();
+    function* hitsOf(window: number[], tier: number, below: number): Generator<Hit> {
+      const first = tier === from.tier && below === from.below ? from.offset : 0;
+      for (const [offset, index] of window.entries())
+        if (tier >= from.tier && offset >= first && !lifted.has(index))
+          yield { index, place: { size, tier, below, offset } };
     }
-    return hits.slice(0, limit + 1);
+    function* lift(window: number[], tier: number): Generator<Hit> {
+      yield* hitsOf(window, tier, size);
+      for (const index of window) lifted.add(index);
+    }
+
+    let number = 0;
+    yield* lift(this.namedTasks(size), number);
+    for (const tier of tiersOf(terms, literals, (term) => this.fitsOneWindow(term, size))) {
+      number++;
+      if (tier.contains) yield* lift(this.rankWindow(tier, size), number);
+      else if (number >= from.tier)
+        for (let below = number === from.tier ? from.below : size; below > 0; ) {
+          const window = this.rankWindow(tier, below);
+          yield* hitsOf(window, number, below);
+          below = window.length === WINDOW ? Math.min(...window) : 0;
+        }
+    }
   }
 
-  /** Rare terms get a tier to themselves, or a common one would fill the window with newer, poorer matches. */
-  private partialTiers(size: number): string[] {
-    const { terms } = this.question;
-    if (terms.length === 1) return [];
-    const rare = terms.filter((term) => this.fitsOneWindow(expressionOf(term), size));
-    const common = terms.filter((term) => !rare.includes(term));
-    const all = joined(terms, "AND");
-    if (rare.length === 0 || common.length === 0) return [`${joined(terms, "OR")} NOT ${all}`];
-    // The second operand adds no condition. It lets the common terms count towards the score.
-    return [
-      `(${joined(rare, "OR")} AND ${joined(terms, "OR")}) NOT ${all}`,
-      `${joined(common, "OR")} NOT ${joined(rare, "OR")}`,
-    ];
+  /** The first document of each, which has its title unless that was redacted or filtered out. */
+  private namedTasks(below: number): number[] {
+    const { ids = [], projects } = this.question;
+    const named = this.sql.exec<{ id: string }>(
+      `SELECT tasks.id FROM json_each(?) asked CROSS JOIN tasks ON tasks.id = asked.value COLLATE NOCASE
+        ${projects ? `WHERE project_id ${IS_IN_PROJECTS}` : ""} ORDER BY tasks.id <> asked.value, asked.key`,
+      ...(projects ? [ids, projects] : [ids]).map((list) => JSON.stringify(list)),
+    );
+    return [...new Set(named.toArray().map(({ id }) => id))].flatMap((id) =>
+      this.match(
+        { expression: `"${taskWord(id)}"` },
+        below,
+        (source) => `SELECT postings.rowid AS value FROM ${source} ORDER BY postings.rowid LIMIT 1`,
+      ),
+    );
   }
 
-  private fitsOneWindow(expression: string, below: number): boolean {
-    return this.match(`SELECT 1 AS value FROM ${this.source} LIMIT 1 OFFSET ${WINDOW}`, expression, below).length === 0;
+  private fitsOneWindow(term: Term, below: number): boolean {
+    const beyond = (source: string): string => `SELECT 1 AS value FROM ${source} LIMIT 1 OFFSET ${WINDOW}`;
+    return this.match({ expression: expressionOf(term) }, below, beyond).length === 0;
   }
 
-  private rankWindow(expression: string, below: number): number[] {
-    const window = `SELECT postings.rowid AS value, bm25(postings) AS score FROM ${this.source} LIMIT ${WINDOW}`;
-    return this.match(`SELECT value FROM (${window}) ORDER BY score, value DESC`, expression, below);
+  private rankWindow(tier: Tier, below: number): number[] {
+    const ranked = (source: string): string => `SELECT value FROM (
+        SELECT postings.rowid AS value, bm25(postings) AS score FROM ${source} ORDER BY postings.rowid DESC LIMIT ${WINDOW})
+      ORDER BY score, value DESC`;
+    return this.match(tier, below, ranked);
   }
 
-  private match(query: string, expression: string, below: number): number[] {
-    const { task_id } = this.question;
+  /** Runs `query` over the tier's documents that pass the question's filters. */
+  private match({ expression, contains }: Tier, below: number, query: (source: string) => string): number[] {
+    const { task_id, actor, type, projects } = this.question;
+    const filters = Object.entries({
+      "actor = ?": actor,
+      "type = ?": type,
+      [`(SELECT project_id FROM tasks WHERE id = task_id) ${IS_IN_PROJECTS}`]: projects && JSON.stringify(projects),
+    }).filter((filter): filter is [string, string] => filter[1] !== undefined);
+    const conditions = filters.map(([condition]) => `AND ${condition}`);
+    const values = [...filters.map(([, value]) => value), ...(contains?.strings ?? [])];
+    if (contains)
+      conditions.push(
+        `AND (${contains.strings.map(() => "instr(documents.words, ?)").join(` ${contains.operator} `)})`,
+      );
+    const join = conditions.length > 0 ? "CROSS JOIN documents ON idx = postings.rowid" : "";
+    // A bound number is a float, which FTS5 would not seek by.
+    const source = `postings ${join} WHERE postings MATCH ? AND postings.rowid < CAST(? AS INTEGER) ${conditions.join(" ")}`;
     const narrowed = task_id === undefined ? expression : `"${taskWord(task_id)}" AND (${expression})`;
-    const rows = this.sql.exec<{ value: number }>(query, narrowed, below, ...this.values).toArray();
+    const rows = this.sql.exec<{ value: number }>(query(source), narrowed, below, ...values).toArray();
     return rows.map(({ value }) => value);
   }
 }

@@ -14,8 +14,10 @@ import { SearchStore } from "./store.ts";
 
 const MAX_PAGES_A_CALL = 25;
 const QUERIES_A_PAGE = 4;
-/** Between the stretches of a long build, which leaves D1 to the writers. */
+/** Between the stretches of a long build or sweep, which leaves D1 to the writers. */
 const PAUSE_MS = 500;
+const BROKEN = /SQLITE_(CORRUPT|CONSTRAINT)|no such table|vtable|fts5: (corrupt|missing)/;
+const FULL = /SQLITE_FULL/;
 
 export interface Found {
   hits: Hit[];
@@ -49,7 +51,7 @@ export class SearchIndex extends DurableObject<Env> {
   }
 
   follow(): Promise<Outcome<number>> {
-    return outcomeOf(this.mended(() => this.catchUp()));
+    return outcomeOf(this.maintain());
   }
 
   /** In turn, so that a page that was read before the redaction is stored before this, not after it. */
@@ -58,15 +60,31 @@ export class SearchIndex extends DurableObject<Env> {
       try {
         if (!this.store.progress()) return await this.store.discard();
         this.store.erase(index);
-      } catch {
-        await this.discardBroken();
+      } catch (error) {
+        // A broken or full index may never get to read the redaction. Any other will, and erases the words then.
+        if (!isOwnFault(error, BROKEN) && !isOwnFault(error, FULL)) throw error;
+        return this.discardBroken();
       }
+      await this.sweep();
     });
     return outcomeOf(erased);
   }
 
   override async alarm(): Promise<void> {
-    await runChore("build_search_index", () => this.mended(() => this.catchUp()));
+    await runChore("build_search_index", () => this.maintain());
+  }
+
+  private async maintain(): Promise<number> {
+    const total = await this.mended(() => this.catchUp());
+    await this.serial.run(() => this.sweep());
+    return total;
+  }
+
+  /** The alarm takes the next step. After a failure the cron does, and the index goes on answering. */
+  private async sweep(): Promise<void> {
+    await runChore("sweep_search_index", async () => {
+      if (this.store.progress() && this.store.sweep()) await this.ctx.storage.setAlarm(Date.now() + PAUSE_MS);
+    });
   }
 
   private indexed(): number {
@@ -84,7 +102,7 @@ export class SearchIndex extends DurableObject<Env> {
       if (this.indexed() < total) await this.ctx.storage.setAlarm(Date.now() + PAUSE_MS);
     } catch (error) {
       // A full index still answers from what it has.
-      if (!isOwnFault(error, /SQLITE_FULL/)) throw error;
+      if (!isOwnFault(error, FULL)) throw error;
       logEvent("error", "search_index_full", { indexed: this.indexed(), total });
     }
     return total;
@@ -95,7 +113,7 @@ export class SearchIndex extends DurableObject<Env> {
     try {
       return await work();
     } catch (error) {
-      if (!isOwnFault(error, /SQLITE_(CORRUPT|CONSTRAINT)|no such table|vtable|fts5: (corrupt|missing)/)) throw error;
+      if (!isOwnFault(error, BROKEN)) throw error;
       await this.serial.run(() => this.discardBroken());
       return work();
     }

@@ -15,7 +15,7 @@ import type { Hit, Place } from "./ranking.ts";
 import type { Found, SearchIndex } from "./search-index.ts";
 import { snippetOf } from "./snippet.ts";
 import type { Term } from "./words.ts";
-import { termsOf } from "./words.ts";
+import { idsOf, literalsOf, termsOf } from "./words.ts";
 
 const DEFAULT_RESULTS = 10;
 /** Each result's whole text is read for its snippet. */
@@ -75,11 +75,13 @@ export async function searchHistory(call: Call, input: SearchHistory): Promise<S
   const { query, project_id, task_id, actor, type, cursor, limit: asked = DEFAULT_RESULTS } = input;
   const projects =
     project_id === undefined ? allowedProjects : (allowedProjects ?? [project_id]).filter((id) => id === project_id);
-  const [terms, limit] = [termsOf(query), Math.min(asked, MAX_RESULTS)];
-  const question = { terms, projects, task_id, actor, type, limit, from: cursor ? toPlace(cursor) : undefined };
+  const [terms, literals, limit] = [termsOf(query), literalsOf(query), Math.min(asked, MAX_RESULTS)];
+  const from = cursor ? toPlace(cursor) : undefined;
+  const question = { terms, literals, ids: idsOf(query), projects, task_id, actor, type, limit, from };
   const found = await callObject(() => searchObject<SearchIndex>(workspace).search(question));
 
-  const results = await readResults(workspace, found.hits.slice(0, limit), terms, projects);
+  const sought = [...terms, ...literals.map((literal): Term => [literal])];
+  const results = await readResults(workspace, found.hits.slice(0, limit), sought, projects);
   const { items } = cutPage(results, pageLimits(call, limit));
   const firstCut = results[items.length];
   const next = firstCut ? found.hits.find(({ index }) => index === firstCut.log_index) : found.hits[limit];

@@ -2,28 +2,22 @@
 
 import { hex } from "@scure/base";
 import { utf8 } from "../proof/hash.ts";
+import { LEFTOVERS_SCHEMA, noteLeftovers, sweepLeftovers } from "./leftovers.ts";
 
 /** Raise this when the tables or the making of words change, and every index rebuilds itself. */
-const FORMAT = 1;
+const FORMAT = 2;
 
 // FTS5 needs a document's words to take them out again, and without secure-delete it would only mark them as gone.
 const SCHEMA = `
   CREATE TABLE tasks (id TEXT PRIMARY KEY, project_id TEXT) WITHOUT ROWID;
+  CREATE INDEX tasks_in_any_case ON tasks (id COLLATE NOCASE);
   CREATE TABLE documents (idx INTEGER PRIMARY KEY, task_id TEXT NOT NULL, actor TEXT, type TEXT, words TEXT NOT NULL);
   CREATE VIRTUAL TABLE postings USING fts5(words, content = documents, content_rowid = idx, tokenize = 'porter unicode61');
   CREATE VIRTUAL TABLE vocabulary USING fts5vocab(postings, instance);
-  INSERT INTO postings (postings, rank) VALUES ('secure-delete', 1);`;
+  INSERT INTO postings (postings, rank) VALUES ('secure-delete', 1);
+  ${LEFTOVERS_SCHEMA};`;
 
 const REMOVE_POSTINGS = "INSERT INTO postings (postings, rowid, words) VALUES ('delete', CAST(? AS INTEGER), ?)";
-
-/**
- * FTS5 files each page under the start of its first word, and even secure-delete leaves that key. This finds a key that
- * could be from the given words and starts no other. Its last letter is not compared, since stemming may have changed it.
- */
-const FIND_LEFTOVER_KEY = `SELECT 1 FROM (SELECT substr(term, 2) AS start FROM postings_idx WHERE length(term) > 1)
-  WHERE instr(CAST(? AS BLOB), substr(start, 1, max(length(start) - 1, 1))) AND start IS NOT
-    (SELECT substr(CAST(term AS BLOB), 1, length(start)) FROM vocabulary WHERE term >= CAST(start AS TEXT) LIMIT 1)
-  LIMIT 1`;
 
 export interface Progress {
   format: number;
@@ -83,7 +77,8 @@ export class SearchStore {
     const { sql } = this.storage;
     this.storage.transactionSync(() => {
       for (const { idx, task_id, actor, type, words } of documents) {
-        const all = `${words} ${taskWord(task_id)}`;
+        // Every word has a space on both sides, so that `instr` can find it whole.
+        const all = ` ${words} ${taskWord(task_id)}`;
         sql.exec("INSERT INTO documents VALUES (?, ?, ?, ?, ?)", idx, task_id, actor, type, all);
       }
       // In one statement, since FTS5 writes out a segment for each.
@@ -106,12 +101,12 @@ export class SearchStore {
         .toArray();
       if (!erased) return;
       sql.exec(REMOVE_POSTINGS, index, erased.words);
-      if (sql.exec(FIND_LEFTOVER_KEY, erased.words).toArray().length === 0) return;
-      // Merging writes all pages anew. FTS5 would skip it for a single segment, so a stand-in makes another.
-      sql.exec(
-        "INSERT INTO postings (rowid, words) VALUES (-1, 'x'); INSERT INTO postings (postings) VALUES ('optimize')",
-      );
-      sql.exec(REMOVE_POSTINGS, -1, "x");
+      noteLeftovers(sql, erased.words);
     });
+  }
+
+  /** Takes a step towards removing what `erase` could not, and gives whether more are needed. */
+  sweep(): boolean {
+    return this.storage.transactionSync(() => sweepLeftovers(this.storage.sql));
   }
 }

@@ -1,12 +1,19 @@
 // Turns text and questions into the same words. FTS5 then splits at punctuation and stems English.
 
 const MAX_TERMS = 24;
+const MAX_LITERALS = 6;
 
 /** Scripts that put no space after a word. Each letter is indexed alone, and a word is sought as a phrase of letters. */
 const UNSPACED = "\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}\\p{sc=Hangul}\\p{sc=Thai}ー";
 const UNSPACED_LETTER = new RegExp(`[${UNSPACED}]`, "gu");
 const UNSPACED_RUN = new RegExp(`([${UNSPACED}]+)`, "u");
 const WORD = /[\p{L}\p{N}][\p{L}\p{N}\p{M}]*/gu;
+const WORD_OR_SIGN = new RegExp(`${WORD.source}|[!-~]`, "gu");
+const QUOTED = /["“”„«»`]([^"“”„«»`]+)["“”„«»`]/g;
+/** The punctuation of the sentence around a name, which is no part of the name. */
+const SURROUNDING = /^[("'`“‘„«[¿¡]+|[)"'`”’»\].,;:!?]+$/g;
+/** An apostrophe makes no name of a word. */
+const HAS_SIGN = /(?!')[!-/:-@[-`{-~]/;
 const HUMP = /(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})/g;
 const HAS_HUMP = /[a-z\d][A-Z]|[A-Z]{2}[a-z]{2}/;
 /** Unicode does not count a stroke as an accent. */
@@ -47,9 +54,23 @@ function spellings(word: string): Term {
   return HAS_HUMP.test(word) ? [word, word.replace(HUMP, " ")] : [word];
 }
 
+export function wordsIn(text: string): string[] {
+  return text.match(WORD) ?? [];
+}
+
+/** One space between each two. FTS5 passes over the ASCII signs, which are kept so that `C++` can be told from `C`. */
+function spaced(wordsAndSigns: string[]): string {
+  return fold(wordsAndSigns.join(" ")).replace(/ {2,}/g, " ").trim();
+}
+
+function wordsAndSignsIn(text: string): string[] {
+  return withoutAccents(text).match(WORD_OR_SIGN) ?? [];
+}
+
+/** The parts of words such as `parseHttpDate` come last, so that they interrupt no phrase. */
 export function indexedWords(text: string): string {
-  const words = withoutAccents(text).match(WORD) ?? [];
-  return fold(words.flatMap(spellings).join(" "));
+  const written = wordsAndSignsIn(text);
+  return spaced(written.concat(written.flatMap((word) => spellings(word).slice(1))));
 }
 
 /** The segmenter splits a word that it does not know into letters. Most words have two, so a lone pair is joined again. */
@@ -71,10 +92,29 @@ function splitUnspaced(word: string): string[] {
 
 /** The words that carry a question's meaning. They hold letters and digits only, so none can be an FTS5 operator. */
 export function termsOf(query: string): Term[] {
-  const words = (withoutAccents(query).match(WORD) ?? []).flatMap(splitUnspaced);
+  const words = wordsIn(withoutAccents(query)).flatMap(splitUnspaced);
   const telling = words.filter((word) => !FILLERS.has(word.toLowerCase()));
   const terms = (telling.length > 0 ? telling : words).map(
     (word) => spellings(word).map((spelling) => fold(spelling).trim()) as Term,
   );
   return [...new Map(terms.map((term) => [term[0], term])).values()].slice(0, MAX_TERMS);
+}
+
+function namesIn(text: string): string[] {
+  return text.split(/\s+/).flatMap((name) => name.replace(SURROUNDING, "") || []);
+}
+
+/** What an exact match holds: each quotation and each name with a sign in it, or else the whole question. */
+export function literalsOf(query: string): string[] {
+  const quotations = [...query.matchAll(QUOTED)].map(([, quotation]) => quotation as string);
+  const marked = [...quotations, ...namesIn(query.replace(QUOTED, " ")).filter((name) => HAS_SIGN.test(name))];
+  const literals = marked.length > 0 ? marked : [query.trim().replace(SURROUNDING, "")];
+  return literals.flatMap((literal) => spaced(wordsAndSignsIn(literal)) || []).slice(0, MAX_LITERALS);
+}
+
+/** What may be a task's id. Among other words, a plain word or number is not taken for one. */
+export function idsOf(query: string): string[] {
+  const names = namesIn(query.normalize("NFKC")).map((name) => name.replace(/^#/, ""));
+  const ids = names.length === 1 ? [query.trim(), ...names] : names.filter((name) => !/^(\p{L}+|\d+)$/u.test(name));
+  return [...new Set(ids)].slice(0, MAX_TERMS);
 }
