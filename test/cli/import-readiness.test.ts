@@ -40,6 +40,8 @@ describe("what the source holds back is not handed out", () => {
       issue("begun", { status: "in_progress" }),
       issue("due", { defer_until: "2001-01-01T00:00:00Z" }),
       issue("later", { status: "deferred", defer_until: "2999-01-01T00:00:00.123456789-08:00" }),
+      linked("later.1", childOf("later")),
+      linked("form.1.1", childOf("form.1")),
       issue("last", { defer_until: "9999-12-31T23:59:59-05:00" }),
       issue("vague", { defer_until: "some day" }),
       issue("pin", { pinned: true }),
