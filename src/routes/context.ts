@@ -18,6 +18,7 @@ export interface AppEnv {
     form: URLSearchParams;
     /** Held from the reading of a large body until the answer. */
     bodyMemory?: MemoryShare;
+    probeClient?: Caller["probeClient"];
     /** For the request's log line. */
     operation?: string;
     errorCode?: string;
@@ -39,6 +40,8 @@ export function callerOf(c: AppContext, { forModel = false } = {}): Caller {
     grantId: c.get("grantId"),
     identify: c.get("identify"),
     requestId: c.get("requestId"),
+    hangUp: c.req.raw.signal,
+    probeClient: c.get("probeClient"),
     forModel,
     isBrief: isBrief(c),
   };

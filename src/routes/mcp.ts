@@ -24,6 +24,7 @@ import { admit, requireBearer } from "./guards.ts";
 import { callTool, INSTRUCTIONS, listTools } from "./mcp-tools.ts";
 import { identifyMcpToken } from "./oauth-server.ts";
 import { noteFailure } from "./problem.ts";
+import { streamIfWaiting } from "./streamed-reply.ts";
 
 const SERVER_INFO = { name: "cairn", title: "Cairn", version: VERSION };
 const SERVER_OPTIONS = { capabilities: { tools: {} }, instructions: INSTRUCTIONS };
@@ -129,9 +130,8 @@ export const mcp = new Hono<AppEnv>()
     headers.set("Content-Type", "application/json");
     const request = new Request(c.req.url, { method: "POST", headers });
     const tool = toolCaller(c, requests);
-    return (await isLegacyRequest(request, body))
-      ? serveLegacy(c, request, body, tool)
-      : serveModern(c, request, body, tool);
+    const serve = (await isLegacyRequest(request, body)) ? serveLegacy : serveModern;
+    return streamIfWaiting(c, () => serve(c, request, body, tool));
   })
   .all("/", (c) => {
     c.header("Allow", "POST");

@@ -23,7 +23,7 @@ interface Seat extends Waiter {
   leave(isWoken: boolean): void;
 }
 
-/** Has a row if the wish has come true. */
+/** Returns a row once there is something for this waiter. */
 function selectIfGranted({ actor, wish }: Waiter, now: string): SQL {
   return "claim" in wish
     ? selectCandidates(wish.claim, [actor], 1, now)
@@ -52,6 +52,11 @@ export class WaitingRoom extends DurableObject<Env> {
   /** True if the wish may have come true, and false if the time ran out. */
   wait(waiter: Waiter): Promise<Outcome<boolean>> {
     return outcomeOf(this.seat(waiter));
+  }
+
+  /** Frees the seat of a waiter whose client has hung up. */
+  async leave(id: string): Promise<void> {
+    for (const seat of this.seats) if (seat.id === id) seat.leave(false);
   }
 
   private async seat(waiter: Waiter): Promise<boolean> {

@@ -19,6 +19,10 @@ export interface Caller extends PageReader {
   /** Checks the request's credential again, and throws if it has ended. */
   identify(): Promise<unknown>;
   requestId: string;
+  /** Aborts once the client is known to have hung up. */
+  hangUp: AbortSignal;
+  /** Writes to the client, so that `hangUp` is up to date. Only a reply that can begin before its result has this. */
+  probeClient?(): Promise<void>;
   /** The caller asked for `?view=brief`. */
   isBrief: boolean;
   /** How many findings of each kind a verification lists. A page has room for more than a reply. */

@@ -80,7 +80,9 @@ async function takeTask(call: Call, input: ClaimTask): Promise<CommandResult | u
   }
   const claimAny = (): Promise<CommandResult | undefined> =>
     claimNext(call, { ...command, force: undefined, wanted: wantedBy(input) });
-  return (await claimAny()) ?? (await claimOnceReady(call, input, claimAny)) ?? claimNothing(call);
+  const taken = (await claimAny()) ?? (await claimOnceReady(call, input, claimAny));
+  // A client that hung up never saw the empty answer, so its idempotency key stays free for a retry.
+  return taken || call.hangUp.aborted ? taken : claimNothing(call);
 }
 
 export async function claimTask(call: Call, input: ClaimTask): Promise<ClaimResult> {
