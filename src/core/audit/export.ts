@@ -80,9 +80,14 @@ export async function fitsOneRequest(workspace: Workspace): Promise<boolean> {
   return true;
 }
 
-async function* exportPieces(workspace: Workspace, request: ExportRequest): AsyncGenerator<Uint8Array> {
+/** Returns the checkpoint that it ended on, which is `end` unless a redaction came meanwhile. */
+async function* exportPieces(
+  workspace: Workspace,
+  request: ExportRequest,
+  end: SignedHead,
+): AsyncGenerator<Uint8Array, SignedHead> {
   const { from = 0, witnessed } = request;
-  let log = await pinEnd(workspace, request);
+  let log = end;
   let header = from === 0 ? `${JSON.stringify(EXPORT_HEADER)}\n` : "";
   const pager = new ExportPager(workspace);
   for (let next = from; next < log.size; ) {
@@ -99,6 +104,7 @@ async function* exportPieces(workspace: Workspace, request: ExportRequest): Asyn
     next += page.indexes.length;
   }
   yield utf8(`${header}${JSON.stringify({ checkpoint: log.checkpoint })}\n`);
+  return log;
 }
 
 /** A failure in the first page is thrown. A later one ends the stream with an error line, and no checkpoint. */
@@ -107,7 +113,7 @@ export async function streamExport(
   request: ExportRequest,
   requestId: string,
 ): Promise<ReadableStream<Uint8Array>> {
-  const pieces = exportPieces(workspace, request);
+  const pieces = exportPieces(workspace, request, await pinEnd(workspace, request));
   // A stream holds one page at a time: the first is let go of, and none is read before it is asked for.
   const unsent = [await pieces.next()];
   const pull = async (controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> => {
@@ -121,4 +127,27 @@ export async function streamExport(
     }
   };
   return new ReadableStream({ pull }, { highWaterMark: 0 });
+}
+
+/**
+ * The whole export, with its length. workerd ends a stream that fails as if it were complete, so only a length tells a
+ * browser that a download was cut. Finding it takes a first reading, which also throws on damage before anything is sent.
+ */
+export async function streamMeasuredExport(
+  workspace: Workspace,
+  requestId: string,
+): Promise<ReadableStream<Uint8Array>> {
+  const measured = exportPieces(workspace, {}, await pinEnd(workspace, {}));
+  let [length, piece] = [0, await measured.next()];
+  for (; !piece.done; piece = await measured.next()) length += piece.value.length;
+
+  const pieces = exportPieces(workspace, {}, piece.value);
+  const pull = async (controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> => {
+    const { done, value } = await pieces.next().catch((error: unknown) => {
+      throw toFailure(error, requestId);
+    });
+    if (done) controller.close();
+    else controller.enqueue(value);
+  };
+  return new ReadableStream({ pull }, { highWaterMark: 0 }).pipeThrough(new FixedLengthStream(length));
 }

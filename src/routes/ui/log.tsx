@@ -1,6 +1,6 @@
 import { Hono } from "hono";
 import type { JSX } from "hono/jsx/jsx-runtime";
-import { ledgerExport } from "../../core/audit/ledger-operations.ts";
+import { pageExport } from "../../core/audit/download-operations.ts";
 import { logStatus } from "../../core/audit/log-operations.ts";
 import { pageExportFits } from "../../core/audit/page-operations.ts";
 import { counted } from "../../core/model/counted.ts";
@@ -18,7 +18,6 @@ import { Verdict, verifyStep } from "./verification.tsx";
 const EXPORT_FILE = "cairn-export.jsonl";
 /** Without the flag, npx would fetch an unrelated package wherever Cairn is not installed. */
 const CAIRN = "npx --no-install cairn";
-const ERROR_LINE = '{"error":';
 
 function Witness({ witness, logSize }: { witness: WitnessStatus; logSize: number }): JSX.Element {
   const { name, size, time, outcome, cause } = witness;
@@ -139,23 +138,12 @@ function tooLargePage(c: AppContext): Response | Promise<Response> {
   );
 }
 
-/** An export that fails part way ends in an error line. A browser must see a failed download, and keep no file. */
-function failingIfCut(): TransformStream<Uint8Array, Uint8Array> {
-  return new TransformStream({
-    transform(chunk, controller) {
-      const isError = new TextDecoder().decode(chunk.subarray(0, ERROR_LINE.length)) === ERROR_LINE;
-      if (isError) controller.error(new Error("The export broke off"));
-      else controller.enqueue(chunk);
-    },
-  });
-}
-
 export const log = new Hono<AppEnv>()
   .get("/", (c) => logPage(c))
   .post("/", async (c) => logPage(c, await verifyStep(c, undefined, c.get("form"))))
   .get("/export", async (c) => {
     if (!(await invoke(pageExportFits, callerOf(c), {}))) return tooLargePage(c);
-    return c.body((await invoke(ledgerExport, callerOf(c), {})).pipeThrough(failingIfCut()), 200, {
+    return c.body(await invoke(pageExport, callerOf(c), {}), 200, {
       "Content-Type": "application/x-ndjson; charset=utf-8",
       "Content-Disposition": `attachment; filename="${EXPORT_FILE}"`,
     });
