@@ -9,6 +9,9 @@ const TRANSIENT =
   /Network connection lost|Replica disconnected|storage caused object to be reset|code was updated|transient issue|Can't read from request stream/i;
 const PLATFORM = /^D1_|^KV |overloaded|Durable Object|internal error; reference|Too many (API |sub)requests/i;
 
+/** What workerd says when an object still runs a release that lacks the method, or the whole class. */
+const OTHER_RELEASE = /RPC receiver does not implement the method|does not export a Durable Object class/;
+
 const MAY_BE_STORED = "A write may have been stored, so repeat it with the same idempotency_key.";
 
 /** Limits that no retry gets past, each with what to do about it. */
@@ -101,6 +104,11 @@ function storageFailure(error: unknown): Failure {
     : unavailable("Storage did not answer.");
 }
 
+/** For some minutes after a deploy, a Worker can meet a Durable Object that runs another release. */
+export function midUpgrade(): Failure {
+  return unavailable("Cairn is being upgraded, and a part of it still runs another release.");
+}
+
 /** What to tell the caller. An error that is not a Failure is logged. */
 export function toFailure(error: unknown, requestId?: string): Failure {
   if (error instanceof Failure) return error;
@@ -111,6 +119,10 @@ export function toFailure(error: unknown, requestId?: string): Failure {
       "ERR_HISTORY_DAMAGED",
       "A stored row is damaged: it holds malformed JSON. audit_verify_chain says which.",
     );
+  }
+  if (OTHER_RELEASE.test(message)) {
+    logEvent("error", "other_release", { request_id: requestId, cause: message });
+    return midUpgrade();
   }
   if (isTransient(error) || PLATFORM.test(message)) {
     logEvent("error", "storage_fault", { request_id: requestId, cause: message });
