@@ -5,6 +5,7 @@ import { benchFleet } from "./fleet.ts";
 import { benchGrowth } from "./growth.ts";
 import { benchHistory } from "./history.ts";
 import { benchImport } from "./import.ts";
+import { benchMemory } from "./memory.ts";
 import { benchOffline } from "./offline.ts";
 import { benchRestore } from "./restore.ts";
 import { benchStartup } from "./startup.ts";
@@ -21,6 +22,7 @@ const SUITES = new Map([
   ["offline", benchOffline],
   ["restore", benchRestore],
   ["import", benchImport],
+  ["memory", benchMemory],
   ["startup", benchStartup],
 ]);
 

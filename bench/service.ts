@@ -9,6 +9,7 @@ import { runSql } from "../src/cli/control.ts";
 import { localSettings } from "../src/cli/data-folder.ts";
 import { launch, migrate, runtimeOptions } from "../src/cli/runtime.ts";
 import { bundled } from "../test/support/strict-platform/bundle.ts";
+import { liveHeapBytes } from "./heap.ts";
 import { inPool } from "./measure.ts";
 
 export const CONTENT =
@@ -21,6 +22,8 @@ export interface Service {
   /** Headers that make a call the admin's, where it would be an agent's. */
   asAdmin: object;
   databaseBytes(): Promise<number>;
+  /** For a service that was started with `inspect`. */
+  liveHeapBytes(): Promise<number>;
   stop(): Promise<void>;
 }
 
@@ -36,7 +39,7 @@ const PROBED_CAIRN = 'export * from "./probed-worker.ts"; export { default } fro
 const METERED_CAIRN = 'export * from "./metered-worker.ts"; export { default } from "./metered-worker.ts";';
 
 /** With `probe`, both Workers run on the strict platform, behind probe.ts. With `meter`, Cairn runs as metered-worker.ts. */
-export async function startService({ probe = false, meter = false } = {}): Promise<Service> {
+export async function startService({ probe = false, meter = false, inspect = false } = {}): Promise<Service> {
   const data = await mkdtemp(join(tmpdir(), "cairn-bench-"));
   const settings = await localSettings(data);
   const plain = await runtimeOptions({ port: 0, data, settings });
@@ -44,6 +47,7 @@ export async function startService({ probe = false, meter = false } = {}): Promi
   const options = {
     ...plain,
     ratelimits: NO_RATE_LIMIT,
+    ...(inspect && { inspectorPort: 0 }),
     ...(probe && (await bundled(PROBED_CAIRN, WORKERS, compatibilityFlags))),
     ...(meter && (await bundled(METERED_CAIRN, WORKERS, compatibilityFlags))),
   };
@@ -93,6 +97,7 @@ export async function startService({ probe = false, meter = false } = {}): Promi
     call,
     asAdmin: { Authorization: `Bearer ${settings.CAIRN_ADMIN_TOKEN}` },
     databaseBytes: async () => (await runSql(runtime, { sql: "SELECT 1" })).meta.size_after,
+    liveHeapBytes: async () => liveHeapBytes(await runtime.getInspectorURL()),
     async stop() {
       agent.destroy();
       await runtime.dispose();
