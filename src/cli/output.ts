@@ -18,7 +18,7 @@ export interface JsonOption {
 }
 
 /** Ids and messages come from files and servers. Control characters in them must not reach a terminal. */
-function printable(text: string): string {
+export function printable(text: string): string {
   return text.replace(
     /[\p{Cc}\p{Bidi_Control}]/gu,
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,

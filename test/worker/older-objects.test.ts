@@ -65,3 +65,13 @@ it("claims nothing after a hang-up, though the waiting room cannot free the seat
   await expect.poll(() => loggedEvents("chore_failed")).toMatchObject([{ chore: "leave_waiting_room" }]);
   expect((await admin.get("/tasks/t")).claim).toBeNull();
 });
+
+it("answers 503 while the log's view has the shape of release 1.0", async () => {
+  const LOG = interceptObjects(env.LOG, async (run) => {
+    const { audit: _audit, ...value } = (await run()).value;
+    return { value };
+  });
+  useSettings({ LOG });
+  for (const path of ["/status", "/verify"]) await expectRetryable("GET", path);
+  expect((await fetchWorker(`${BASE}/health`)).status).toBe(503);
+});

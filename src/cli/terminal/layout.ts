@@ -4,14 +4,14 @@ import stringWidth from "string-width";
 import type { Task } from "../../schema/tasks.ts";
 import { REDACTED } from "../../schema/vocabulary.ts";
 import { describeUpdate, type HistoryEntry } from "../history.ts";
+import { printable } from "../output.ts";
 
 /** Every line of prose is set in, so that it cannot pass for a line of the command's own. */
 export function quoted(text: string): string[] {
   return text.split(/\r?\n/).map((line) => `    ${line.replaceAll("\t", "    ")}`.trimEnd());
 }
 
-/** In a terminal's columns. printLines writes a control character as an escape of six. */
-const widthOf = (cell: string): number => stringWidth(cell.replace(/[\p{Cc}\p{Bidi_Control}]/gu, "\\u0000"));
+const widthOf = (cell: string): number => stringWidth(printable(cell));
 const padded = (cell: string, width: number): string => cell + " ".repeat(width - widthOf(cell));
 
 /** The last column is not padded, so it may hold any text. A column with nothing in it is left out. */

@@ -4,6 +4,7 @@ import type { ListActivity } from "../../schema/reading.ts";
 import { LEDGER_WITH_RECORDS } from "../ledger/read.ts";
 import { invalidField } from "../model/failure.ts";
 import { isKnownKind, KINDS } from "../model/registry.ts";
+import { toUtc } from "../model/time.ts";
 import type { Call } from "../operation/operation.ts";
 import { cutPage, pageKeys, pageLimits } from "../operation/paging.ts";
 import { confirmCaller, wakeUps } from "../operation/waiting.ts";
@@ -19,7 +20,7 @@ export interface Activity extends History {
 
 function conditionsOf({ since, actor, kind, project_id }: ListActivity): SQL[] {
   const conditions = [
-    since && sql`l.entry ->> 'at' >= ${new Date(since).toISOString()}`,
+    since && sql`l.entry ->> 'at' >= ${toUtc(since)}`,
     actor && sql`l.entry ->> 'actor' = ${actor}`,
     kind && sql`+l.kind = ${kind}`,
     project_id &&

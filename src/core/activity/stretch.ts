@@ -6,6 +6,7 @@ import { sql } from "drizzle-orm";
 import type { ListActivity } from "../../schema/reading.ts";
 import { LAST_INDEX } from "../ledger/rows.ts";
 import { invalidField } from "../model/failure.ts";
+import { toUtc } from "../model/time.ts";
 import { indexAfter } from "../operation/paging.ts";
 import { select } from "../platform/database.ts";
 import { shownTaskId } from "../platform/scoped-database.ts";
@@ -44,7 +45,7 @@ async function findRemainder(
   { cursor, since, order }: ListActivity,
 ): Promise<Record<"from" | "to" | "size", number>> {
   const end = sql`coalesce(${LAST_INDEX} + 1, 0)`;
-  const earliest = since && new Date(Date.parse(since) - DISORDER_MS).toISOString();
+  const earliest = since && toUtc(Date.parse(since) - DISORDER_MS);
   const start = earliest
     ? bisect(end, (index) => sql`(SELECT entry ->> 'at' FROM main.ledger WHERE idx = ${index}) < ${earliest}`)
     : sql`0`;

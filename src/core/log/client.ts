@@ -25,7 +25,11 @@ export function divergedFailure(divergence: Divergence, status?: number): Failur
 
 /** The log, caught up with D1. */
 export function pinLog(workspace: Workspace, taskId?: string): Promise<LogView> {
-  return askLog(workspace, (log) => log.pin(taskId));
+  return callObject(
+    () => logObject<Log>(workspace).pin(taskId),
+    // The log of release 1.0 sends no audit notes.
+    (view) => "audit" in view,
+  );
 }
 
 /** The same, but throws if the two have diverged. */

@@ -55,14 +55,10 @@ const PLANNERS = {
 
 type Planners = typeof PLANNERS;
 
-interface Informed {
-  /** The index of the newest entry that the caller saw, if the command must not go ahead after news. */
-  seen?: number;
-}
-
 export type Command =
   | { type: "create"; input: CreateTask }
-  | { [Type in keyof Planners]: { type: Type; input: Parameters<Planners[Type]>[1] } & Informed }[keyof Planners];
+  | { type: "ifSeen"; input: { seen: number; command: Command } }
+  | { [Type in keyof Planners]: { type: Type; input: Parameters<Planners[Type]>[1] } }[keyof Planners];
 
 export interface CommandWrite extends TaskWrite {
   command: Command;
@@ -94,9 +90,11 @@ async function planFor(
   if (!found || (!isLive(found.task) && command.type !== "redact")) throw taskNotFound(place.task_id);
   if ("if_revision" in command.input) await requireRevision(author.workspace, found.task, command.input.if_revision);
   const context = { ...author, ...found, place };
-  const seenGuards = command.seen === undefined ? [] : await requireSeen(context, command.seen);
-  const plan = await PLANNERS[command.type](context, command.input as never);
-  return plan && { ...plan, guards: [...(plan.guards ?? []), ...seenGuards] };
+  if (command.type !== "ifSeen") return PLANNERS[command.type](context, command.input as never);
+  // The command's own refusal comes first, since it says more.
+  const plan = await planFor(author, found, place, command.input.command);
+  const guards = await requireSeen(context, command.input.seen);
+  return plan && { ...plan, guards: [...(plan.guards ?? []), ...guards] };
 }
 
 /** Built once, because Drizzle takes about as long to build a query this wide as D1 does to run it. */

@@ -4,7 +4,13 @@ import { withoutEmpty } from "../operation/brief.ts";
 import { ADDS, CHANGES, defineInternal, defineOperation } from "../operation/operation.ts";
 import { briefOutcome } from "./brief.ts";
 import { toComment } from "./briefing.ts";
+import type { Command } from "./commands.ts";
 import { changeTask, runCommand } from "./writer/client.ts";
+
+/** A command of its own, so that a writer which still runs release 1.1 refuses it, where it would pass over a field. */
+function ifSeen(seen: number | undefined, command: Command): Command {
+  return seen === undefined ? command : { type: "ifSeen", input: { seen, command } };
+}
 
 export const taskComment = defineOperation({
   name: "task_comment",
@@ -37,7 +43,7 @@ export const taskApprove = defineOperation({
   input: shape.approveTask,
   output: shape.task,
   brief: briefOutcome,
-  handler: (call, input) => runCommand(call, input.id, { type: "approve", input, seen: input.if_seen }),
+  handler: (call, input) => runCommand(call, input.id, ifSeen(input.if_seen, { type: "approve", input })),
 });
 
 /** How a lead's page sets DONE: over any lease, and only on what the page showed. */
@@ -46,7 +52,11 @@ export const pageFinish = defineInternal({
   role: "lead",
   input: shape.updateTask.pick({ id: true, if_revision: true, idempotency_key: true }).extend(shape.ifSeen),
   handler: (call, { if_seen: seen, ...input }) =>
-    runCommand(call, input.id, { type: "update", input: { ...input, patch: { status: "DONE" }, force: true }, seen }),
+    runCommand(
+      call,
+      input.id,
+      ifSeen(seen, { type: "update", input: { ...input, patch: { status: "DONE" }, force: true } }),
+    ),
 });
 
 export const taskRework = defineOperation({
