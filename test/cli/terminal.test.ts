@@ -113,6 +113,8 @@ describe("cairn approve", () => {
     await committed("A-4", newCommit());
     const { log_index } = await admin.think("A-4", "Keep the table");
     await admin.think("A-4", "Drop the table");
+    const { claim_id } = (await admin.post("/claims", { id: "A-4" })).claim;
+    for (let renewal = 0; renewal < 20; renewal++) await admin.post("/claims", { claim_id });
     const { code, stdout, stderr } = await as(lead, "approve", "A-4", "--seen", String(log_index));
     expect([code, stdout, stderr]).toEqual([
       3,

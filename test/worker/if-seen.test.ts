@@ -46,6 +46,10 @@ it("takes index 0 for an index, and names all that is new", async () => {
   expect((await approve(0)).body.message).toContain("a new thought, a new comment and a new CI verdict (success)");
 });
 
+it("refuses an index that nobody can have seen", async () => {
+  expect((await approve((await newest()) + 1)).body).toMatchObject({ code: "INVALID_PARAMS" });
+});
+
 it("is refused when CI turns red between its check and its commit", async () => {
   const seen = await newest();
   const hold = holdCommit();

@@ -56,6 +56,7 @@ describe("a row that was edited for a move and put back", () => {
     await agent.task("u");
     await admin.post("/claims", { id: "u" });
     await whileEdited("tasks", "claim_expires_at", null, () => agent.patch("/tasks/u", { status: "PLAN" }), "id = 'u'");
+    await query("DELETE FROM derived_parts");
     expect(await brokenRules()).toEqual([
       [6, "t", "gate"],
       [9, "u", "lease"],

@@ -9,6 +9,10 @@ describe("a task's id", () => {
     await admin.task("other", { title: "Pay 142 invoices" });
     await admin.task("PAY-142", { title: "Refunds" });
     await admin.think("other", "Blocked by PAY-142, as was said at some length");
+    for (const question of ["PAY-142's status", "PAY-142/PAY-143"])
+      expect((await admin.get(`/search?${new URLSearchParams({ query: question })}`)).results[0].task_id).toBe(
+        "PAY-142",
+      );
     for (const question of ["PAY-142", "pay-142", '"PAY-142"', "What about PAY-142?", "(PAY-142)"])
       expect(await snippets(question), question).toEqual([
         "Refunds",

@@ -18,6 +18,9 @@ it.each([
   ["5µm", "5μm"],
   ["Tiếng Việt", "TIẾNG VIỆT"],
   ["한글 ガイド"],
+  ["결제시스템장애보고서결제시스템장애보고서"],
+  ["Datenbankserverüberwachung"],
+  ["internationalisé"],
   ["𐐀𐐁", "𐐨𐐩"],
   [CYRILLIC, CYRILLIC.toLowerCase()],
 ])("finds %s by any of its spellings, in a title or a description", async (...written) => {

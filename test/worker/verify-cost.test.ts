@@ -198,5 +198,6 @@ it.each([200, 400])("climbs only so far when an edit has put %i tasks under one 
     return check.report.summary(true);
   });
   expect(result.problems).toMatchObject([{ task_id: `t${count - 1}` }]);
-  expect(total).toBeLessThan(60);
+  // Four climbs of 11 levels: one for blockers, and three for parked ancestors.
+  expect(total).toBeLessThan(120);
 });

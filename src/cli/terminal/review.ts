@@ -43,10 +43,14 @@ async function confirm(question: string): Promise<boolean> {
 }
 
 function describeLatest(id: string, history: HistoryEntry[]): string[] {
-  const earlier = history.length - SHOWN_ENTRIES;
+  // Renewals and CI results would crowd out what was said. The task's own lines give the verdict.
+  const told = history.filter((entry) => entry.kind !== "ci" && !(entry.kind === "task.claimed" && entry.renewed));
+  const earlier = told.slice(0, -SHOWN_ENTRIES);
+  const said = earlier.filter(({ kind }) => kind === "thought" || kind === "task.commented");
+  const omission = `Not shown: ${counted(earlier.length, "earlier entry", "earlier entries")}, with ${counted(said.length, "thought or comment", "thoughts and comments")}. \`cairn show ${id}\` has them.`;
   return [
-    ...(earlier > 0 ? [`\`cairn show ${id}\` has ${counted(earlier, "earlier entry", "earlier entries")}.`] : []),
-    ...history.slice(-SHOWN_ENTRIES).flatMap((entry) => describeEntry(entry)),
+    ...(earlier.length > 0 ? [omission] : []),
+    ...told.slice(-SHOWN_ENTRIES).flatMap((entry) => describeEntry(entry)),
   ];
 }
 

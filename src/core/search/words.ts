@@ -114,7 +114,9 @@ export function literalsOf(query: string): string[] {
 
 /** What may be a task's id. Among other words, a plain word or number is not taken for one. */
 export function idsOf(query: string): string[] {
-  const names = namesIn(query.normalize("NFKC")).map((name) => name.replace(/^#/, ""));
+  const names = namesIn(query.normalize("NFKC"))
+    .map((name) => name.replace(/^#/, ""))
+    .flatMap((name) => name.split(/['’]s$|[/,]/).filter(Boolean));
   const ids = names.length === 1 ? [query.trim(), ...names] : names.filter((name) => !/^(\p{L}+|\d+)$/u.test(name));
   return [...new Set(ids)].slice(0, MAX_TERMS);
 }

@@ -8,6 +8,7 @@ import { tasks } from "../../schema/tables.ts";
 /** Letters that no change of case leads to from the letters that they stand for. */
 const IRREGULAR = "ßẞſıİµςάέήίόύώΐΰϊϋﬀﬁﬂﬃﬄ";
 const HEAD_LETTERS = 16;
+const LETTERS = new Intl.Segmenter();
 
 /** By way of upper case, so that ß is ss and ς is σ. İ loses its dot, and Greek the accent that its capitals omit. */
 function fold(text: string): string {
@@ -27,11 +28,18 @@ function replacementsFor(word: string): [string, string][] {
     .filter(([, folded]) => [...folded].every((letter) => word.includes(letter)));
 }
 
+/** Cut between whole letters, since a part of one would not match its composed form. */
+function headOf(word: string): string {
+  return Array.from(LETTERS.segment(word), ({ segment }) => segment)
+    .slice(0, HEAD_LETTERS)
+    .join("");
+}
+
 export function hasEveryWord(query: string): SQL {
   // A long word's head is sought first, so that few tasks are put through all of that word's replacements.
   const words = fold(query)
     .split(/\s+/)
-    .flatMap((word) => (word ? [[...word].slice(0, HEAD_LETTERS).join(""), word] : []));
+    .flatMap((word) => (word ? [headOf(word), word] : []));
   const sought = JSON.stringify(Object.fromEntries(words.map((word) => [word, replacementsFor(word)])));
   const text = sql`lower(${tasks.id} || char(10) || ${tasks.title} || char(10) || coalesce(${tasks.description}, ''))`;
   const isAscii = sql`length(${tasks.title}) = octet_length(${tasks.title})

@@ -4,7 +4,8 @@ import type { SQL } from "drizzle-orm";
 import { sql } from "drizzle-orm";
 import { IS_REMARK } from "../../schema/tables.ts";
 import { ciChangedSince, readEveryResult } from "../ci/results.ts";
-import { Failure } from "../model/failure.ts";
+import { ledgerSize } from "../ledger/read.ts";
+import { Failure, invalidField } from "../model/failure.ts";
 import type { PlacedResult } from "../model/kinds/ci.ts";
 import { judgeResults } from "../model/verdict.ts";
 import { select } from "../platform/database.ts";
@@ -26,6 +27,8 @@ async function findUnseenText({ workspace, task, principal }: TaskContext, seen:
 /** Throws if there is news after the entry at index `seen`. Returns the guards that keep it so until the commit. */
 export async function requireSeen(context: TaskContext, seen: number): Promise<SQL[]> {
   const { workspace, task, policy } = context;
+  // A mistyped index would otherwise turn the check off.
+  if (seen >= (await ledgerSize(workspace))) throw invalidField("if_seen", "is past the newest entry of the ledger");
   const commits = task.commit === null ? [] : [task.commit];
   const [unseen, byCommit] = await Promise.all([findUnseenText(context, seen), readEveryResult(workspace, commits)]);
   const results = [...byCommit.values()].flat();

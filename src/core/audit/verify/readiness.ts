@@ -24,11 +24,10 @@ export function readinessCheck(report: Report, taskIds: string[]): Reading {
       WHERE (label, listed.readiness, listed.claim_rank, listed.log_index) = (own.value, tasks.readiness, tasks.claim_rank, tasks.log_index)))
     OR EXISTS (SELECT 1 FROM json_each(depends_on) needed WHERE NOT EXISTS (
       SELECT 1 FROM ${dependents} WHERE needed_id = needed.value AND task_id = tasks.id)), FALSE)`;
-  return forEachRow<{ id: string; log_index: number }>(wrong, ({ id, log_index }) =>
-    report.problem({
-      index: log_index,
-      task_id: id,
-      message: `What is stored of whether task ${id} is ready does not follow from the tasks. ${REPAIR}`,
-    }),
-  );
+  return forEachRow<{ id: string; log_index: number }>(wrong, ({ id, log_index }) => {
+    // An edit of the task's row explains it, and rebuilding would not repair that.
+    if (report.hasFindingsAbout(id)) return;
+    const message = `What is stored of whether task ${id} is ready does not follow from the tasks. ${REPAIR}`;
+    report.problem({ index: log_index, task_id: id, message });
+  });
 }

@@ -139,6 +139,10 @@ export class Report {
     return first_bad_index === undefined ? undefined : { first_bad_index, receipts };
   }
 
+  hasFindingsAbout(taskId: string): boolean {
+    return this.tasks.get(taskId)?.damaged === true;
+  }
+
   brokenTaskIds(): string[] {
     return [...this.tasks].filter(([, task]) => task.firstBroken).map(([id]) => id);
   }
