@@ -21,11 +21,15 @@ export function selectParkedAncestors(parentId: SQLWrapper, now: string): SQL {
     SELECT wait ->> 'until' AS until FROM line WHERE wait ->> 'for' = 'time' AND wait ->> 'until' > ${now}`;
 }
 
-/** Selects, as `needed_by`, `id` and `status`, each unfinished dependency of a task or of an ancestor. */
+/**
+ * Selects, as `needed_by`, `id` and `status`, each unfinished dependency of a task or of an ancestor.
+ * An ancestor's damaged JSON must not fail the statement, since verification runs it on the way to naming that damage.
+ */
 export function selectBlockers(task: Record<"id" | "parent_id" | "depends_on", SQLWrapper | string | null>): SQL {
   return sql`WITH RECURSIVE line(id, parent_id, depends_on) AS (
       SELECT ${task.id}, ${task.parent_id}, ${task.depends_on}
-      UNION SELECT above.id, above.parent_id, above.depends_on FROM line CROSS JOIN main.tasks above ON above.id = line.parent_id
+      UNION SELECT above.id, above.parent_id, iif(json_valid(above.depends_on), above.depends_on, '[]')
+        FROM line CROSS JOIN main.tasks above ON above.id = line.parent_id
       LIMIT ${sql.raw(String(LIMITS.subtaskLevels + 1))})
     SELECT line.id AS needed_by, needed.value AS id, iif(other.deleted_at IS NULL, other.status, 'deleted') AS status
     FROM line CROSS JOIN json_each(line.depends_on) needed LEFT JOIN main.tasks other ON other.id = needed.value
