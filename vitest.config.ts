@@ -1,7 +1,7 @@
 import { tmpdir } from "node:os";
 import { cloudflareTest, readD1Migrations } from "@cloudflare/vitest-pool-workers";
 import { defineConfig, type TestProjectInlineConfiguration } from "vitest/config";
-import { declaredOptions } from "./src/cli/runtime.ts";
+import { declaredOptions } from "./src/cli/server/runtime.ts";
 import { generateKey } from "./src/core/proof/note.ts";
 import { memoryFolder } from "./test/support/memory-folder.ts";
 import { bundledSource, quietStop, TEST_PACKAGES } from "./test/support/plugins.ts";

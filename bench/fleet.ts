@@ -10,7 +10,7 @@ const SUBTASKS = { design: [], build: ["design"], document: ["design"], release:
 const TASKS = EPICS * (Object.keys(SUBTASKS).length + 1);
 const THOUGHTS = ["plan", "analysis", "decision", "decision", "reflection"];
 const CALL_MS = 5;
-const MAX_CALLS_A_TASK = 8;
+const MAX_CALLS_A_TASK = 6;
 
 type Claimed = { task: { id: string } | null; claim: { claim_id: string } };
 

@@ -1,5 +1,5 @@
 // Reads the heap of Cairn's isolate through workerd's inspector. The Worker and its objects share that isolate.
-import { loadMiniflare } from "../src/cli/runtime.ts";
+import { loadMiniflare } from "../src/cli/server/runtime.ts";
 
 /** The bytes that are still in use after a full collection. */
 export async function liveHeapBytes(inspector: URL): Promise<number> {

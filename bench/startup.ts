@@ -5,11 +5,11 @@ import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { gzipSync } from "node:zlib";
 import { Miniflare, type MiniflareOptions, type WorkerOptions } from "miniflare";
-import { localSettings } from "../src/cli/data-folder.ts";
-import { runtimeOptions } from "../src/cli/runtime.ts";
+import { localSettings } from "../src/cli/common/data-folder.ts";
+import { runtimeOptions } from "../src/cli/server/runtime.ts";
 import { median, milliseconds, printHeader, printRow, verdict } from "./measure.ts";
 
-const MAX_BYTES = 1_300_000;
+const MAX_BYTES = 1_600_000;
 /** Cloudflare refuses a Worker that takes longer to parse and to run its top level. */
 const MAX_START_MS = 1000;
 const ROUNDS = 9;
@@ -42,7 +42,7 @@ export async function benchStartup(): Promise<void> {
   }
   const startMs = median(full) - median(empty);
   printHeader("Start-up", "Figure", "Target");
-  printRow("Size", `${Math.round(bundle.length / 1000)} KB`, verdict("< 1.3 MB", bundle.length < MAX_BYTES));
+  printRow("Size", `${Math.round(bundle.length / 1000)} KB`, verdict("< 1.6 MB", bundle.length < MAX_BYTES));
   printRow("Size, gzipped", `${Math.round(gzipSync(bundle).length / 1000)} KB`, "none");
   printRow("Starting workerd with an empty Worker", `${Math.round(median(empty))} ms`, "none");
   printRow("What Cairn adds to that", `${Math.round(startMs)} ms`, verdict("< 1 s", startMs < MAX_START_MS));

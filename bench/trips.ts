@@ -1,5 +1,3 @@
-// What production would feel: how many calls a write makes, and its speed when D1 takes one call at a time.
-import { setTimeout as sleep } from "node:timers/promises";
 import { asRate, inPool, interleaved, printComparison, printHeader, printRow, verdict } from "./measure.ts";
 import { fill, startService, THOUGHT } from "./service.ts";
 
@@ -7,7 +5,6 @@ const CLIENTS = 64;
 const BURST = 1500;
 const MODELLED_BURST = 640;
 const CALL_MS = 5;
-const IDLE_MS = 60_000;
 
 type Counts = Record<"worker" | "writer" | "log" | "object", number>;
 
@@ -32,7 +29,7 @@ export async function benchTrips(): Promise<void> {
     const rate = (ms: number): number => (MODELLED_BURST * 1000) / ms;
     printHeader("Case", "Baseline", "Cairn", "Ratio", "Target");
     printComparison("64 clients on 64 tasks, modelled D1", asRate, rate(times.baseline), rate(times.cairn), {
-      atLeast: 2.5,
+      atLeast: 3.5,
     });
 
     printHeader("An append, with", "Object calls", "D1 calls", "Target");
@@ -45,13 +42,12 @@ export async function benchTrips(): Promise<void> {
       verdict("≤ 0.25 D1 calls", callsEach <= 0.25),
     );
 
-    await sleep(IDLE_MS);
-    const idle = await counted(() => append(0));
+    const lone = await counted(() => append(0));
     printRow(
-      "One client, after an idle minute",
-      String(idle.object),
-      `${idle.writer}, and ${idle.worker} for the token`,
-      verdict("1 and 1", idle.object === 1 && idle.writer === 1),
+      "One client",
+      String(lone.object),
+      String(lone.writer),
+      verdict("1 and 1", lone.object === 1 && lone.writer === 1),
     );
   } finally {
     await service.stop();

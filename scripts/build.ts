@@ -1,7 +1,7 @@
 // Bundles the Worker and the command into dist/.
 import { mkdir } from "node:fs/promises";
 import { type BuildOptions, build } from "esbuild";
-import { writeWhole } from "../src/cli/files.ts";
+import { writeWhole } from "../src/cli/common/files.ts";
 import { WORKER_BUILD } from "./worker-build.ts";
 
 /** For the stack frames in the Worker's log, which point into minified code. */
@@ -19,5 +19,5 @@ await mkdir("dist", { recursive: true });
 await Promise.all([
   bundle("dist/worker.js", { ...WORKER_BUILD, ...SOURCE_MAP, entryPoints: ["src/worker.ts"] }),
   bundle("dist/cli.js", { ...FOR_NODE, entryPoints: ["src/cli/main.ts"] }),
-  bundle("dist/service.js", { ...FOR_NODE, entryPoints: ["src/cli/service.ts"] }),
+  bundle("dist/service.js", { ...FOR_NODE, entryPoints: ["src/cli/server/service.ts"] }),
 ]);

@@ -1,6 +1,6 @@
 // Connects an example OAuth client, as an editor and its user would, so that the demo has a connection to show.
 import { createHash, randomBytes } from "node:crypto";
-import { send, serverRoot } from "../src/cli/api.ts";
+import { send, serverRoot } from "../src/cli/common/api.ts";
 
 // Nothing is sent there: the code is read from the redirect.
 const redirect_uri = "http://127.0.0.1/callback";

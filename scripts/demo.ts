@@ -2,10 +2,10 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { callApi, DEFAULT_URL, isLocal, type ServerOptions } from "../src/cli/api.ts";
-import { sendCiReport } from "../src/cli/ci-report.ts";
-import { DEFAULT_DATA, WEBHOOK_SECRET_FILE } from "../src/cli/data-folder.ts";
-import { CliError } from "../src/cli/output.ts";
+import { sendCiReport } from "../src/cli/ci/report.ts";
+import { callApi, DEFAULT_URL, isLocal, type ServerOptions } from "../src/cli/common/api.ts";
+import { DEFAULT_DATA, WEBHOOK_SECRET_FILE } from "../src/cli/common/data-folder.ts";
+import { CliError } from "../src/cli/common/output.ts";
 import { randomHex } from "../src/core/proof/hash.ts";
 import { connectClient } from "./demo-client.ts";
 import { BACKLOG, POLICIES, type Story } from "./demo-stories.ts";

@@ -1,6 +1,6 @@
 // What a fixture holds: every kind of entry, with most of its optional fields.
 import { createHmac } from "node:crypto";
-import { sendCiReport } from "../src/cli/ci-report.ts";
+import { sendCiReport } from "../src/cli/ci/report.ts";
 
 export const FIXTURE_SETTINGS = {
   CAIRN_WEBHOOK_SECRET: `whsec_${btoa("fixture")}`,
@@ -78,8 +78,7 @@ export async function finishTask({ url, lead, agent }: Cast): Promise<string> {
     status: "success",
     url: "https://ci.example.com/1",
   });
-  // Enough reruns for the commit to get a shortlist.
-  for (let run = 1; run <= 16; run++) await reportWorkflowRun(url, run, run === 16 ? "success" : "failure");
+  for (let run = 1; run <= 2; run++) await reportWorkflowRun(url, run, run === 2 ? "success" : "failure");
 
   await lead("POST", "/tasks/done/rework", { comment: "Say why." });
   const thought = { session_id: "sealed", type: "decision", content: "Use a mug" };

@@ -1,9 +1,9 @@
 // Writes a data folder, an export and proofs that hold every kind of entry, for later releases to keep opening.
 import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { callApi } from "../src/cli/api.ts";
-import { localSettings, uniqueOrigin } from "../src/cli/data-folder.ts";
-import { launch, migrate, runtimeOptions } from "../src/cli/runtime.ts";
+import { callApi } from "../src/cli/common/api.ts";
+import { localSettings, uniqueOrigin } from "../src/cli/common/data-folder.ts";
+import { launch, migrate, runtimeOptions } from "../src/cli/server/runtime.ts";
 import { KINDS } from "../src/core/model/registry.ts";
 import { generateKey } from "../src/core/proof/note.ts";
 import type { Call } from "./fixture-story.ts";
@@ -51,10 +51,9 @@ await withServer(async (url) => {
   await admin("POST", "/log/restart");
   await agent("POST", "/sessions", { session_id: "unsealed", intent: "Go on" });
   await agent("POST", "/tasks/open/thoughts", { type: "plan", content: "Once", idempotency_key: "kept" });
-  // These fill what is derived from the ledger: the search index, readiness, and a shortlist under the new key.
+  // These fill what is derived from the ledger: the search index and readiness.
   await admin("GET", "/search?query=porcelain");
   await admin("POST", "/claims", { project_id: "none" });
-  await admin("GET", "/tasks/done");
   const answers = {
     "export.jsonl": "/export",
     "proof.json": `/thoughts/${recordId}/proof`,

@@ -1,7 +1,7 @@
 import type { MiddlewareHandler } from "hono";
 import { Failure, invalidField } from "../core/model/failure.ts";
 import { parseJson, shapeGuard } from "../core/operation/json-body.ts";
-import { reserveMemory } from "../core/operation/memory.ts";
+import { reserveMemory } from "../core/platform/memory.ts";
 import { type Bytes, concat } from "../core/proof/hash.ts";
 import { LIMITS } from "../schema/vocabulary.ts";
 import type { AppContext, AppEnv } from "./context.ts";

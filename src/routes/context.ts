@@ -1,9 +1,9 @@
 import type { Context } from "hono";
 import { invalidField } from "../core/model/failure.ts";
 import type { Principal } from "../core/model/roles.ts";
-import type { MemoryShare } from "../core/operation/memory.ts";
 import type { Caller } from "../core/operation/operation.ts";
 import type { Env } from "../core/platform/env.ts";
+import type { MemoryShare } from "../core/platform/memory.ts";
 import { workspaceOf } from "../core/platform/workspace.ts";
 
 export interface AppEnv {

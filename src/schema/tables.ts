@@ -172,7 +172,7 @@ export const labelled = sqliteTable(
   (table) => [primaryKey({ columns: [table.label, table.readiness, table.claim_rank, table.log_index] })],
 );
 
-/** For a commit with many CI results: those that still bear on its verdict. See model/shortlist.ts. */
+/** Unused. It stays because release 1.1 reads and writes it until an upgrade is deployed. */
 export const ciShortlists = sqliteTable("ci_shortlists", {
   commit: text().primaryKey(),
   /** Results after this one are not covered. */

@@ -3,8 +3,8 @@ import { SourceMap } from "node:module";
 import { createInterface } from "node:readline";
 import { Miniflare } from "miniflare";
 import { expect, it, onTestFinished } from "vitest";
-import { localSettings } from "../../src/cli/data-folder.ts";
-import { runtimeOptions } from "../../src/cli/runtime.ts";
+import { localSettings } from "../../src/cli/common/data-folder.ts";
+import { runtimeOptions } from "../../src/cli/server/runtime.ts";
 import { newFolder } from "../support/node.ts";
 
 it("logs stack frames that the source map leads back to their line", async () => {

@@ -1,6 +1,6 @@
 import { expect, it, onTestFinished } from "vitest";
-import { runSql } from "../../src/cli/control.ts";
-import { launch, migrate, runtimeOptions } from "../../src/cli/runtime.ts";
+import { runSql } from "../../src/cli/server/control.ts";
+import { launch, migrate, runtimeOptions } from "../../src/cli/server/runtime.ts";
 import { newFolder } from "../support/node.ts";
 
 it("names a migration that fails, and keeps none of it", async () => {

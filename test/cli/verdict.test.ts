@@ -1,9 +1,9 @@
 // In Node, because `cairn verify` runs this code there.
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
+import { judgeResults } from "../../src/core/model/ci/verdict.ts";
+import { judgeResultsByRules1 } from "../../src/core/model/ci/verdict-rules1.ts";
 import { fold } from "../../src/core/model/registry.ts";
-import { judgeResults } from "../../src/core/model/verdict.ts";
-import { judgeResultsByRules1 } from "../../src/core/model/verdict-rules1.ts";
 
 const SEEDED = { seed: 20261225, numRuns: 1000 };
 const STATUSES = {

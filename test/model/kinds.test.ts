@@ -210,7 +210,7 @@ describe("entry kinds", () => {
     expect([...refused].sort()).toEqual(Object.keys(KINDS).sort());
   });
 
-  it("does not compile without its fold or its rule", () => {
+  it("does not compile without its fold, its rule, its sentence, or saying whether it changes its task", () => {
     const { status, stdout } = spawnSync(
       process.execPath,
       ["node_modules/typescript/bin/tsc", "-p", "test/model/incomplete"],
@@ -218,7 +218,7 @@ describe("entry kinds", () => {
     );
     expect([status === 0, stdout.match(/Property '\w+' is missing/g)]).toEqual([
       false,
-      ["Property 'fold' is missing", "Property 'rule' is missing"],
+      ["fold", "rule", "describe", "changesTask"].map((part) => `Property '${part}' is missing`),
     ]);
   });
 });

@@ -2,8 +2,8 @@
 import { execFileSync } from "node:child_process";
 import { chromium } from "playwright-core";
 import { afterAll, afterEach, beforeAll, expect } from "vitest";
-import { runSql } from "../../src/cli/control.ts";
-import { launch, migrate, runtimeOptions } from "../../src/cli/runtime.ts";
+import { runSql } from "../../src/cli/server/control.ts";
+import { launch, migrate, runtimeOptions } from "../../src/cli/server/runtime.ts";
 import { generateKey } from "../../src/core/proof/note.ts";
 import { restClient } from "./client.ts";
 import { newFolder, SECRETS } from "./node.ts";

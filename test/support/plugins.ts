@@ -4,7 +4,7 @@ import { basename, dirname, relative, resolve, sep } from "node:path";
 import { build } from "esbuild";
 import type { Plugin } from "vitest/config";
 import { WORKER_BUILD } from "../../scripts/worker-build.ts";
-import { writeWhole } from "../../src/cli/files.ts";
+import { writeWhole } from "../../src/cli/common/files.ts";
 
 const BUNDLE = resolve("node_modules/.cache/cairn/source.mjs");
 const PACKAGE_PREFIX = "\0package:";

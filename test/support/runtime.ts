@@ -4,9 +4,9 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { afterAll } from "vitest";
-import { runCron } from "../../src/cli/control.ts";
-import { localSettings } from "../../src/cli/data-folder.ts";
-import { launch, migrate, runtimeOptions } from "../../src/cli/runtime.ts";
+import { localSettings } from "../../src/cli/common/data-folder.ts";
+import { runCron } from "../../src/cli/server/control.ts";
+import { launch, migrate, runtimeOptions } from "../../src/cli/server/runtime.ts";
 import { restClient } from "./client.ts";
 import { newFolder, SECRETS } from "./node.ts";
 

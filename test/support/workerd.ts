@@ -152,7 +152,7 @@ export function holdCommit(matches = isCommit) {
     return run();
   });
   const waitingIn = ({ queues, committer }) =>
-    [...queues.queues.values()].flatMap(({ jobs }) => jobs).length + committer.ordinary.waiting.length;
+    [...queues.queues.values()].reduce((sum, { waiting }) => sum + waiting.size, committer.ordinary.waiting.size);
   const queued = (stub, length) =>
     expect.poll(() => runInDurableObject(stub, waitingIn), { timeout: 20_000, interval: 5 }).toBe(length);
   return { DB, queued, reached: () => until("waiting"), release: () => Object.assign(state, { released: true }) };

@@ -1,5 +1,5 @@
 // In production every call to D1 or an object is a network trip, and every row is billed. These tests pin both.
-import { abortAllDurableObjects, runDurableObjectAlarm, runInDurableObject } from "cloudflare:test";
+import { abortAllDurableObjects, runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { beforeEach, describe, expect, it } from "vitest";
 import { inParallel, times } from "../support/client.ts";
@@ -33,8 +33,6 @@ beforeEach(async () => {
   await agent.patch("/tasks/done", { status: "DONE" });
   await agent.task("t", { project_id: "p", depends_on: ["done"], gates: ["ci", "reflection"] });
   await agent.post("/sessions", { session_id: "s", intent: "i" });
-  // The first claim ever made builds what later ones read.
-  await agent.post("/claims", { project_id: "none" });
   record = await agent.think("t", "c", { type: "reflection", session_id: "s" });
 });
 
@@ -60,9 +58,7 @@ async function meter(work) {
   useSettings(settings);
   await work();
   // The token's look-up every 3 seconds, and the log's alarm, may fall into any call.
-  const incidental = used.statements.filter(({ sql }) =>
-    /from "tokens"|UNION ALL SELECT idx, entry, mac/.test(sql),
-  ).length;
+  const incidental = used.statements.filter(({ sql }) => /from "tokens"|FROM ledger WHERE idx < 0/.test(sql)).length;
   return { ...used, d1: used.d1 - incidental };
 }
 
@@ -83,13 +79,11 @@ describe("trips and rows", () => {
     expect(await meter(() => agent.batch("t", times(100, String)))).toMatchObject({ ...once, rowsWritten: 800 });
   });
 
-  it("appends to a task with one D1 call after its writer has left memory", async () => {
-    await runDurableObjectAlarm(taskObject("t"));
-    await runInDurableObject(taskObject("t"), (_writer, state) => state.storage.sync());
+  it("appends to a task with one read more after its writer has left memory", async () => {
     const first = await runInDurableObject(taskObject("t"), (writer) => writer);
     await abortAllDurableObjects();
     expect(await runInDurableObject(taskObject("t"), (writer) => writer === first)).toBe(false);
-    expect(await meter(() => agent.think("t"))).toMatchObject({ task: 1, d1: 1 });
+    expect(await meter(() => agent.think("t"))).toMatchObject({ task: 1, d1: 2 });
   });
 
   it("places the writers and the log by CAIRN_LOCATION_HINT", async () => {
@@ -122,7 +116,7 @@ describe("trips and rows", () => {
   it.each([
     ["a get", () => agent.get("/tasks/t"), { task: 0, d1: 1, log: 0 }],
     ["a page of thoughts", () => agent.get("/thoughts?task_id=t"), { task: 0, d1: 1, log: 0 }],
-    ["a page of history", () => agent.get("/tasks/t/history"), { task: 0, d1: 1, log: 0 }],
+    ["a page of history", () => agent.get("/tasks/t/history"), { task: 0, d1: 2, log: 0 }],
     ["an update", () => agent.patch("/tasks/t", { status: "PLAN" }), { task: 1, d1: 2, log: 0 }],
     ["a claim", () => agent.post("/claims"), { task: 2, d1: 4, log: 0 }],
     ["a proof", () => agent.get(`/thoughts/${record.id}/proof`), { task: 0, d1: 1, log: 1 }],

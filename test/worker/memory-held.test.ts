@@ -1,6 +1,6 @@
 // A share of memory must cover its page for as long as the page is held.
 import { beforeEach, expect, it } from "vitest";
-import { reserveMemory } from "../../src/core/operation/memory.ts";
+import { reserveMemory } from "../../src/core/platform/memory.ts";
 import { sleep } from "../support/client.ts";
 import { signIn } from "../support/sign-in.ts";
 import { admin, BASE, fetchWorker, interceptD1, useSettings } from "../support/workerd.ts";

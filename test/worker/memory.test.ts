@@ -1,6 +1,6 @@
 // Large bodies and pages take turns, so that one isolate's 128 MB is enough.
 import { afterEach, expect, it, vi } from "vitest";
-import { reserveMemory } from "../../src/core/operation/memory.ts";
+import { reserveMemory } from "../../src/core/platform/memory.ts";
 import { inParallel, sleep, times } from "../support/client.ts";
 import { admin, BASE, fetchWorker, interceptD1, ledgerSize, useSettings } from "../support/workerd.ts";
 

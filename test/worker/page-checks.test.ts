@@ -1,8 +1,8 @@
 // What it costs a page to check what it shows, and whom it blames.
 import { env } from "cloudflare:workers";
 import { expect, it } from "vitest";
-import { Reader } from "../../src/core/audit/shown/reader.ts";
-import { readSignedRowProblems } from "../../src/core/audit/shown/rows.ts";
+import { PageCheck } from "../../src/core/pages/page-check.ts";
+import { readSignedRowProblems } from "../../src/core/pages/rows.ts";
 import { workspaceOf } from "../../src/core/platform/workspace.ts";
 import { inParallel } from "../support/client.ts";
 import { COMMIT, ci } from "../support/fleet.ts";
@@ -24,15 +24,14 @@ it("pins the log once for all that a task's page shows", async () => {
   const cookie = await signIn(admin.token);
   const calls = watchLog();
   expect(await open("/ui/tasks/t", cookie)).toContain("Chose the queue");
-  // The second is the banner's, which must come after the checks, since they may find damage.
-  expect(calls.filter(({ method }) => method === "pin")).toHaveLength(2);
+  expect(calls.filter(({ method }) => method === "pin")).toHaveLength(1);
 });
 
 it("blames only the project that is damaged, whatever the others are named", async () => {
   const ids = ["web", "web app"];
   for (const id of ids) await admin.put(`/projects/${encodeURIComponent(id)}`, { gates: ["approval"] });
   await tamper("UPDATE projects SET gates = '[]' WHERE id = 'web app'");
-  const problems = await readSignedRowProblems(new Reader(workspaceOf(env)), "project", ids);
+  const problems = await readSignedRowProblems(new PageCheck(workspaceOf(env)), "project", ids);
   expect([...problems.keys()]).toEqual(["web app"]);
 });
 
@@ -55,4 +54,14 @@ it.each([10, 20])("reads a commit's results once for the inbox, though %i tasks 
   const cookie = await signIn(admin.token);
   const { most, costliest } = await countRowsRead(() => open("/ui", cookie));
   expect(most, costliest).toBeLessThan(5 * count);
+});
+
+it("checks each entry of a short task once, though its page also verifies the whole history", async () => {
+  const agent = await admin.as("agent");
+  await agent.task("t");
+  await agent.batch("t", ["One", "Two"]);
+  const cookie = await signIn(admin.token);
+  const calls = watchLog();
+  expect(await open("/ui/tasks/t", cookie)).toContain("history verifies");
+  expect(calls.flatMap(({ method, input }) => (method === "leaves" ? input[0] : [])).sort()).toEqual([0, 1, 2, 3]);
 });

@@ -140,6 +140,7 @@ describe("a token with projects", () => {
     );
     const whole = tables.map(({ name }) => name).filter((name) => !SCOPED_TABLES.includes(name));
     expect(whole.sort()).toEqual([
+      "ci_shortlists",
       "consents",
       "d1_migrations",
       "derived_parts",

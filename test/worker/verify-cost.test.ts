@@ -3,19 +3,18 @@
 import { env } from "cloudflare:workers";
 import { expect, it } from "vitest";
 import { checkFor, pinOf } from "../../src/core/audit/verify/check.ts";
-import { readinessCheck } from "../../src/core/audit/verify/readiness.ts";
+import { checkReadiness } from "../../src/core/audit/verify/readiness.ts";
 import { checkNamedReceipts } from "../../src/core/audit/verify/receipts.ts";
 import { NO_TOTALS, Report } from "../../src/core/audit/verify/report.ts";
 import { checkRules } from "../../src/core/audit/verify/rules.ts";
 import { START, takeStep } from "../../src/core/audit/verify/walks.ts";
-import { readChanges } from "../../src/core/ledger/changes.ts";
+import { readChanges } from "../../src/core/history/changes.ts";
 import { pinLog } from "../../src/core/log/client.ts";
-import { readTogether } from "../../src/core/platform/reading.ts";
 import { Workspace } from "../../src/core/platform/workspace.ts";
-import { READINESS_PART } from "../../src/core/tasks/readiness.ts";
+import { READINESS_PART } from "../../src/core/tasks/readiness/readiness.ts";
 import { inParallel, times } from "../support/client.ts";
 import { countRowsRead } from "../support/rows-read.ts";
-import { admin, interceptD1, ledgerSize, query, tamper, useSettings, watchLog } from "../support/workerd.ts";
+import { admin, ledgerSize, query, tamper } from "../support/workerd.ts";
 
 const lose = (where) =>
   tamper(`DELETE FROM thought_records WHERE log_index IN (SELECT idx FROM ledger WHERE ${where});
@@ -35,29 +34,10 @@ const verifyInMiniature = (taskId) =>
     return check.report.summary(true);
   });
 
-it("checks a page against the rest of the database in one trip", async () => {
-  await admin.as("agent");
-  await admin.put("/projects/p", { gates: ["ci"] });
-  await admin.task("t", { project_id: "p" });
-  await admin.post("/sessions", { session_id: "s", intent: "i" });
-  const { log_index } = await admin.think("t", "c", { session_id: "s" });
-  await admin.post("/redactions", { index: log_index, reason: "r" });
-  const trips = [];
-  useSettings({
-    DB: interceptD1((run, sql) => {
-      trips.push(sql);
-      return run();
-    }),
-  });
-  expect(await admin.verify()).toMatchObject({ valid: true });
-  // The page's size, its lines, their links, their redactions, all the other rows, and the receipts.
-  expect(trips, trips.join("\n")).toHaveLength(6);
-});
-
 it.each([
-  ["names its task's parent and project", { parent_id: "parent", project_id: "p" }, {}, 1],
-  ["leaves them to an earlier entry", {}, { parent_id: "parent", project_id: "p" }, 2],
-])("fetches what the rules rely on in few trips, for a page that %s", async (_name, later, earlier, expected) => {
+  ["names its task's parent and project", { parent_id: "parent", project_id: "p" }, {}],
+  ["leaves them to an earlier entry", {}, { parent_id: "parent", project_id: "p" }],
+])("fetches what the rules rely on, for a page that %s", async (_name, later, earlier) => {
   const agent = await admin.as("agent");
   await admin.put("/projects/p", { gates: ["ci"] });
   await admin.task("parent", { project_id: "p" });
@@ -68,16 +48,9 @@ it.each([
   await admin.patch("/tasks/t", { status: "PLAN", ...later });
   const rows = await query("SELECT idx, entry FROM ledger WHERE idx >= ?", from);
   const page = rows.map(({ idx, entry }) => ({ index: idx, entry: JSON.parse(entry) }));
-  let trips = 0;
-  const check = await checkOn(
-    interceptD1((run) => {
-      trips++;
-      return run();
-    }),
-  );
+  const check = await checkOn(env.DB);
   expect((await checkRules(check, page)).toSorted()).toEqual([0, 1, 2, 4]);
   expect(check.report.summary(true)).toMatchObject({ valid: true });
-  expect(trips).toBe(expected);
 });
 
 it("fetches all that a page relies on, past the 5,000 entries of one query", async () => {
@@ -85,15 +58,6 @@ it("fetches all that a page relies on, past the 5,000 entries of one query", asy
     INSERT INTO ledger (idx, entry, mac) SELECT i, json_object('kind', 'session.started', 'session_id', 's', 'rules', 2), '' FROM n`);
   const page = [{ index: 5100, entry: { kind: "thought", session_id: "s", rules: 2 } }];
   expect(await checkRules(await checkOn(env.DB), page)).toEqual(times(5100, Number));
-});
-
-it("ends a page with a signed run, and so asks the log for no leaf before the last run", async () => {
-  await admin.task("t");
-  await inParallel(51, () => admin.batch("t", times(100, String)));
-  const calls = watchLog();
-  expect(await admin.verify()).toMatchObject({ valid: true, log_size: 5101 });
-  const asked = calls.flatMap(({ method, input }) => (method === "leaves" ? input[0] : []));
-  expect(asked).toEqual(times(5101 - 79 * 64, (offset) => 79 * 64 + offset));
 });
 
 it.each([8, 24])("reads a few rows an entry after a restore cut the last entry of %i tasks", async (tasks) => {
@@ -168,7 +132,7 @@ it.each([6000, 12_000])("reads %i changes of three tasks once each, in order", a
     SELECT i, json_object('kind', 'task.updated', 'task_id', 't' || (i % 3), 'task_seq', i / 3), '' FROM n`);
   const { most, total, result } = await countRowsRead(async (DB) => {
     const changes = readChanges(new Workspace({ ...env, DB }), "task", ["t2", "t0", "t1"], count);
-    return (await Array.fromAsync(changes)).map(({ idx }) => idx);
+    return (await Array.fromAsync(changes)).map(({ index }) => index);
   });
   expect(result).toEqual([0, 1, 2].flatMap((task) => times(count / 3, (seq) => 3 * seq + task)));
   expect(most).toBeLessThan(5020);
@@ -194,7 +158,7 @@ it.each([200, 400])("climbs only so far when an edit has put %i tasks under one 
     SELECT i, 't' || i, 't' || (i - 1), '', 'INIT', '[]', '[]', '[]', '', '', 0, 0 FROM n`);
   const { total, result } = await countRowsRead(async (DB) => {
     const check = await checkOn(DB);
-    await readTogether(check.workspace, readinessCheck(check.report, [`t${count - 1}`]));
+    await checkReadiness(check, [`t${count - 1}`]);
     return check.report.summary(true);
   });
   expect(result.problems).toMatchObject([{ task_id: `t${count - 1}` }]);

@@ -5,7 +5,7 @@ import { readdir } from "node:fs/promises";
 import { basename, join, sep } from "node:path";
 import { isFinal } from "../../core/model/moves.ts";
 import type { State } from "../../schema/vocabulary.ts";
-import { CliError, EXIT } from "../output.ts";
+import { CliError, EXIT } from "../common/output.ts";
 import { type BacklogFile, parseBacklogFile, parseYaml } from "./backlog-file.ts";
 import { asList, asText, type Item, type Notes, otherFields, pick, readText } from "./item.ts";
 import { holdsNamed, stateNamed } from "./states.ts";

@@ -2,9 +2,9 @@
 import { counted } from "../../core/model/counted.ts";
 import { isFinal } from "../../core/model/moves.ts";
 import type { StartingGates } from "../../schema/project-gates.ts";
-import type { ServerOptions } from "../api.ts";
-import { projectPath, read } from "../client.ts";
-import { CliError, EXIT, type JsonOption, printResult, withProgress } from "../output.ts";
+import type { ServerOptions } from "../common/api.ts";
+import { projectPath, read } from "../common/client.ts";
+import { CliError, EXIT, type JsonOption, printResult, withProgress } from "../common/output.ts";
 import { readBacklog } from "./backlog.ts";
 import { readBeads } from "./beads.ts";
 import { draftTask } from "./draft.ts";

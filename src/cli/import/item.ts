@@ -3,7 +3,7 @@ import { readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { isObject, type JsonObject } from "../../core/proof/json.ts";
 import type { State } from "../../schema/vocabulary.ts";
-import { CliError, EXIT } from "../output.ts";
+import { CliError, EXIT } from "../common/output.ts";
 
 /** Far more than any backlog has, and far less than would overflow the stack. */
 export const MAX_NESTING = 200;

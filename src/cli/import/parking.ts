@@ -1,6 +1,6 @@
 // Decides which tasks to park, so that no agent is handed what the source holds back.
 import { isFinal } from "../../core/model/moves.ts";
-import type { HistoryEntry } from "../history.ts";
+import type { HistoryEntry } from "../common/history.ts";
 import type { Hold } from "./item.ts";
 import type { Linked } from "./links.ts";
 

@@ -2,9 +2,9 @@
 // is the same on another machine, with another token, and after a restore.
 import pMap from "p-map";
 import type { Task } from "../../schema/tasks.ts";
-import type { ServerOptions } from "../api.ts";
-import { codeOf, read, readList, taskPath } from "../client.ts";
-import type { HistoryEntry } from "../history.ts";
+import type { ServerOptions } from "../common/api.ts";
+import { codeOf, read, readList, taskPath } from "../common/client.ts";
+import type { HistoryEntry } from "../common/history.ts";
 import { type Draft, hasMainText } from "./draft.ts";
 
 export const CONCURRENCY = 8;

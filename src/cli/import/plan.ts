@@ -3,8 +3,8 @@
 import { counted } from "../../core/model/counted.ts";
 import { isFinal } from "../../core/model/moves.ts";
 import type { Gate, State } from "../../schema/vocabulary.ts";
-import type { HistoryEntry } from "../history.ts";
-import { CliError, EXIT } from "../output.ts";
+import type { HistoryEntry } from "../common/history.ts";
+import { CliError, EXIT } from "../common/output.ts";
 import type { Notes } from "./item.ts";
 import type { Linked } from "./links.ts";
 import { isParkedByImport, type Parking, parkingOf } from "./parking.ts";

@@ -1,6 +1,6 @@
 // Reads Task Master's tasks.json.
 import { isObject, type JsonObject } from "../../core/proof/json.ts";
-import { CliError, EXIT } from "../output.ts";
+import { CliError, EXIT } from "../common/output.ts";
 import {
   asList,
   asObjects,

@@ -2,8 +2,8 @@
 import { hash } from "node:crypto";
 import pMap from "p-map";
 import { LIMITS } from "../../schema/vocabulary.ts";
-import type { ServerOptions } from "../api.ts";
-import { codeOf, request, taskPath } from "../client.ts";
+import type { ServerOptions } from "../common/api.ts";
+import { codeOf, request, taskPath } from "../common/client.ts";
 import type { Notes } from "./item.ts";
 import { ancestorsOf } from "./links.ts";
 import { parkingReason } from "./parking.ts";

@@ -1,10 +1,10 @@
 // `cairn activity`.
 import { setTimeout as sleep } from "node:timers/promises";
-import type { ServerOptions } from "../api.ts";
-import { codeOf, type Query, read, readList } from "../client.ts";
-import type { HistoryEntry } from "../history.ts";
-import { type JsonOption, printLines, printResult } from "../output.ts";
-import { describeEntry } from "./layout.ts";
+import type { ServerOptions } from "../common/api.ts";
+import { codeOf, type Query, read, readList } from "../common/client.ts";
+import type { HistoryEntry } from "../common/history.ts";
+import { type JsonOption, printLines, printResult } from "../common/output.ts";
+import { entryLines } from "./layout.ts";
 
 const WAIT_SECONDS = 25;
 const PAUSE_MS = 1000;
@@ -26,7 +26,7 @@ interface Page {
   next_cursor: string;
 }
 
-const describe = (entry: HistoryEntry): string[] => describeEntry(entry, { withTask: true });
+const describe = (entry: HistoryEntry): string[] => entryLines(entry, { withTask: true });
 
 /** Outlasts a restart of the server. The cursor keeps the place, so nothing is missed or printed twice. */
 async function readPatiently(server: ServerOptions, query: Query): Promise<Page> {

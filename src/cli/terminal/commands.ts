@@ -1,7 +1,7 @@
 // Declares the commands for a person's daily work with tasks.
 import { type Command, Option } from "commander";
 import * as field from "../../schema/fields.ts";
-import { serverCommand, shaped, wholeNumber } from "../options.ts";
+import { serverCommand, shaped, wholeNumber } from "../common/options.ts";
 import { showActivity } from "./activity.ts";
 import { approveTask, commentOnTask } from "./review.ts";
 import { searchHistory } from "./search.ts";

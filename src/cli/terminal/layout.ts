@@ -2,9 +2,8 @@
 
 import stringWidth from "string-width";
 import type { Task } from "../../schema/tasks.ts";
-import { REDACTED } from "../../schema/vocabulary.ts";
-import { describeUpdate, type HistoryEntry } from "../history.ts";
-import { printable } from "../output.ts";
+import { type HistoryEntry, proseOf, sentenceOf, shortTime } from "../common/history.ts";
+import { printable } from "../common/output.ts";
 
 /** Every line of prose is set in, so that it cannot pass for a line of the command's own. */
 export function quoted(text: string): string[] {
@@ -23,8 +22,6 @@ export function table(header: string[], rows: string[][]): string[] {
     row.map((cell, column) => (column === row.length - 1 ? cell : padded(cell, widths[column] ?? 0))).join("  "),
   );
 }
-
-export const shortTime = (at: string): string => `${at.slice(0, 19)}Z`;
 
 export function describeTask(task: Task): string[] {
   const { claim, waiting, question, ci, subtasks } = task;
@@ -53,55 +50,23 @@ export function describeTask(task: Task): string[] {
   return [`${task.id}  ${task.title}`, ...facts, ...(task.description ? ["", ...quoted(task.description)] : [])];
 }
 
-/** The record's id is shown only where another entry names it, or it names another. */
-function describeThought({ id, type, supersedes, superseded_by }: Extract<HistoryEntry, { kind: "thought" }>): string {
+/** A record's id is shown only where another entry names it, or it names another. */
+function replacements({ superseded_by, ...entry }: HistoryEntry): string[] {
+  if (entry.kind !== "thought" || !(entry.supersedes || superseded_by)) return [];
   return [
-    `recorded ${type === "analysis" ? "an" : "a"} ${type}`,
-    ...(supersedes || superseded_by ? [`as ${id}`] : []),
-    ...(supersedes ? [`(replaces ${supersedes})`] : []),
+    `as ${entry.id}`,
+    ...(entry.supersedes ? [`(replaces ${entry.supersedes})`] : []),
     ...(superseded_by ? [`(superseded by ${superseded_by})`] : []),
-  ].join(" ");
+  ];
 }
 
-function summarise(entry: HistoryEntry): string {
-  switch (entry.kind) {
-    case "thought":
-      return describeThought(entry);
-    case "task.created":
-      return `created it at ${entry.status}`;
-    case "task.updated":
-      return describeUpdate(entry, (name) => `changed the ${name}`);
-    case "task.claimed":
-      return `${entry.renewed ? "renewed the claim" : "claimed it"} until ${shortTime(entry.expires_at)}`;
-    case "task.commented":
-      return entry.question ? "asked" : entry.answers ? "answered" : "commented";
-    case "task.approved":
-      return `approved ${entry.commit ? `commit ${entry.commit.slice(0, 12)}` : "it"}`;
-    case "task.reworked":
-      return `sent it back to ${entry.status}`;
-    case "task.released":
-    case "task.reopened":
-    case "task.deleted":
-      return `${entry.kind.slice("task.".length)} it`;
-    case "redaction":
-      return `redacted the text of #${entry.index}`;
-    case "ci":
-      return `reported ${entry.name} as ${entry.status} on ${entry.commit.slice(0, 12)}`;
-    default:
-      return [entry.kind, Reflect.get(entry, "name") ?? Reflect.get(entry, "session_id")].join(" ").trim();
-  }
-}
-
-function proseOf({ kind, content, detail }: HistoryEntry): string[] {
-  if (content === null || detail === null) return [REDACTED];
-  // A new task's description is shown with the task.
-  const texts = kind === "task.created" ? [detail?.title] : Object.values({ ...detail, salt: undefined });
-  return [content, ...texts].filter((text) => typeof text === "string");
-}
-
-export function describeEntry(entry: HistoryEntry, { withTask = false } = {}): string[] {
+export function entryLines(entry: HistoryEntry, { withTask = false } = {}): string[] {
   const { log_index, at, task_id, actor } = entry;
-  const remark = "forced" in entry ? " (forced)" : "";
-  const head = [`#${log_index}`, shortTime(at), withTask && task_id, `${actor} ${summarise(entry)}${remark}`];
+  const head = [
+    `#${log_index}`,
+    shortTime(at),
+    withTask && task_id,
+    [actor, sentenceOf(entry), ...replacements(entry)].join(" "),
+  ];
   return [head.filter(Boolean).join("  "), ...proseOf(entry).flatMap(quoted)];
 }

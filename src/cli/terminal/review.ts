@@ -3,11 +3,11 @@ import { createInterface } from "node:readline/promises";
 import { text as readAll } from "node:stream/consumers";
 import { counted } from "../../core/model/counted.ts";
 import type { Task, TaskComment } from "../../schema/tasks.ts";
-import type { ServerOptions } from "../api.ts";
-import { read, readList, request, taskPath } from "../client.ts";
-import type { HistoryEntry } from "../history.ts";
-import { CliError, EXIT, type JsonOption, printLines, printResult } from "../output.ts";
-import { describeEntry, describeTask } from "./layout.ts";
+import type { ServerOptions } from "../common/api.ts";
+import { read, readList, request, taskPath } from "../common/client.ts";
+import type { HistoryEntry } from "../common/history.ts";
+import { CliError, EXIT, type JsonOption, printLines, printResult } from "../common/output.ts";
+import { describeTask, entryLines } from "./layout.ts";
 
 const SHOWN_ENTRIES = 20;
 
@@ -50,7 +50,7 @@ function describeLatest(id: string, history: HistoryEntry[]): string[] {
   const omission = `Not shown: ${counted(earlier.length, "earlier entry", "earlier entries")}, with ${counted(said.length, "thought or comment", "thoughts and comments")}. \`cairn show ${id}\` has them.`;
   return [
     ...(earlier.length > 0 ? [omission] : []),
-    ...told.slice(-SHOWN_ENTRIES).flatMap((entry) => describeEntry(entry)),
+    ...told.slice(-SHOWN_ENTRIES).flatMap((entry) => entryLines(entry)),
   ];
 }
 

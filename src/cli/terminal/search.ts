@@ -1,8 +1,9 @@
 // `cairn search`.
-import type { ServerOptions } from "../api.ts";
-import { read } from "../client.ts";
-import { type JsonOption, printResult } from "../output.ts";
-import { quoted, shortTime } from "./layout.ts";
+import type { ServerOptions } from "../common/api.ts";
+import { read } from "../common/client.ts";
+import { shortTime } from "../common/history.ts";
+import { type JsonOption, printResult } from "../common/output.ts";
+import { quoted } from "./layout.ts";
 
 export interface SearchOptions extends ServerOptions, JsonOption {
   project?: string;

@@ -2,11 +2,11 @@
 
 import { counted } from "../../core/model/counted.ts";
 import type { Task } from "../../schema/tasks.ts";
-import type { ServerOptions } from "../api.ts";
-import { read, readList, taskPath } from "../client.ts";
-import type { HistoryEntry } from "../history.ts";
-import { type JsonOption, printResult } from "../output.ts";
-import { describeEntry, describeTask, table } from "./layout.ts";
+import type { ServerOptions } from "../common/api.ts";
+import { read, readList, taskPath } from "../common/client.ts";
+import type { HistoryEntry } from "../common/history.ts";
+import { type JsonOption, printResult } from "../common/output.ts";
+import { describeTask, entryLines, table } from "./layout.ts";
 
 export interface TasksOptions extends ServerOptions, JsonOption {
   project?: string;
@@ -37,6 +37,6 @@ export async function listTasks(words: string[], options: TasksOptions): Promise
 export async function showTask(id: string, options: ServerOptions & JsonOption): Promise<void> {
   const task = await read<Task>(options, taskPath(id));
   const { items: history } = await readList<HistoryEntry>(options, `${taskPath(id)}/history`, "entries");
-  const story = history.flatMap((entry) => describeEntry(entry));
+  const story = history.flatMap((entry) => entryLines(entry));
   printResult(options, { ...task, history }, [...describeTask(task), "", ...story]);
 }

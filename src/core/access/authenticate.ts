@@ -1,5 +1,6 @@
-import { eq } from "drizzle-orm";
-import { ledger, tokens } from "../../schema/tables.ts";
+import { eq, sql } from "drizzle-orm";
+import { tokens } from "../../schema/tables.ts";
+import { revocationTime, storedAt } from "../history/sql.ts";
 import { askLog } from "../log/client.ts";
 import { Failure } from "../model/failure.ts";
 import type { EntryOf } from "../model/registry.ts";
@@ -8,7 +9,6 @@ import { ADMIN_ACTOR } from "../model/roles.ts";
 import { hasMac, mac, sameSecret } from "../platform/keys.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { sha256Hex } from "../proof/hash.ts";
-import { revokedAt } from "./revocation.ts";
 
 export const TOKEN_PREFIX = "cairn_";
 
@@ -33,17 +33,24 @@ export function unlessUnauthorized<Found>(identifying: Promise<Found>): Promise<
   });
 }
 
+/** SQL for the entry that made the token in the row `tokens`. */
+export const TOKEN_ENTRY = storedAt(sql`tokens.log_index`);
+
+/** Either an entry or its row ends a token, so that losing one of them revives none. */
+export const REVOKED_AT = sql<
+  string | null
+>`coalesce(${revocationTime(sql`${TOKEN_ENTRY} ->> 'name'`)}, tokens.revoked_at)`;
+
 /** Takes name and role from the token's entry, not its row, so that write access to D1 mints no token. */
 async function lookUp(workspace: Workspace, tokenHash: string): Promise<{ identity: Identity; expires: number }> {
   const [row] = await workspace.db
     .select({
-      index: ledger.idx,
-      entry: ledger.entry,
-      mac: ledger.mac,
-      revoked_at: revokedAt(ledger.subject),
+      index: tokens.log_index,
+      entry: sql<string>`coalesce(${TOKEN_ENTRY}, '{}')`,
+      mac: storedAt<string>(sql`tokens.log_index`, "mac"),
+      revoked_at: REVOKED_AT,
     })
     .from(tokens)
-    .innerJoin(ledger, eq(ledger.idx, tokens.log_index))
     .where(eq(tokens.token_hash, tokenHash));
   const entry = row && (JSON.parse(row.entry) as EntryOf<"token.created">);
   if (!row || entry?.kind !== "token.created" || entry.token_hash !== tokenHash) {

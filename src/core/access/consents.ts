@@ -14,7 +14,7 @@ const LOOK_EVERY_MS = 250;
 const LOOKS_FOR_ANSWER = 20;
 const LOOKS_FOR_CLIENT = 4;
 
-interface Decision {
+interface PlanOrRefusal {
   redirectTo: string;
   /** The client has used the code in `redirectTo`. To send it there again would end its grant. */
   isConnected: boolean;
@@ -28,7 +28,7 @@ async function waitFor<Value>(looks: number, look: () => Promise<Value | undefin
   }
 }
 
-async function repeat(workspace: Workspace, id: string): Promise<Decision> {
+async function repeat(workspace: Workspace, id: string): Promise<PlanOrRefusal> {
   const redirectTo = await waitFor(LOOKS_FOR_ANSWER, async () => {
     const row = await workspace.db.select().from(consents).where(eq(consents.id, id)).get();
     if (row) return openSealed<string>(workspace, id, row.answer);
@@ -44,7 +44,11 @@ async function repeat(workspace: Workspace, id: string): Promise<Decision> {
 }
 
 /** Runs `decide`, which returns where the browser goes next, once for each `form`. */
-export async function decideOnce(workspace: Workspace, form: string, decide: () => Promise<string>): Promise<Decision> {
+export async function decideOnce(
+  workspace: Workspace,
+  form: string,
+  decide: () => Promise<string>,
+): Promise<PlanOrRefusal> {
   const { db } = workspace;
   const id = await grantIdOf(`consent:${form}`);
   const expires_at = new Date(Date.now() + REMEMBERED_MS).toISOString();

@@ -5,7 +5,7 @@ import { writeOnce } from "../ledger/write.ts";
 import { Failure, quote } from "../model/failure.ts";
 import { ADMIN_ACTOR, hasRole } from "../model/roles.ts";
 import { type Caller, CHANGES, defineOperation, READS } from "../operation/operation.ts";
-import { cutPage, indexAfter, pageLimits } from "../operation/paging.ts";
+import { cutPage, indexAfter, pageLimits } from "../platform/paging.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { endGrant, findGrant, issuedUnder } from "./grant-rows.ts";
 import { adoptAllRecords } from "./oauth-records.ts";

@@ -2,8 +2,9 @@ import type { SQL } from "drizzle-orm";
 import { eq, exists, isNotNull, sql } from "drizzle-orm";
 import * as z from "zod";
 import * as shape from "../../schema/access.ts";
-import { ledger, type TokenRow, tokens } from "../../schema/tables.ts";
-import { readChanges } from "../ledger/changes.ts";
+import { type TokenRow, tokens } from "../../schema/tables.ts";
+import { readChanges } from "../history/changes.ts";
+import { revocationTime } from "../history/sql.ts";
 import { planEntry } from "../ledger/plan.ts";
 import { findRow } from "../ledger/rows.ts";
 import { writeOnce } from "../ledger/write.ts";
@@ -15,8 +16,7 @@ import { toUtc } from "../model/time.ts";
 import { ADDS, CHANGES, defineOperation, READS } from "../operation/operation.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { randomHex, sha256Hex } from "../proof/hash.ts";
-import { TOKEN_PREFIX } from "./authenticate.ts";
-import { revocationEntryTime, revokedAt } from "./revocation.ts";
+import { REVOKED_AT, TOKEN_ENTRY, TOKEN_PREFIX } from "./authenticate.ts";
 
 /** A token's projects are only in its entry, where no edit of a row can widen them. */
 async function readTokens({ db }: Workspace, where?: SQL): Promise<(shape.TokenInfo & { token_hash: string })[]> {
@@ -27,12 +27,11 @@ async function readTokens({ db }: Workspace, where?: SQL): Promise<(shape.TokenI
       role,
       created_at,
       expires_at,
-      revoked_at: revokedAt(ledger.subject),
+      revoked_at: REVOKED_AT,
       token_hash,
-      projects: sql<string | null>`${ledger.entry} ->> 'projects'`,
+      projects: sql<string | null>`${TOKEN_ENTRY} ->> 'projects'`,
     })
     .from(tokens)
-    .leftJoin(ledger, eq(ledger.idx, tokens.log_index))
     .where(where)
     .orderBy(tokens.log_index);
   return rows.map(({ projects, ...token }) => ({
@@ -44,8 +43,8 @@ async function readTokens({ db }: Workspace, where?: SQL): Promise<(shape.TokenI
 /** The token as its entries have it, which is how authentication sees it. Its row may have been edited, or outlived an entry. */
 async function foldToken(workspace: Workspace, name: string): Promise<TokenRow | undefined> {
   let token: TokenRow | undefined;
-  for await (const { idx, entry } of readChanges(workspace, "token", [name], Number.MAX_SAFE_INTEGER))
-    token = fold(token, JSON.parse(entry) as Entry, { index: idx });
+  for await (const { index, entry } of readChanges(workspace, "token", [name]))
+    token = fold(token, JSON.parse(entry) as Entry, { index });
   return token;
 }
 
@@ -124,7 +123,7 @@ export const tokenRevoke = defineOperation({
       if (token?.revoked_at) return undefined;
       return planEntry(author, token, {
         fields: { kind: "token.revoked", name },
-        guards: [isNotNull(revocationEntryTime(name))],
+        guards: [isNotNull(revocationTime(name))],
         // A divergence may be an intruder's work, and ending their token cannot wait for the repair.
         despite: "divergence",
         usesReserve: true,

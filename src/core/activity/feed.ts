@@ -1,44 +1,23 @@
-import type { SQL } from "drizzle-orm";
-import { and, sql } from "drizzle-orm";
 import type { ListActivity } from "../../schema/reading.ts";
-import { LEDGER_WITH_RECORDS } from "../ledger/read.ts";
+import { readActivity } from "../history/activity.ts";
 import { invalidField } from "../model/failure.ts";
 import { isKnownKind, KINDS } from "../model/registry.ts";
-import { toUtc } from "../model/time.ts";
 import type { Call } from "../operation/operation.ts";
-import { cutPage, pageKeys, pageLimits } from "../operation/paging.ts";
 import { confirmCaller, wakeUps } from "../operation/waiting.ts";
-import { select } from "../platform/database.ts";
+import { cutPage, pageLimits } from "../platform/paging.ts";
 import { utf8 } from "../proof/hash.ts";
-import type { History, ShownLine } from "../tasks/history.ts";
-import { LINE_BYTES, selectShownLines, toHistoryEntry } from "../tasks/history.ts";
-import { nextStretch } from "./stretch.ts";
+import type { History } from "../tasks/reading/history.ts";
+import { toHistoryEntry } from "../tasks/reading/history.ts";
 
 export interface Activity extends History {
   has_more: boolean;
 }
 
-function conditionsOf({ since, actor, kind, project_id }: ListActivity): SQL[] {
-  const conditions = [
-    since && sql`l.entry ->> 'at' >= ${toUtc(since)}`,
-    actor && sql`l.entry ->> 'actor' = ${actor}`,
-    kind && sql`+l.kind = ${kind}`,
-    project_id &&
-      sql`iif(l.task_id IS NULL, iif(l.kind = 'project.policy', l.subject, NULL), (SELECT project_id FROM tasks WHERE id = l.task_id)) = ${project_id}`,
-  ];
-  return conditions.filter((condition) => typeof condition === "object");
-}
-
 async function readPage(call: Call, input: ListActivity): Promise<{ page: Activity; ledgerSize: number }> {
   const isNewest = input.order === "newest";
-  const direction = isNewest ? sql`DESC` : sql`ASC`;
   const limits = pageLimits(call, input.limit);
-  const { condition, position, lastIndex, isCut, ledgerSize } = await nextStretch(call.workspace, input);
-  const candidates = sql`SELECT l.idx AS key, ${LINE_BYTES} AS bytes FROM ${LEDGER_WITH_RECORDS}
-    WHERE ${and(condition, ...conditionsOf(input))} ORDER BY ${position} ${direction}`;
-  const keys = pageKeys(candidates, limits, 0, sql`key ${direction}`);
-  const lines = await select<ShownLine>(call.workspace, selectShownLines(sql`l.idx IN ${keys}`));
-  const { items, more } = cutPage((isNewest ? lines.reverse() : lines).map(toHistoryEntry), limits);
+  const { lines, lastIndex, isCut, ledgerSize } = await readActivity(call.workspace, input, limits);
+  const { items, more } = cutPage(lines.map(toHistoryEntry), limits);
 
   // D1 stops by stored size, which is more than is shown of a claim. The cursor must not pass what it held back.
   const stored = lines.map(({ entry, detail, content }) => entry + (detail ?? "") + (content ?? "")).join("");

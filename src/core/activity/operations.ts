@@ -2,8 +2,8 @@ import type * as z from "zod";
 import * as shape from "../../schema/reading.ts";
 import { excerpt, withoutEmpty } from "../operation/brief.ts";
 import { defineOperation, READS } from "../operation/operation.ts";
-import type { HistoryEntry } from "../tasks/history.ts";
-import { briefEntry } from "../tasks/history.ts";
+import type { HistoryEntry } from "../tasks/reading/history.ts";
+import { briefEntry } from "../tasks/reading/history.ts";
 import type { Activity } from "./feed.ts";
 import { listActivity } from "./feed.ts";
 

@@ -1,18 +1,18 @@
 import { DurableObject } from "cloudflare:workers";
 import type { SQL } from "drizzle-orm";
 import { sql } from "drizzle-orm";
+import { HISTORY_SIZE } from "../history/sql.ts";
 import { LOOK_AFTER_MS } from "../ledger/followers.ts";
-import { LAST_INDEX } from "../ledger/rows.ts";
 import { Failure } from "../model/failure.ts";
 import type { Waiter } from "../operation/waiting.ts";
 import { selectAll } from "../platform/database.ts";
 import type { Env } from "../platform/env.ts";
 import { toFailure } from "../platform/faults.ts";
-import type { Outcome } from "../platform/rpc.ts";
-import { outcomeOf } from "../platform/rpc.ts";
+import type { RpcReply } from "../platform/rpc.ts";
+import { toReply } from "../platform/rpc.ts";
 import { workspaceOf } from "../platform/workspace.ts";
-import { selectCandidates } from "../tasks/backlog.ts";
-import { refreshExpired } from "../tasks/readiness.ts";
+import { refreshExpired } from "../tasks/readiness/readiness.ts";
+import { selectCandidates } from "../tasks/reading/backlog.ts";
 
 const MAX_WAITERS = 500;
 const MAX_WAITERS_A_TOKEN = 200;
@@ -27,7 +27,7 @@ interface Seat extends Waiter {
 function selectIfGranted({ actor, wish }: Waiter, now: string): SQL {
   return "claim" in wish
     ? selectCandidates(wish.claim, [actor], 1, now)
-    : sql`SELECT 1 WHERE coalesce(${LAST_INDEX} + 1, 0) <> ${wish.ledgerSize}`;
+    : sql`SELECT 1 WHERE ${HISTORY_SIZE} <> ${wish.ledgerSize}`;
 }
 
 /**
@@ -50,8 +50,8 @@ export class WaitingRoom extends DurableObject<Env> {
   }
 
   /** True if the wish may have come true, and false if the time ran out. */
-  wait(waiter: Waiter): Promise<Outcome<boolean>> {
-    return outcomeOf(this.seat(waiter));
+  wait(waiter: Waiter): Promise<RpcReply<boolean>> {
+    return toReply(this.seat(waiter));
   }
 
   /** Frees the seat of a waiter whose client has hung up. */

@@ -1,14 +1,11 @@
 import { base64 } from "@scure/base";
-import { sql } from "drizzle-orm";
-import type { StoredLine } from "../ledger/read.ts";
-import { atIndexes, fitInMemory, indexRange, selectLines, textOf } from "../ledger/read.ts";
+import { fitInMemory, indexRange, readLines, textOf } from "../history/lines.ts";
 import { askLog, leafAt, pinSoundLog, reportDivergence, witnessedHead } from "../log/client.ts";
 import type { SignedHead } from "../log/store.ts";
 import { Failure, invalidField } from "../model/failure.ts";
 import type { Entry } from "../model/registry.ts";
-import { withMemoryFor } from "../operation/memory.ts";
-import { select } from "../platform/database.ts";
 import { toFailure } from "../platform/faults.ts";
+import { withMemoryFor } from "../platform/memory.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { sameBytes, utf8 } from "../proof/hash.ts";
 import { leafHash } from "../proof/merkle.ts";
@@ -29,7 +26,7 @@ async function readPage(
   header: string,
 ): Promise<{ bytes: Uint8Array; lastRedaction: number }> {
   const [lines, leaves] = await Promise.all([
-    select<StoredLine>(workspace, selectLines(atIndexes(sql`l.idx`, indexes))),
+    readLines(workspace, indexes),
     askLog(workspace, (log) => log.leaves(indexes)),
   ]);
   let [text, lastRedaction] = [header, -1];
@@ -53,33 +50,6 @@ async function pinEnd(workspace: Workspace, { from = 0, witnessed }: ExportReque
   return witnessed ? witnessedHead(workspace, log.size) : log;
 }
 
-/** Cuts one request's export into pages, and counts the queries that they take. */
-class ExportPager {
-  private queries = 0;
-
-  constructor(private readonly workspace: Workspace) {}
-
-  /** Undefined once the request's budget is spent. */
-  async pageAt(from: number, size: number): Promise<{ indexes: number[]; bytes: number } | undefined> {
-    if (this.queries >= this.workspace.settings.exportBudget()) return undefined;
-    const page = await fitInMemory(this.workspace, indexRange(from, size));
-    this.queries += page.queries + CALLS_TO_READ_PAGE;
-    return page;
-  }
-}
-
-/** Whether the export's budget covers all of its pages. */
-export async function fitsOneRequest(workspace: Workspace): Promise<boolean> {
-  const { size } = await pinSoundLog(workspace);
-  const pager = new ExportPager(workspace);
-  for (let next = 0; next < size; ) {
-    const page = await pager.pageAt(next, size);
-    if (!page) return false;
-    next += page.indexes.length;
-  }
-  return true;
-}
-
 /** Returns the checkpoint that it ended on, which is `end` unless a redaction came meanwhile. */
 async function* exportPieces(
   workspace: Workspace,
@@ -89,13 +59,13 @@ async function* exportPieces(
   const { from = 0, witnessed } = request;
   let log = end;
   let header = from === 0 ? `${JSON.stringify(EXPORT_HEADER)}\n` : "";
-  const pager = new ExportPager(workspace);
-  for (let next = from; next < log.size; ) {
-    const page = await pager.pageAt(next, log.size);
-    if (!page) {
+  for (let next = from, queries = 0; next < log.size; ) {
+    if (queries >= workspace.settings.exportBudget()) {
       const message = `One request cannot carry the whole export. Go on with ?from=${next}${witnessed ? "&witnessed=true" : ""}, or use \`cairn export\`.`;
       throw new Failure("ERR_TOO_LARGE", message, { next_from: next });
     }
+    const page = await fitInMemory(workspace, indexRange(next, log.size));
+    queries += page.queries + CALLS_TO_READ_PAGE;
     const { bytes, lastRedaction } = await withMemoryFor(page.bytes, () => readPage(workspace, page.indexes, header));
     // Text was erased after the size was pinned. The file must also hold the entry that excuses that.
     if (lastRedaction >= log.size) log = await pinEnd(workspace, request);

@@ -1,15 +1,15 @@
 import * as z from "zod";
 import * as shape from "../../schema/log.ts";
 import { witnessOption } from "../../schema/witnesses.ts";
-import { findRedaction, planErasure } from "../ledger/erase.ts";
+import { readEntry, readRedactions } from "../history/lines.ts";
+import { planErasure } from "../ledger/erase.ts";
 import { eraseFromSearch } from "../ledger/followers.ts";
 import { planEntry } from "../ledger/plan.ts";
-import { readEntry } from "../ledger/read.ts";
 import { writeOnce } from "../ledger/write.ts";
 import { Failure, invalidField, unavailable } from "../model/failure.ts";
 import type { EntryOf } from "../model/registry.ts";
 import { CHANGES, defineOperation, READS } from "../operation/operation.ts";
-import { bindsText } from "../proof/line.ts";
+import { bindsText } from "../proof/check.ts";
 import { changeTask } from "../tasks/writer/client.ts";
 import { streamExport } from "./export.ts";
 
@@ -59,10 +59,10 @@ export const ledgerRedact = defineOperation({
         );
       });
     }
-    const redaction = await findRedaction(workspace, index);
+    const [redaction] = await readRedactions(workspace, [index]);
     if (!redaction) throw unavailable("The redaction could not be read back.");
     await eraseFromSearch(workspace, index);
     const { at, actor } = JSON.parse(redaction.entry) as EntryOf<"redaction">;
-    return { index, log_index: redaction.idx, at, actor };
+    return { index, log_index: redaction.index, at, actor };
   },
 });

@@ -1,13 +1,11 @@
-import { sql } from "drizzle-orm";
 import * as z from "zod";
 import * as field from "../../schema/fields.ts";
 import * as shape from "../../schema/log.ts";
 import { witnessOption } from "../../schema/witnesses.ts";
-import { type StoredLine, selectLines } from "../ledger/read.ts";
+import { readRecordLines } from "../history/records.ts";
 import { askLog, divergedFailure, pinLog, witnessedHead, witnessStatuses } from "../log/client.ts";
 import { Failure, invalidField, quote } from "../model/failure.ts";
 import { CHANGES, defineInternal, defineOperation, READS } from "../operation/operation.ts";
-import { select } from "../platform/database.ts";
 import { toFailure } from "../platform/faults.ts";
 import { PROOF_HEADER } from "../proof/verify-proof.ts";
 import { proveLines } from "./prove.ts";
@@ -25,14 +23,7 @@ export const merkleProof = defineOperation({
   input: z.strictObject({ record_id: field.label, ...witnessOption }),
   output: shape.proof,
   async handler({ workspace }, { record_id, witnessed }) {
-    const lines = await select<StoredLine>(
-      workspace,
-      selectLines(sql`l.idx IN (
-        WITH RECURSIVE record AS (SELECT log_index, session_id FROM thought_records WHERE id = ${record_id}),
-          erased(idx) AS (SELECT log_index FROM record UNION SELECT ledger.idx FROM erased JOIN ledger ON redacts = erased.idx)
-        SELECT idx FROM erased
-        UNION ALL SELECT idx FROM record JOIN ledger ON subject = session_id AND kind = 'session.sealed')`),
-    );
+    const lines = await readRecordLines(workspace, record_id);
     // An unknown record is not worth a call to the witnesses.
     const { checkpoint, proven } = await proveLines(workspace, lines, { witnessed: witnessed && lines.length > 0 });
     const record = proven.find(({ entry }) => entry.kind === "thought" && entry.id === record_id);

@@ -1,6 +1,6 @@
 // The cron's verification: a slice each minute, round and round.
 
-import { PAGE_ENTRIES } from "../ledger/read.ts";
+import { PAGE_ENTRIES } from "../history/lines.ts";
 import type { DamagedStep, Position } from "../log/audit-notes.ts";
 import { askLog, pinLog } from "../log/client.ts";
 import { logEvent } from "../platform/logging.ts";

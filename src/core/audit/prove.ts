@@ -1,5 +1,5 @@
 import type { Proof } from "../../schema/log.ts";
-import { type StoredLine, textOf } from "../ledger/read.ts";
+import { type StoredLine, textOf } from "../history/lines.ts";
 import { askLog, divergedFailure, pinSoundLog, reportDivergence, witnessedHead } from "../log/client.ts";
 import type { SignedHead } from "../log/store.ts";
 import { unavailable } from "../model/failure.ts";
@@ -9,7 +9,9 @@ import type { Workspace } from "../platform/workspace.ts";
 /** An entry with its text and its inclusion proof, as `openIncluded` reads it. */
 export type ProvenLine = Proof["record"];
 
-async function witnessLines(workspace: Workspace, lines: StoredLine[]): Promise<SignedHead> {
+export type LineToProve = Pick<StoredLine, "index" | "entry" | "content" | "detail">;
+
+async function witnessLines(workspace: Workspace, lines: LineToProve[]): Promise<SignedHead> {
   // First, so that damage is not reported as a lack of witnesses.
   await pinSoundLog(workspace);
   const size = lines.reduce((most, { index }) => Math.max(most, index + 1), 0);
@@ -19,7 +21,7 @@ async function witnessLines(workspace: Workspace, lines: StoredLine[]): Promise<
 /** Proves all of `lines`, in their order, under one checkpoint: the newest, or a cosigned one that covers them. */
 export async function proveLines(
   workspace: Workspace,
-  lines: StoredLine[],
+  lines: LineToProve[],
   { witnessed }: { witnessed?: boolean } = {},
 ): Promise<{ checkpoint: string; proven: ProvenLine[] }> {
   const head = witnessed ? await witnessLines(workspace, lines) : undefined;

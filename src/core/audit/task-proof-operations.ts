@@ -1,23 +1,22 @@
-import type { SQL } from "drizzle-orm";
-import { eq, sql } from "drizzle-orm";
 import * as z from "zod";
 import * as field from "../../schema/fields.ts";
 import * as shape from "../../schema/log.ts";
 import type { TaskRow } from "../../schema/tables.ts";
-import { ledger, thoughtRecords } from "../../schema/tables.ts";
 import { witnessOption } from "../../schema/witnesses.ts";
-import type { StoredLine } from "../ledger/read.ts";
-import { fitInMemory, parseEntry, selectLines } from "../ledger/read.ts";
+import { readChanges } from "../history/changes.ts";
+import type { StoredLine } from "../history/lines.ts";
+import { fitInMemory, parseEntry } from "../history/lines.ts";
+import { findRecords } from "../history/records.ts";
+import { findTaskEntries, readTaskLines } from "../history/timeline.ts";
 import { Failure } from "../model/failure.ts";
-import type { Entry, KindName } from "../model/registry.ts";
+import type { Entry } from "../model/registry.ts";
 import { fold, isKnownKind } from "../model/registry.ts";
 import { taskNotFound } from "../model/task.ts";
-import { withMemoryFor } from "../operation/memory.ts";
 import { defineOperation, READS } from "../operation/operation.ts";
-import { among, select } from "../platform/database.ts";
-import { shownTaskId } from "../platform/scoped-database.ts";
+import { withMemoryFor } from "../platform/memory.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { TASK_PROOF_HEADER } from "../proof/verify-task-proof.ts";
+import type { LineToProve } from "./prove.ts";
 import { proveLines } from "./prove.ts";
 
 // With its inclusion proof an entry takes about 1.4 KB, and `cairn verify` reads a document of up to 8 million characters.
@@ -31,37 +30,40 @@ function tooLarge(id: string): Failure {
   );
 }
 
-/** The entries that the rules of these ones read: actors' tokens, policies, and the CI results behind each DONE. */
-function selectRelated(entries: { index: number; entry: Entry }[], supersededAuthors: string[]): SQL {
-  const [actors, projectIds] = [new Set(supersededAuthors), new Set<string>()];
-  const commits: string[] = [];
-  let task: TaskRow | undefined;
-  for (const { index, entry } of entries) {
-    task = fold(task, entry, { index });
-    actors.add(entry.actor);
-    if (task?.project_id) projectIds.add(task.project_id);
-    if (entry.kind === "task.updated" && entry.evidence?.ci && task?.commit) commits.push(task.commit);
-  }
-  const named = (kind: KindName, subjects: string[]): SQL =>
-    sql`SELECT idx FROM ledger WHERE ${among(sql`subject`, subjects)} AND kind = ${kind}`;
-  return sql`SELECT idx AS "index", entry, NULL AS detail, NULL AS content, NULL AS redacted_by FROM ledger WHERE idx IN (
-      ${named("token.created", [...actors])} UNION ALL ${named("project.policy", [...projectIds])} UNION ALL ${named("ci", commits)})
-    AND +idx BETWEEN 0 AND ${entries.at(-1)?.index ?? 0} ORDER BY idx LIMIT ${MAX_LINES + 1}`;
-}
-
 /** Only of records that the caller can see. A token's entry names its projects, so that of any other author would tell of them. */
 async function readSupersededAuthors(workspace: Workspace, entries: Entry[]): Promise<string[]> {
-  const superseding = entries.flatMap((entry) => (entry.kind === "thought" && entry.supersedes ? entry : []));
-  if (superseding.length === 0) return [];
-  const ids = superseding.flatMap(({ supersedes }) => supersedes ?? []);
-  const shown = await workspace.db
-    .select({ id: thoughtRecords.id })
-    .from(thoughtRecords)
-    .where(among(thoughtRecords.id, ids));
-  const shownIds = new Set<string | undefined>(shown.map(({ id }) => id));
-  return superseding.flatMap(
-    ({ supersedes, supersedes_actor }) => (shownIds.has(supersedes) && supersedes_actor) || [],
-  );
+  const ids = entries.flatMap((entry) => (entry.kind === "thought" && entry.supersedes) || []);
+  return (await findRecords(workspace, ids)).map(({ actor }) => actor);
+}
+
+/** The entries that the rules of these lines read: actors' tokens, policies, and the CI results behind each DONE. */
+async function readRelated(workspace: Workspace, lines: StoredLine[]): Promise<LineToProve[]> {
+  const entries = lines.map(({ entry }) => parseEntry(entry) as Entry).filter(({ kind }) => isKnownKind(kind));
+  const keys = {
+    token: await readSupersededAuthors(workspace, entries),
+    project: [] as string[],
+    commit: [] as string[],
+  };
+  let task: TaskRow | undefined;
+  for (const entry of entries) {
+    task = fold(task, entry, { index: 0 });
+    keys.token.push(entry.actor);
+    if (task?.project_id) keys.project.push(task.project_id);
+    if (entry.kind === "task.updated" && entry.evidence?.ci && task?.commit) keys.commit.push(task.commit);
+  }
+  const related: LineToProve[] = [];
+  for (const subject of ["token", "project", "commit"] as const) {
+    for await (const { index, entry } of readChanges(
+      workspace.unscoped(),
+      subject,
+      [...new Set(keys[subject])],
+      lines.at(-1)?.index,
+    )) {
+      if (parseEntry(entry).kind !== "token.revoked") related.push({ index, entry, content: null, detail: null });
+      if (related.length > MAX_LINES) return related;
+    }
+  }
+  return related.sort((left, right) => left.index - right.index);
 }
 
 async function buildProof(
@@ -69,16 +71,8 @@ async function buildProof(
   id: string,
   witnessed?: boolean,
 ): Promise<z.output<typeof shape.taskProof>> {
-  // One statement, so that text which is redacted meanwhile comes with its redaction.
-  const lines = await select<StoredLine>(workspace, selectLines(sql`l.task_id = ${id}`));
-  const entries = lines
-    .map(({ index, entry }) => ({ index, entry: parseEntry(entry) as Entry }))
-    .filter(({ entry }) => isKnownKind(entry.kind));
-  const authors = await readSupersededAuthors(
-    workspace,
-    entries.map(({ entry }) => entry),
-  );
-  const related = await select<StoredLine>(workspace.unscoped(), selectRelated(entries, authors));
+  const lines = await readTaskLines(workspace, id);
+  const related = await readRelated(workspace, lines);
   if (lines.length + related.length > MAX_LINES) throw tooLarge(id);
 
   const { checkpoint, proven } = await proveLines(workspace, [...lines, ...related], { witnessed });
@@ -105,16 +99,11 @@ export const taskProve = defineOperation({
   input: z.strictObject({ id: field.label, ...witnessOption }),
   output: shape.taskProof,
   async handler({ workspace }, { id, witnessed }) {
-    const own = await workspace.db
-      .select({ idx: ledger.idx })
-      .from(ledger)
-      .where(eq(ledger.task_id, shownTaskId(id)))
-      .orderBy(ledger.task_seq)
-      .limit(MAX_LINES + 1);
+    const own = await findTaskEntries(workspace, id, { limit: MAX_LINES + 1 });
     if (own.length === 0) throw taskNotFound(id);
     const fitted = await fitInMemory(
       workspace,
-      own.map(({ idx }) => idx),
+      own.map(({ index }) => index),
     );
     if (own.length > MAX_LINES || fitted.indexes.length < own.length) throw tooLarge(id);
 

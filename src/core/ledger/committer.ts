@@ -1,10 +1,12 @@
-// Lets plans that are waiting share one D1 call. D1 runs one call at a time, and each write takes it milliseconds.
+// Group commit: lets plans that are waiting share one D1 call. D1 runs one call at a time, and each write takes it milliseconds.
 
+import { Batcher, takeWhileFitting } from "../platform/batcher.ts";
 import { isRolledBack } from "../platform/faults.ts";
-import { Serial } from "../platform/serial.ts";
+import { fulfilled, rejected } from "../platform/settled.ts";
 import type { Workspace } from "../platform/workspace.ts";
-import type { Change, Commit } from "./commit.ts";
+import type { Commit } from "./commit.ts";
 import { commitNow } from "./commit.ts";
+import type { Plan } from "./plan.ts";
 
 /**
  * In UTF-16 units. Larger batches are no faster, and hold D1 for longer. A write that is larger by itself waits
@@ -12,97 +14,55 @@ import { commitNow } from "./commit.ts";
  */
 const MAX_BATCH_SIZE = 500_000;
 const MAX_BATCH_STATEMENTS = 200;
-/** While writers compete, a moment's wait lets more of them share a commit. A lone writer never waits. */
-const GATHER_MS = 1;
-const MAX_GATHER_ROUNDS = 4;
 
-/** Changes that are stored all or none. */
-interface Unit {
+/** Plans that are stored all or none. */
+interface Transaction {
   workspace: Workspace;
-  changes: Change[];
+  plans: Plan[];
   size: number;
-  statements: number;
-  resolve(indexes: (number | null)[]): void;
-  reject(error: unknown): void;
 }
+
+type Indexes = Awaited<ReturnType<Commit>>;
 
 function sum<Item>(items: Item[], measure: (item: Item) => number): number {
   return items.reduce((total, item) => total + measure(item), 0);
 }
 
-function sizeOf({ drafts }: Change): number {
-  return sum(drafts, ({ text, detail = "", content = "" }) => text.length + detail.length + content.length);
+function pick(waiting: Transaction[]): Transaction[] {
+  let [size, statements] = [0, 0];
+  return takeWhileFitting(waiting, (transaction) => {
+    size += transaction.size;
+    // A plan with a guard or a row also needs its own two inserts, for entry and receipt.
+    statements += sum(transaction.plans, ({ guards = [], rows = [] }) => (guards.length + rows.length) * 3);
+    return size <= MAX_BATCH_SIZE && statements <= MAX_BATCH_STATEMENTS;
+  });
 }
 
 /**
  * A rolled-back batch does not say whose statement failed. Halving it finds out, in the same order, so
- * only the unit at fault hears of the error. Any other failure may have committed, and goes to all.
+ * only the transaction at fault hears of the error. Any other failure may have committed, and goes to all.
  */
-async function commitUnits(units: Unit[]): Promise<void> {
+async function run(batch: Transaction[]): Promise<PromiseSettledResult<Indexes>[]> {
   try {
     const indexes = await commitNow(
-      (units[0] as Unit).workspace,
-      units.flatMap(({ changes }) => changes),
+      (batch[0] as Transaction).workspace,
+      batch.flatMap(({ plans }) => plans),
     );
-    for (const { changes, resolve } of units) resolve(indexes.splice(0, changes.length));
+    return batch.map(({ plans }) => fulfilled(indexes.splice(0, plans.length)));
   } catch (error) {
-    if (units.length > 1 && isRolledBack(error)) {
-      const half = Math.ceil(units.length / 2);
-      await commitUnits(units.slice(0, half));
-      await commitUnits(units.slice(half));
-    } else {
-      for (const { reject } of units) reject(error);
-    }
-  }
-}
-
-/** Commits one batch at a time, in order of arrival. */
-class CommitLine {
-  readonly waiting: Unit[] = [];
-  private readonly turns = new Serial();
-  private isContended = false;
-
-  /** Each batch is sent by the call of its first unit. One loop for all would use up the D1 calls of one invocation. */
-  add(unit: Unit): void {
-    this.waiting.push(unit);
-    void this.turns.run(async () => {
-      if (this.waiting[0] !== unit) return;
-      if (this.isContended) await this.gather();
-      const batch = this.takeBatch();
-      await commitUnits(batch);
-      this.isContended = batch.length > 1 || this.waiting.length > 0;
-    });
-  }
-
-  /** Waits for as long as more keep coming, up to a limit. */
-  private async gather(): Promise<void> {
-    for (let round = 0, count = 0; round < MAX_GATHER_ROUNDS && this.waiting.length > count; round++) {
-      count = this.waiting.length;
-      await scheduler.wait(GATHER_MS);
-    }
-  }
-
-  private takeBatch(): Unit[] {
-    let [size, statements] = [0, 0];
-    const overflow = this.waiting.findIndex((unit) => {
-      size += unit.size;
-      statements += unit.statements;
-      return size > MAX_BATCH_SIZE || statements > MAX_BATCH_STATEMENTS;
-    });
-    return this.waiting.splice(0, overflow < 0 ? this.waiting.length : Math.max(overflow, 1));
+    if (batch.length === 1 || !isRolledBack(error)) return batch.map(() => rejected(error));
+    const half = Math.ceil(batch.length / 2);
+    return [...(await run(batch.slice(0, half))), ...(await run(batch.slice(half)))];
   }
 }
 
 export class Committer {
-  private readonly ordinary = new CommitLine();
-  private readonly bulky = new CommitLine();
+  private readonly ordinary = new Batcher({ pick, run });
+  private readonly bulky = new Batcher({ pick, run });
 
-  readonly commit: Commit = (workspace, changes) =>
-    new Promise((resolve, reject) => {
-      const size = sum(changes, sizeOf);
-      // A change with a guard or a row also needs its own two inserts, for entry and receipt.
-      const statements = sum(changes, ({ guards = [], rows = [] }) => (guards.length + rows.length) * 3);
-      const line = size > MAX_BATCH_SIZE ? this.bulky : this.ordinary;
-      line.add({ workspace, changes, size, statements, resolve, reject });
-    });
+  readonly commit: Commit = (workspace, plans) => {
+    const drafts = plans.flatMap((plan) => plan.drafts);
+    const size = sum(drafts, ({ text, detail = "", content = "" }) => text.length + detail.length + content.length);
+    return (size > MAX_BATCH_SIZE ? this.bulky : this.ordinary).add({ workspace, plans, size });
+  };
 }

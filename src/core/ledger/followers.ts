@@ -3,7 +3,7 @@
 
 import { waitUntil } from "cloudflare:workers";
 import { runChore } from "../platform/faults.ts";
-import type { Outcome } from "../platform/rpc.ts";
+import type { RpcReply } from "../platform/rpc.ts";
 import { callObject } from "../platform/rpc.ts";
 import type { Workspace } from "../platform/workspace.ts";
 
@@ -45,7 +45,7 @@ export function wakeFollowers(workspace: Workspace, firstIndex: number): void {
 
 /** Takes a redacted entry's words out of the search index. If this fails, the index does so when it reads the redaction. */
 export async function eraseFromSearch(workspace: Workspace, index: number): Promise<void> {
-  type Eraser = { erase(index: number): Promise<Outcome<void>> };
+  type Eraser = { erase(index: number): Promise<RpcReply<void>> };
   const erased = runChore("erase_from_search", () => callObject(() => searchObject<Eraser>(workspace).erase(index)));
   waitUntil(erased);
   await Promise.race([erased, scheduler.wait(ERASE_PATIENCE_MS)]);

@@ -4,7 +4,7 @@
 import { Failure } from "../model/failure.ts";
 import { messageOf } from "../platform/faults.ts";
 
-import type { Outcome } from "../platform/rpc.ts";
+import type { RpcReply } from "../platform/rpc.ts";
 import { callObject } from "../platform/rpc.ts";
 import { misconfigured } from "../platform/settings.ts";
 import type { Workspace } from "../platform/workspace.ts";
@@ -34,7 +34,7 @@ export function lacksPermit(error: unknown): boolean {
 /** Has the log write the permit afresh, and throws if it would still not cover this write. */
 export async function renewPermit(workspace: Workspace, despite: Plan["despite"]): Promise<void> {
   const { key, objection, isWrongKey } = await callObject(() =>
-    logObject<{ permit(): Promise<Outcome<Permit>> }>(workspace).permit(),
+    logObject<{ permit(): Promise<RpcReply<Permit>> }>(workspace).permit(),
   );
   if (key !== (await workspace.keys()).signer.verifierKey) {
     throw misconfigured(

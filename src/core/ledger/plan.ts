@@ -1,16 +1,18 @@
 import type { SQL, SQLWrapper } from "drizzle-orm";
 import { enforce } from "../model/breach.ts";
-import type { Facts, Prose } from "../model/kind.ts";
+import type { Facts } from "../model/facts.ts";
+import type { Prose } from "../model/kind.ts";
 import { RULES } from "../model/kind.ts";
 import type { EntryFields, EntryOf, KindName, StateOf } from "../model/registry.ts";
 import { fold, judge, subjectOf } from "../model/registry.ts";
 import type { Principal } from "../model/roles.ts";
 import { mac } from "../platform/keys.ts";
 import type { Workspace } from "../platform/workspace.ts";
+import { ENTRY_VERSION } from "../proof/check.ts";
 import { canonicalJson } from "../proof/hash.ts";
-import { ENTRY_VERSION } from "../proof/line.ts";
 import type { Draft } from "./draft.ts";
 import { bindProse } from "./draft.ts";
+import type { SealedReceipt } from "./receipts.ts";
 import { saveRow, UNPLACED } from "./rows.ts";
 
 /** All that one write would store. It was judged on what D1 held a moment ago. */
@@ -20,6 +22,8 @@ export interface Plan {
   drafts: Draft[];
   /** Statements that run once the plan's entries are in. */
   rows?: SQLWrapper[];
+  /** Added just before the commit, if a repeat must be able to find this write. */
+  receipt?: SealedReceipt;
   /** For the two writes that must work when the log has withdrawn its permit: see permit.ts. */
   despite?: "divergence" | "another key";
   /** For the writes that must work in a full database: see reserve.ts. */

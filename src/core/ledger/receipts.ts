@@ -2,15 +2,17 @@
 
 import { hex } from "@scure/base";
 import { and, eq, lt, sql } from "drizzle-orm";
-import { idempotencyKeys, thoughtRecords } from "../../schema/tables.ts";
+import { idempotencyKeys } from "../../schema/tables.ts";
+import { parseEntry } from "../history/lines.ts";
+import { findRecords } from "../history/records.ts";
+import { storedAt } from "../history/sql.ts";
 import { Failure, quote } from "../model/failure.ts";
 import { rulesOf } from "../model/kind.ts";
-import { among, selectAll } from "../platform/database.ts";
+import { select } from "../platform/database.ts";
 import type { Keys } from "../platform/keys.ts";
 import { mac } from "../platform/keys.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { canonicalJson } from "../proof/hash.ts";
-import { parseEntry } from "./read.ts";
 
 /** Receipts that no caller asked for stand under this actor, which no token can have. */
 const INTERNAL = "";
@@ -108,15 +110,16 @@ export async function findEarlier(
 ): Promise<({ index: number | null } | Failure | undefined)[]> {
   const wanted = writes.flatMap((write) => receiptToStore(write) ?? []).map(({ actor, key }) => [actor, key]);
   const recordIds = writes.flatMap(({ recordId }) => recordId ?? []);
-  const { id, log_index } = thoughtRecords;
-  const [receipts, records] = await selectAll<[StoredReceipt, { id: string; log_index: number }]>(workspace, [
-    sql`SELECT stored.*, entry FROM json_each(${JSON.stringify(wanted)}) wanted
-      CROSS JOIN ${idempotencyKeys} stored ON stored.actor = wanted.value ->> 0 AND stored.key = wanted.value ->> 1
-      LEFT JOIN ledger ON idx = stored.log_index`,
-    workspace.db.select({ id, log_index }).from(thoughtRecords).where(among(id, recordIds)),
+  const [receipts, records] = await Promise.all([
+    select<StoredReceipt>(
+      workspace,
+      sql`SELECT stored.*, ${storedAt(sql`stored.log_index`)} AS entry FROM json_each(${JSON.stringify(wanted)}) wanted
+      CROSS JOIN ${idempotencyKeys} stored ON stored.actor = wanted.value ->> 0 AND stored.key = wanted.value ->> 1`,
+    ),
+    findRecords(workspace, recordIds),
   ]);
   const receiptsById = new Map(receipts.map((stored) => [receiptId(stored), stored]));
-  const recordsById = new Map<string | undefined, number>(records.map((record) => [record.id, record.log_index]));
+  const recordsById = new Map<string | undefined, number>(records.map((record) => [record.id, record.index]));
   const keys = await workspace.keys();
   const earlier = writes.map(async ({ receipt, recordId }) => {
     const index = recordsById.get(recordId);

@@ -1,14 +1,11 @@
 // Rows are a cache of the fold. Nothing but a folded entry changes one.
 
 import type { SQLWrapper } from "drizzle-orm";
-import { eq, getTableColumns, sql } from "drizzle-orm";
+import { eq, getTableColumns } from "drizzle-orm";
 import { projects, sessions, tasks, tokens } from "../../schema/tables.ts";
+import { LAST_INDEX } from "../history/sql.ts";
 import type { States, Subject } from "../model/subjects.ts";
 import type { Workspace } from "../platform/workspace.ts";
-
-/** The index that D1 gave to the entry just before this statement. It is of the whole ledger, also in a scoped read. */
-export const LAST_INDEX_TEXT = "(SELECT max(idx) FROM main.ledger)";
-export const LAST_INDEX = sql.raw(LAST_INDEX_TEXT);
 
 /** What a writer's fold gets for the index, since only the commit knows it. It is stored as LAST_INDEX. */
 export const UNPLACED = Number.MAX_SAFE_INTEGER;

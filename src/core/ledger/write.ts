@@ -2,10 +2,11 @@
 
 import { Failure } from "../model/failure.ts";
 import { backOff, isGuardAbort, isRolledBack, isTransient } from "../platform/faults.ts";
+import { fulfilled, rejected, unwrap } from "../platform/settled.ts";
 import type { Workspace } from "../platform/workspace.ts";
-import type { Change, Commit } from "./commit.ts";
+import type { Commit } from "./commit.ts";
 import { commitNow } from "./commit.ts";
-import type { Author, Planned } from "./plan.ts";
+import type { Author, Plan, Planned } from "./plan.ts";
 import type { Write } from "./receipts.ts";
 import { findEarlier, isCallers, sealReceipt } from "./receipts.ts";
 
@@ -21,7 +22,7 @@ export interface Attempt {
 }
 
 /** What to do about one write: store a plan, refuse it, or (undefined) succeed with nothing to change. */
-export type Decision<Result> = Planned<Result> | Failure | undefined;
+export type PlanOrRefusal<Result> = Planned<Result> | Failure | undefined;
 
 export interface Written<Result> {
   /** The write's first entry, or null if it changed nothing. */
@@ -30,28 +31,27 @@ export interface Written<Result> {
   result?: Result;
 }
 
-export type Settled<Result> = Written<Result> | { error: unknown };
-
 export function refusalOf(error: unknown): Failure {
   if (error instanceof Failure) return error;
   throw error;
 }
 
 /**
- * Stores writes that are planned together, and settles each on its own. `decide` reads, judges and drafts,
+ * Stores writes that are planned together, and settles each on its own. `planAll` reads, judges and drafts,
  * and runs again whenever a try fails.
  */
 export async function writeAll<Each extends Write, Result>(
   workspace: Workspace,
   writes: Each[],
-  decide: (pending: Each[], attempt: Attempt) => Promise<Decision<Result>[]>,
+  planAll: (pending: Each[], attempt: Attempt) => Promise<PlanOrRefusal<Result>[]>,
   commit: Commit = commitNow,
-): Promise<Settled<Result>[]> {
-  const settled = new Map<Each, Settled<Result>>();
+): Promise<PromiseSettledResult<Written<Result>>[]> {
+  const settled = new Map<Each, PromiseSettledResult<Written<Result>>>();
   const unsettled = (): Each[] => writes.filter((write) => !settled.has(write));
   const settleRepeats = async (some: Each[]): Promise<void> => {
     for (const [position, earlier] of (await findEarlier(workspace, some)).entries()) {
-      if (earlier) settled.set(some[position] as Each, earlier instanceof Failure ? { error: earlier } : earlier);
+      if (earlier)
+        settled.set(some[position] as Each, earlier instanceof Failure ? rejected(earlier) : fulfilled(earlier));
     }
   };
 
@@ -62,25 +62,26 @@ export async function writeAll<Each extends Write, Result>(
       const pending = unsettled();
       if (pending.length === 0) break;
 
-      const decisions = await decide(pending, { at: new Date().toISOString(), isRetry: attempt > 1, wasStale });
+      const plans = await planAll(pending, { at: new Date().toISOString(), isRetry: attempt > 1, wasStale });
       const refused = new Map<Each, Failure>();
-      const accepted = new Map<Each, Change & { result?: Result }>();
+      const accepted = new Map<Each, Plan & { result?: Result }>();
       for (const [position, write] of pending.entries()) {
-        const decision = decisions[position];
-        if (decision instanceof Failure) refused.set(write, decision);
-        else if (!decision && !isCallers(write.receipt)) settled.set(write, { index: null });
+        const plan = plans[position];
+        if (plan instanceof Failure) refused.set(write, plan);
+        else if (!plan && !isCallers(write.receipt)) settled.set(write, fulfilled({ index: null }));
         else {
-          const receipt = await sealReceipt(await workspace.keys(), write, decision?.drafts[0]?.text);
-          accepted.set(write, { drafts: [], ...decision, receipt });
+          const receipt = await sealReceipt(await workspace.keys(), write, plan?.drafts[0]?.text);
+          accepted.set(write, { drafts: [], ...plan, receipt });
         }
       }
 
       const indexes = accepted.size > 0 ? await commit(workspace, [...accepted.values()]) : [];
-      for (const [write, { result }] of accepted) settled.set(write, { index: indexes.shift() ?? null, result });
+      for (const [write, { result }] of accepted)
+        settled.set(write, fulfilled({ index: indexes.shift() ?? null, result }));
 
       // A refusal may be the echo of this very write, so it stands only if no earlier try is found.
       if (refused.size > 0) await settleRepeats([...refused.keys()]);
-      for (const [write, error] of refused) if (!settled.has(write)) settled.set(write, { error });
+      for (const [write, error] of refused) if (!settled.has(write)) settled.set(write, rejected(error));
     } catch (error) {
       const pending = unsettled();
       wasStale = isGuardAbort(error);
@@ -89,18 +90,16 @@ export async function writeAll<Each extends Write, Result>(
       } else if (isRolledBack(error) && !wasStale && pending.length > 1) {
         // The database objects to one of them, and the others must not fail with it.
         for (const write of pending)
-          settled.set(write, (await writeAll(workspace, [write], decide, commit))[0] as Settled<Result>);
+          settled.set(
+            write,
+            (await writeAll(workspace, [write], planAll, commit))[0] as PromiseSettledResult<Written<Result>>,
+          );
       } else {
-        for (const write of pending) settled.set(write, { error });
+        for (const write of pending) settled.set(write, rejected(error));
       }
     }
   }
-  return writes.map((write) => settled.get(write) as Settled<Result>);
-}
-
-export function unwrap<Result>(settled: Settled<Result>): Written<Result> {
-  if ("error" in settled) throw settled.error;
-  return settled;
+  return writes.map((write) => settled.get(write) as PromiseSettledResult<Written<Result>>);
 }
 
 /** For a write of no task, which needs no queue. `plan` throws a Failure to refuse. */
@@ -111,5 +110,5 @@ export async function writeOnce<Result>(
   const [settled] = await writeAll(workspace.unscoped(), [{ receipt }], async (_writes, attempt) => [
     await plan({ workspace, principal, ...attempt }).catch(refusalOf),
   ]);
-  return unwrap(settled as Settled<Result>);
+  return unwrap(settled);
 }

@@ -1,5 +1,6 @@
 import { hex } from "@scure/base";
 import type { Entry } from "../model/registry.ts";
+import { isNextInTask } from "../proof/check.ts";
 import type { Growth, LogStore } from "./store.ts";
 
 /** Notes an entry in `growth`, or returns why it cannot come next. A MAC alone would let an old entry be replayed. */
@@ -17,7 +18,7 @@ export function admit(
     return undefined;
   }
   const span = growth.tasks.get(task_id) ?? store.task(task_id);
-  if (task_seq !== (span?.last_seq ?? -1) + 1) return "the entry is not the next one of its task";
+  if (!isNextInTask(span?.last_seq, task_seq)) return "the entry is not the next one of its task";
   growth.tasks.set(task_id, {
     task_id,
     last_seq: task_seq,

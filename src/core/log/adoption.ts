@@ -1,17 +1,15 @@
 // How the log takes over a restored ledger. It builds the tree from what D1 holds, and signs nothing until the root
 // is that of the old checkpoint. Until then its state says that it is empty, so it vouches for no entry.
 
-import { sql } from "drizzle-orm";
-import { LEDGER_WITH_RECORDS, ledgerSize, REDACTED_BY, readEntry } from "../ledger/read.ts";
+import { findBlanks, historySize, readEntriesFrom, readEntry } from "../history/lines.ts";
 import { pausedForRestore, readMarker } from "../ledger/restoring.ts";
 import { Failure, unavailable } from "../model/failure.ts";
 import { earlierOrigins } from "../model/origins.ts";
 import type { Entry } from "../model/registry.ts";
-import { select } from "../platform/database.ts";
 import type { Workspace } from "../platform/workspace.ts";
+import { bindsText } from "../proof/check.ts";
 import { type Checkpoint, signCheckpoint } from "../proof/checkpoint.ts";
 import { sameBytes } from "../proof/hash.ts";
-import { bindsText } from "../proof/line.ts";
 import { leafHash, TreeBuilder } from "../proof/merkle.ts";
 import { admit } from "./admit.ts";
 import { emptyLog, originSpent, spentOrigins } from "./origins.ts";
@@ -60,7 +58,7 @@ export class Adoption {
     if ((await readMarker(this.workspace))?.checkpoint !== old.note) throw unavailable("Another restore got in first.");
 
     let state = await this.resume(old);
-    if ((await ledgerSize(this.workspace)) < old.size) return state.adoption;
+    if ((await historySize(this.workspace)) < old.size) return state.adoption;
     for (let page = 0; page < PAGES_A_STEP && !state.adoption.isChecked; page++)
       state = await this.takePage(state, old);
     return state.adoption;
@@ -104,21 +102,21 @@ export class Adoption {
   private async takePage(state: Adopting, old: OldCheckpoint): Promise<Adopting> {
     const tree = TreeBuilder.resume(state.adoption.size, this.store.subtreeReader());
     const end = Math.min(tree.size + PAGE_ROWS, old.size);
-    const rows = await select<{ idx: number; entry: string; lacks_text: number }>(
-      this.workspace,
-      sql`SELECT l.idx, l.entry, l.detail IS NULL AND t.content IS NULL AND ${REDACTED_BY} IS NULL AS lacks_text
-        FROM ${LEDGER_WITH_RECORDS} WHERE l.idx >= ${tree.size} AND l.idx < ${end} ORDER BY l.idx`,
-    );
-    if (rows.length < end - tree.size) throw cannotFinish(`an entry before index ${end} is missing`);
+    const [rows, blanks] = await Promise.all([
+      readEntriesFrom(this.workspace, tree.size, end - tree.size),
+      findBlanks(this.workspace, tree.size, end),
+    ]);
+    if (rows.length < end - tree.size || rows.some(({ index }, position) => index !== tree.size + position))
+      throw cannotFinish(`an entry before index ${end} is missing`);
     const growth = new Growth();
     const origins = [...state.adoption.origins];
-    for (const { idx, entry: text, lacks_text } of rows) {
+    for (const { index, entry: text } of rows) {
       const [entry, leaf] = [JSON.parse(text) as Entry, await leafHash(text)];
-      const isTextLost = lacks_text && bindsText(entry);
+      const isTextLost = blanks.has(index) && bindsText(entry);
       const cause = isTextLost
         ? "the entry's text is missing, and no redaction names it"
-        : admit(this.store, growth, idx, entry, leaf);
-      if (cause) throw cannotFinish(`at index ${idx}, ${cause}`);
+        : admit(this.store, growth, index, entry, leaf);
+      if (cause) throw cannotFinish(`at index ${index}, ${cause}`);
       origins.push(...earlierOrigins(entry));
       await tree.append(leaf, growth.addSubtree);
     }

@@ -1,7 +1,7 @@
 import type { WitnessStatus } from "../../schema/witnesses.ts";
 import { logObject } from "../ledger/followers.ts";
 import { Failure } from "../model/failure.ts";
-import type { Outcome } from "../platform/rpc.ts";
+import type { RpcReply } from "../platform/rpc.ts";
 import { callObject } from "../platform/rpc.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { HASH_BYTES } from "../proof/hash.ts";
@@ -9,7 +9,7 @@ import { describeDivergence } from "./divergence.ts";
 import type { Log, LogView } from "./log.ts";
 import type { Divergence, SignedHead } from "./store.ts";
 
-export function askLog<T>(workspace: Workspace, question: (log: Log) => Promise<Outcome<T>>): Promise<T> {
+export function askLog<T>(workspace: Workspace, question: (log: Log) => Promise<RpcReply<T>>): Promise<T> {
   return callObject(() => question(logObject<Log>(workspace)));
 }
 

@@ -1,7 +1,6 @@
 // Finds where D1 differs from what the log signed, and says why.
 
-import { eq } from "drizzle-orm";
-import { ledger } from "../../schema/tables.ts";
+import { readStoredEntry } from "../history/lines.ts";
 import { hasMac } from "../platform/keys.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import type { Divergence, LogState, LogStore } from "./store.ts";
@@ -29,8 +28,7 @@ export function describeDivergence(divergence: Divergence): string {
 }
 
 export async function mismatchAt(workspace: Workspace, store: LogStore, index: number): Promise<Divergence | null> {
-  const { idx, entry, mac } = ledger;
-  const row = await workspace.db.select({ entry, mac }).from(ledger).where(eq(idx, index)).get();
+  const row = await readStoredEntry(workspace, index);
   if (!row) return { index, cause: "a signed entry is missing" };
   if (await store.isSigned(index, row.entry)) return null;
   const isOurs = await hasMac(await workspace.keys(), "ledger", String(row.entry), String(row.mac));

@@ -1,11 +1,12 @@
 // Follows the ledger in D1: takes new entries into the tree, and notices when D1 is no longer what was signed.
 
 import { eq, sql } from "drizzle-orm";
-import { ciShortlists, type ledger, writePermit } from "../../schema/tables.ts";
+import { writePermit } from "../../schema/tables.ts";
+import type { StoredEntry } from "../history/lines.ts";
+import { readEntriesFrom } from "../history/lines.ts";
+import { LAST_INDEX, storedAt } from "../history/sql.ts";
 import { IS_RESTORING } from "../ledger/restoring.ts";
-import { LAST_INDEX } from "../ledger/rows.ts";
 import { unavailable } from "../model/failure.ts";
-import { statement } from "../platform/database.ts";
 import type { Keys } from "../platform/keys.ts";
 import { mac } from "../platform/keys.ts";
 import { logEvent } from "../platform/logging.ts";
@@ -16,13 +17,10 @@ import { admit } from "./admit.ts";
 import { Adoption } from "./adoption.ts";
 import { findRollback, mismatchAt, wrongKey } from "./divergence.ts";
 import { emptyLog } from "./origins.ts";
-import { digestWholeRuns, RUN_LENGTH } from "./runs.ts";
 import { type Divergence, Growth, type LogState, type LogStore } from "./store.ts";
 
 const PAGE_ROWS = 2000;
 const MAX_PAGES = 200;
-
-type Row = Pick<typeof ledger.$inferSelect, "idx" | "entry" | "mac">;
 
 /** Its methods must not overlap: the Log runs them one at a time. */
 export class Follower {
@@ -43,8 +41,8 @@ export class Follower {
     const state = await this.readOn();
     const { db } = this.workspace;
     // Between a restart's entry and the new log, even a revocation under the old key would be refused by that log.
-    const isRestarting = sql`EXISTS (SELECT 1 FROM ledger WHERE idx = ${LAST_INDEX}
-      AND kind = 'log.restarted' AND entry ->> 'origin' <> ${state.origin})`;
+    const last = storedAt(LAST_INDEX);
+    const isRestarting = sql`(${last} ->> 'kind' IS 'log.restarted' AND ${last} ->> 'origin' IS NOT ${state.origin})`;
     await db.batch([
       db.delete(writePermit),
       db
@@ -58,12 +56,7 @@ export class Follower {
 
   /** Done at every look, because restoring D1 brings an old permit back. */
   private async haltWrites(): Promise<void> {
-    const { db } = this.workspace;
-    await db.batch([
-      db.update(writePermit).set({ halted: true }).where(eq(writePermit.halted, false)),
-      // One that was made while a result was lost or edited would go on leaving it out after the repair.
-      db.delete(ciShortlists),
-    ]);
+    await this.workspace.db.update(writePermit).set({ halted: true }).where(eq(writePermit.halted, false));
   }
 
   private async readOn(): Promise<LogState> {
@@ -77,13 +70,13 @@ export class Follower {
 
     for (let page = 0; page < MAX_PAGES; page++) {
       // One entry is read again: if the last signed one is gone or different, D1 was rolled back.
-      const rows = await this.readRows(Math.max(state.size - 1, 0));
-      if (rows[0] && rows[0].idx < 0)
-        return this.record(state, { index: rows[0].idx, cause: "the entry is outside the log" });
+      const rows = await readEntriesFrom(this.workspace, Math.max(state.size - 1, 0), PAGE_ROWS);
+      if (rows[0] && rows[0].index < 0)
+        return this.record(state, { index: rows[0].index, cause: "the entry is outside the log" });
       const isLastPage = rows.length < PAGE_ROWS;
       if (state.size > 0) {
         const last = rows.shift();
-        const isIntact = last?.idx === state.size - 1 && (await this.store.isSigned(last.idx, last.entry));
+        const isIntact = last?.index === state.size - 1 && (await this.store.isSigned(last.index, last.entry));
         if (!isIntact) return this.record(state, await findRollback(this.workspace, this.store, state.size - 1));
       }
       state = await this.take(state, rows, keys);
@@ -110,15 +103,6 @@ export class Follower {
     return state;
   }
 
-  /** Any row below index 0 comes first. There should be none. */
-  private async readRows(from: number, limit = PAGE_ROWS): Promise<Row[]> {
-    const query = sql`SELECT idx, entry, mac FROM ledger WHERE idx < 0
-      UNION ALL SELECT idx, entry, mac FROM ledger WHERE idx >= ${from} ORDER BY idx LIMIT ${limit}`;
-    // The log reads every entry, and D1's own way of making objects of rows is slower.
-    const rows = await statement(this.workspace, query).raw<[number, string, string]>();
-    return rows.map(([idx, entry, mac]) => ({ idx, entry, mac }));
-  }
-
   private record(state: LogState, divergence: Divergence | null, growth?: Growth): LogState {
     const next = { ...state, divergence };
     const isNews = divergence?.index !== state.divergence?.index;
@@ -127,44 +111,25 @@ export class Follower {
     return next;
   }
 
-  /** The start of the run that `size` lies in, if `count` more entries complete it. D1 is not trusted to have kept it. */
-  private async readRunStart(size: number, count: number, keys: Keys): Promise<Row[]> {
-    const length = size % RUN_LENGTH;
-    const sound: Row[] = [];
-    for (const row of length > 0 && length + count >= RUN_LENGTH ? await this.readRows(size - length, length) : []) {
-      const isSigned = row.idx >= 0 && row.idx < size && (await this.store.isSigned(row.idx, row.entry));
-      if (isSigned && row.mac === (await mac(keys, "ledger", String(row.entry)))) sound.push(row);
-    }
-    return sound;
-  }
-
   /** Adds rows up to the first that must not be signed. */
-  private async take(state: LogState, rows: Row[], keys: Keys): Promise<LogState> {
+  private async take(state: LogState, rows: StoredEntry[], keys: Keys): Promise<LogState> {
     if (rows.length === 0) return this.record(state, null);
     const tree = TreeBuilder.resume(state.size, this.store.subtreeReader());
     const growth = new Growth();
     let cause: string | undefined;
-    for (const { idx, entry, mac: claimed } of rows) {
+    for (const { index, entry, mac: claimed } of rows) {
       const leaf = await leafHash(String(entry));
-      if (idx !== tree.size) cause = "the entry is missing";
+      if (index !== tree.size) cause = "the entry is missing";
       // A plain comparison: nobody can time it, and the first mismatch stops the log.
-      else if (idx >= state.adoptedBelow && claimed !== (await mac(keys, "ledger", String(entry)))) {
+      else if (index >= state.adoptedBelow && claimed !== (await mac(keys, "ledger", String(entry)))) {
         cause = "the entry was not written by this service";
-      } else cause = admit(this.store, growth, idx, JSON.parse(entry), leaf);
+      } else cause = admit(this.store, growth, index, JSON.parse(entry), leaf);
       if (cause) break;
       await tree.append(leaf, growth.addSubtree);
     }
     const { size } = tree;
     const divergence = cause ? { index: size, cause } : null;
     if (size === state.size) return this.record(state, divergence);
-    const taken = rows.slice(0, size - state.size);
-    const checked = [...(await this.readRunStart(state.size, taken.length, keys)), ...taken];
-    growth.runs.push(
-      ...(await digestWholeRuns(
-        state.origin,
-        checked.filter(({ idx }) => idx >= state.adoptedBelow),
-      )),
-    );
     const checkpoint = await signCheckpoint({ size, root: await tree.root() }, keys.signer);
     return this.record({ ...state, size, checkpoint }, divergence, growth);
   }

@@ -6,8 +6,8 @@ import type { Permit } from "../ledger/permit.ts";
 import { unavailable } from "../model/failure.ts";
 import type { Env } from "../platform/env.ts";
 import { runChore } from "../platform/faults.ts";
-import type { Outcome } from "../platform/rpc.ts";
-import { outcomeOf } from "../platform/rpc.ts";
+import type { RpcReply } from "../platform/rpc.ts";
+import { toReply } from "../platform/rpc.ts";
 import { Serial } from "../platform/serial.ts";
 import { workspaceOf } from "../platform/workspace.ts";
 import { HASH_BYTES } from "../proof/hash.ts";
@@ -16,7 +16,6 @@ import type { Adopted, OldCheckpoint } from "./adoption.ts";
 import type { AuditChange, AuditNotes } from "./audit-notes.ts";
 import { describeDivergence } from "./divergence.ts";
 import { Follower } from "./follower.ts";
-import type { RunDigest } from "./runs.ts";
 import { type Bookmark, hashSessionPage, type SessionPage } from "./session-pages.ts";
 import { type Divergence, type LogState, LogStore, type SignedHead, type TaskSpan } from "./store.ts";
 import { Witnessing } from "./witnessing.ts";
@@ -43,7 +42,7 @@ export class Log extends DurableObject<Env> {
 
   override async alarm(): Promise<void> {
     const started = Date.now();
-    const outcome = await outcomeOf(this.catchUp());
+    const outcome = await toReply(this.catchUp());
     if ("failure" in outcome) return this.ctx.storage.setAlarm(Date.now() + 5 * LOOK_AFTER_MS);
     if (this.lookAt > started) await this.ctx.storage.setAlarm(this.lookAt);
     await runChore("offer_checkpoint", async () => {
@@ -53,7 +52,7 @@ export class Log extends DurableObject<Env> {
   }
 
   /** Catches up, so the view covers every write acknowledged before the call. */
-  async pin(taskId?: string): Promise<Outcome<LogView>> {
+  async pin(taskId?: string): Promise<RpcReply<LogView>> {
     // The cron pins every minute, so a witness that was added to an idle log gets its offer too.
     if (workspaceOf(this.env).settings.witnessPolicy()) await this.wake();
     const sizeBefore = this.store.state()?.size ?? 0;
@@ -62,16 +61,16 @@ export class Log extends DurableObject<Env> {
       lag: Math.max(state.size - sizeBefore, 0),
       audit: this.store.auditNotes(),
     });
-    if (taskId === undefined) return outcomeOf(this.catchUp().then(view));
+    if (taskId === undefined) return toReply(this.catchUp().then(view));
     // Read in the same turn, so that the task's span and the size belong together.
-    return outcomeOf(
+    return toReply(
       this.serially(async (follower) => ({ ...view(await follower.catchUp()), task: this.store.task(taskId) })),
     );
   }
 
-  permit(): Promise<Outcome<Permit>> {
+  permit(): Promise<RpcReply<Permit>> {
     const renewed = this.serially((follower) => follower.renewPermit());
-    return outcomeOf(
+    return toReply(
       renewed.then(({ key, divergence }) => ({
         key,
         objection: divergence ? describeDivergence(divergence) : undefined,
@@ -81,25 +80,21 @@ export class Log extends DurableObject<Env> {
   }
 
   /** Keeps what verification has found. It is here because whoever damaged D1 could erase it there. */
-  async noteAudit(change: AuditChange): Promise<Outcome<AuditNotes>> {
+  async noteAudit(change: AuditChange): Promise<RpcReply<AuditNotes>> {
     return { value: this.store.noteAudit(change) };
   }
 
   /** The leaf hashes at `indexes`, end to end. */
-  async leaves(indexes: number[]): Promise<Outcome<Uint8Array>> {
+  async leaves(indexes: number[]): Promise<RpcReply<Uint8Array>> {
     const read = this.store.subtreeReader();
     const value = new Uint8Array(indexes.length * HASH_BYTES);
     for (const [slot, position] of indexes.entries()) value.set(read({ level: 0, position }), slot * HASH_BYTES);
     return { value };
   }
 
-  async runDigests(first: number, last: number): Promise<Outcome<RunDigest[]>> {
-    return { value: this.store.runsBetween(first, last) };
-  }
-
   /** Whether each entry is the signed one at its index. */
-  holds(lines: { index: number; entry: string }[]): Promise<Outcome<boolean[]>> {
-    return outcomeOf(
+  holds(lines: { index: number; entry: string }[]): Promise<RpcReply<boolean[]>> {
+    return toReply(
       this.serially(async (follower) => {
         const size = this.store.state()?.size ?? 0;
         if (lines.some(({ index }) => index >= size)) await follower.catchUp();
@@ -112,8 +107,8 @@ export class Log extends DurableObject<Env> {
   prove(
     lines: { index: number; entry: string }[],
     size?: number,
-  ): Promise<Outcome<{ state: LogState; paths: (string[] | null)[] }>> {
-    return outcomeOf(
+  ): Promise<RpcReply<{ state: LogState; paths: (string[] | null)[] }>> {
+    return toReply(
       this.serially(async (follower) => {
         const state = await follower.catchUp();
         const read = this.store.subtreeReader();
@@ -129,41 +124,41 @@ export class Log extends DurableObject<Env> {
   }
 
   /** A checkpoint of at least `size` entries that a quorum cosigned. The wait for witnesses is outside any turn. */
-  witnessed(size: number): Promise<Outcome<SignedHead>> {
-    return outcomeOf(this.catchUp().then((state) => this.witnessing.cover(state.key, Math.min(size, state.size))));
+  witnessed(size: number): Promise<RpcReply<SignedHead>> {
+    return toReply(this.catchUp().then((state) => this.witnessing.cover(state.key, Math.min(size, state.size))));
   }
 
   /** Each witness's last cosignature and last outcome, from storage alone. */
-  witnesses(): Promise<Outcome<WitnessStatus[]>> {
-    return outcomeOf(this.witnessing.statuses());
+  witnesses(): Promise<RpcReply<WitnessStatus[]>> {
+    return toReply(this.witnessing.statuses());
   }
 
   /** Needs 0 < from <= to <= the log's size. */
-  consistency(from: number, to: number): Promise<Outcome<string[]>> {
-    return outcomeOf(proveConsistency(from, to, this.store.subtreeReader()).then((path) => path.map(base64.encode)));
+  consistency(from: number, to: number): Promise<RpcReply<string[]>> {
+    return toReply(proveConsistency(from, to, this.store.subtreeReader()).then((path) => path.map(base64.encode)));
   }
 
   /** Needs nothing of the log's own, so it takes no turn. */
-  hashSessions(ids: string[], after: Bookmark): Promise<Outcome<SessionPage>> {
-    return outcomeOf(hashSessionPage(workspaceOf(this.env), ids, after));
+  hashSessions(ids: string[], after: Bookmark): Promise<RpcReply<SessionPage>> {
+    return toReply(hashSessionPage(workspaceOf(this.env), ids, after));
   }
 
-  async tasksAround(firstIndex: number, lastIndex: number, limit: number): Promise<Outcome<TaskSpan[]>> {
+  async tasksAround(firstIndex: number, lastIndex: number, limit: number): Promise<RpcReply<TaskSpan[]>> {
     return { value: this.store.tasksAround(firstIndex, lastIndex, limit) };
   }
 
-  suspect(index: number): Promise<Outcome<Divergence | null>> {
-    return outcomeOf(this.serially((follower) => follower.suspect(index)));
+  suspect(index: number): Promise<RpcReply<Divergence | null>> {
+    return toReply(this.serially((follower) => follower.suspect(index)));
   }
 
   /** One step in taking over a restored ledger. Safe to repeat. */
-  adopt(old: OldCheckpoint, key: string): Promise<Outcome<Adopted>> {
-    return outcomeOf(this.serially((follower) => follower.adoption.step(old, key)));
+  adopt(old: OldCheckpoint, key: string): Promise<RpcReply<Adopted>> {
+    return toReply(this.serially((follower) => follower.adoption.step(old, key)));
   }
 
   /** Starts the log named `origin`, which adopts the ledger below its `log.restarted` entry. Safe to repeat. */
-  restart(origin: string, restartIndex: number): Promise<Outcome<LogState>> {
-    return outcomeOf(
+  restart(origin: string, restartIndex: number): Promise<RpcReply<LogState>> {
+    return toReply(
       this.serially(async (follower) => {
         const old = await follower.catchUp();
         const isDone = old.origin === origin && (old.size > 0 || old.adoptedBelow >= restartIndex);

@@ -1,7 +1,6 @@
 // Hashes sessions' records a page at a time, in a form that one invocation can hand to the next.
 
-import { sql } from "drizzle-orm";
-import { among, select } from "../platform/database.ts";
+import { readSessionHashes } from "../history/records.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { SessionTree, type TreeSoFar } from "../proof/seal.ts";
 
@@ -21,22 +20,19 @@ export interface SessionPage {
 }
 
 export async function hashSessionPage(workspace: Workspace, ids: string[], after?: Bookmark): Promise<SessionPage> {
-  const { session_id = "", log_index = 0 } = after ?? {};
-  // Ids are ASCII, so JavaScript and SQLite order them alike.
-  const later = ids.filter((id) => id > session_id);
-  const rows = await select<{ session_id: string; log_index: number; hash: string }>(
+  const rows = await readSessionHashes(
     workspace,
-    sql`SELECT session_id, log_index, hash FROM thought_records WHERE session_id = ${session_id} AND log_index > ${log_index}
-      UNION ALL SELECT session_id, log_index, hash FROM thought_records WHERE ${among(sql`session_id`, later)}
-      ORDER BY session_id, log_index LIMIT ${PAGE_HASHES}`,
+    ids,
+    after && { key: after.session_id, index: after.log_index },
+    PAGE_HASHES,
   );
   const page: SessionPage = { trees: new Map() };
-  for (const [id, own] of Map.groupBy(rows, (row) => row.session_id)) {
-    const tree = new SessionTree(id === session_id ? after?.tree : undefined);
+  for (const [id, own] of Map.groupBy(rows, (row) => row.key)) {
+    const tree = new SessionTree(id === after?.session_id ? after.tree : undefined);
     for (const { hash } of own) await tree.add(hash);
     page.trees.set(id, tree.soFar());
   }
   const last = rows[PAGE_HASHES - 1];
-  if (last) page.next = { ...last, tree: page.trees.get(last.session_id) as TreeSoFar };
+  if (last) page.next = { session_id: last.key, log_index: last.index, tree: page.trees.get(last.key) as TreeSoFar };
   return page;
 }

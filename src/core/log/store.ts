@@ -4,7 +4,6 @@ import { concat, HASH_BYTES, sameBytes } from "../proof/hash.ts";
 import { leafHash, type ReadSubtree, type Subtree } from "../proof/merkle.ts";
 import type { AuditChange, AuditNotes } from "./audit-notes.ts";
 import { applyAuditChange } from "./audit-notes.ts";
-import type { RunDigest } from "./runs.ts";
 import type { WitnessNotes } from "./witness-notes.ts";
 
 // Storage is billed by the row, so a row holds a run of one level's hashes. Part of the stored format.
@@ -46,7 +45,6 @@ export class Growth {
   /** Hex leaf hashes of entries that have no `task_seq` to keep them from being replayed. */
   readonly looseLeaves = new Set<string>();
   readonly rows = new Map<number, Subtree & { hashes: Uint8Array[] }>();
-  readonly runs: RunDigest[] = [];
 
   addSubtree = ({ level, position }: Subtree, hash: Uint8Array): void => {
     const row = Math.floor(position / HASHES_PER_ROW);
@@ -67,7 +65,6 @@ export class LogStore {
         task_id TEXT PRIMARY KEY, last_seq INTEGER NOT NULL, first_index INTEGER NOT NULL, last_index INTEGER NOT NULL
       ) WITHOUT ROWID;
       CREATE TABLE IF NOT EXISTS loose_leaves (hash TEXT PRIMARY KEY) WITHOUT ROWID;
-      CREATE TABLE IF NOT EXISTS runs (first INTEGER PRIMARY KEY, digest TEXT NOT NULL);
     `);
   }
 
@@ -122,10 +119,6 @@ export class LogStore {
     return this.sql.exec<TaskSpan>(query, lastIndex, firstIndex, limit).toArray();
   }
 
-  runsBetween(first: number, last: number): RunDigest[] {
-    return this.sql.exec<RunDigest>("SELECT * FROM runs WHERE first BETWEEN ? AND ?", first, last).toArray();
-  }
-
   hasLooseLeaf(hash: string): boolean {
     return this.sql.exec("SELECT 1 FROM loose_leaves WHERE hash = ?", hash).toArray().length > 0;
   }
@@ -140,7 +133,6 @@ export class LogStore {
       for (const { task_id, last_seq, first_index, last_index } of growth.tasks.values()) {
         this.sql.exec("REPLACE INTO tasks VALUES (?, ?, ?, ?)", task_id, last_seq, first_index, last_index);
       }
-      for (const { first, digest } of growth.runs) this.sql.exec("REPLACE INTO runs VALUES (?, ?)", first, digest);
       for (const hash of growth.looseLeaves) this.sql.exec("INSERT INTO loose_leaves VALUES (?)", hash);
       this.storage.kv.put("state", state);
     });
@@ -148,7 +140,7 @@ export class LogStore {
 
   startOver(state: LogState): void {
     this.storage.transactionSync(() => {
-      this.sql.exec("DELETE FROM tree; DELETE FROM tasks; DELETE FROM loose_leaves; DELETE FROM runs");
+      this.sql.exec("DELETE FROM tree; DELETE FROM tasks; DELETE FROM loose_leaves");
       this.storage.kv.delete("audit");
       this.storage.kv.put("state", state);
     });

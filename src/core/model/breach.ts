@@ -1,3 +1,4 @@
+import type { Gate } from "../../schema/vocabulary.ts";
 import type { ErrorCode } from "./failure.ts";
 import { Failure } from "./failure.ts";
 
@@ -39,4 +40,12 @@ export function refusalFor({ code, cause, remedy, message, fields, status }: Bre
 
 export function enforce(breach: Breach | undefined): void {
   if (breach) throw refusalFor(breach);
+}
+
+/** Something that DONE still needs. */
+export interface Unmet {
+  field: Gate | "thought_record" | "subtasks";
+  cause: string;
+  /** The call that would meet it. */
+  remedy: string;
 }

@@ -1,16 +1,15 @@
 // What stands between a task and DONE: the writeback rule, and the gates that add to it.
 
 import * as z from "zod";
-import type { TaskRow } from "../../schema/tables.ts";
-import type { Gate } from "../../schema/vocabulary.ts";
+import type { Approval, TaskRow } from "../../schema/tables.ts";
 import { GATES } from "../../schema/vocabulary.ts";
-import type { Breach } from "./breach.ts";
+import type { Breach, Unmet } from "./breach.ts";
+import type { PlacedResult } from "./ci/result.ts";
+import { judgeResults } from "./ci/verdict.ts";
+import { judgeResultsByRules1 } from "./ci/verdict-rules1.ts";
+import type { Facts, Trail } from "./facts.ts";
 import { quote } from "./failure.ts";
-import type { Facts } from "./kind.ts";
-import type { PlacedResult } from "./kinds/ci.ts";
 import { unmetSubtasks } from "./subtasks.ts";
-import { judgeResults } from "./verdict.ts";
-import { judgeResultsByRules1 } from "./verdict-rules1.ts";
 
 /** The `evidence` of a DONE: what let it through. The numbers are ledger indexes. */
 export const EVIDENCE = z.object({
@@ -25,25 +24,6 @@ export const EVIDENCE = z.object({
   policy: z.int().optional(),
 });
 export type Evidence = z.infer<typeof EVIDENCE>;
-
-/** What the gates need to know of a task's own entries, beyond its row. */
-export interface Trail {
-  /** The index of the latest thought. */
-  thought?: number;
-  /** The latest reflection. */
-  reflection?: { index: number; task_seq: number };
-  /** Who wrote a thought. Rules ask only about approvers, so a writer may leave others out. */
-  authors?: string[];
-  /** The index of each standing approval, by its `task_seq`. */
-  approvals?: Record<number, number>;
-}
-
-export interface Unmet {
-  field: Gate | "thought_record" | "subtasks";
-  cause: string;
-  /** The call that would meet it. */
-  remedy: string;
-}
 
 export const NEEDS_THOUGHT: Unmet = {
   field: "thought_record",
@@ -92,10 +72,16 @@ function judgeCi({ commit }: TaskRow, results: readonly PlacedResult[], { rules,
   return { unmet: { field: "ci", cause, remedy } };
 }
 
+/** An approval counts unless its approver is among the `authors` of the task's thoughts. */
+export function countingApprovals(approvals: Approval[], authors: string[] = []): Approval[] {
+  return approvals.filter(({ actor }) => !authors.includes(actor));
+}
+
 /** The index of the latest approval that counts. */
 export function validApproval({ approvals }: TaskRow, trail: Trail): number | undefined {
-  const counting = approvals.filter(({ actor }) => !trail.authors?.includes(actor));
-  return counting.flatMap(({ task_seq }) => trail.approvals?.[task_seq] ?? []).at(-1);
+  return countingApprovals(approvals, trail.authors)
+    .flatMap(({ task_seq }) => trail.approvals?.[task_seq] ?? [])
+    .at(-1);
 }
 
 function judgeApproval(task: TaskRow, trail: Trail): Finding {

@@ -5,7 +5,6 @@ import type { Inspector } from "../proof/verify-export.ts";
 import { requireEnoughToJudge } from "./incomplete.ts";
 import type { BrokenRule } from "./replay.ts";
 import { NOT_JUDGED, namesLaterRules, Replay } from "./replay.ts";
-import { RuleFindings } from "./rule-findings.ts";
 import { UnsignedFields } from "./unsigned.ts";
 
 const MAX_LISTED = 1000;
@@ -24,7 +23,9 @@ export interface Inspected {
 export class Inspection implements Inspector {
   private replay = new Replay();
   private laterRules = 0;
-  private readonly rules = new RuleFindings(MAX_LISTED);
+  private notJudged = 0;
+  private brokenCount = 0;
+  private readonly broken: BrokenRule[] = [];
   private readonly unsigned = new UnsignedFields();
 
   fields(value: JsonObject, known: readonly string[], location?: Location): void {
@@ -32,7 +33,7 @@ export class Inspection implements Inspector {
   }
 
   entry(line: Line): void {
-    this.rules.add(this.judge(line));
+    this.judge(line);
   }
 
   /**
@@ -47,14 +48,13 @@ export class Inspection implements Inspector {
       else {
         const finding = this.judge(line);
         if (finding !== NOT_JUDGED) requireEnoughToJudge(line, finding, entries);
-        this.rules.add(finding);
       }
     }
     return this.replay;
   }
 
   result(): Inspected {
-    const { count, listed, notJudged } = this.rules;
+    const { brokenCount: count, broken: listed, notJudged } = this;
     const { found } = this.unsigned;
     return {
       ...(count > 0 && { broken_rule_count: count, broken_rules: listed }),
@@ -66,6 +66,9 @@ export class Inspection implements Inspector {
 
   private judge({ entry, location }: Line): ReturnType<Replay["add"]> {
     if (namesLaterRules(entry)) this.laterRules++;
-    return this.replay.add(location.index, entry);
+    const finding = this.replay.add(location.index, entry);
+    if (finding === NOT_JUDGED) this.notJudged++;
+    else if (finding && this.brokenCount++ < MAX_LISTED) this.broken.push(finding);
+    return finding;
   }
 }

@@ -1,11 +1,9 @@
 // What the declaration of an entry kind must say. The declarations are in kinds/, and registry.ts lists them.
 
 import * as z from "zod";
-import type { ProjectRow, SessionRow, TaskRow } from "../../schema/tables.ts";
 import type { Breach } from "./breach.ts";
-import type { Trail } from "./gates.ts";
-import type { PlacedResult } from "./kinds/ci.ts";
-import type { Principal } from "./roles.ts";
+import type { Facts } from "./facts.ts";
+import type { Sentence } from "./sentence.ts";
 import type { States, Subject } from "./subjects.ts";
 
 export type ProseField = "title" | "description" | "intent" | "reason" | "url" | "text" | "comment";
@@ -42,26 +40,6 @@ export const NONCE = { nonce: z.string() };
 /** A field that is true or absent. */
 export const FLAG = z.literal(true).optional();
 
-/** What a rule may know beyond its subject's state. A fact that is left out counts as "there is none". */
-export interface Facts {
-  principal: Principal;
-  /** Of the entry's task. */
-  trail?: Trail;
-  /** On the commit that the task names once the entry is folded. */
-  ciResults?: readonly PlacedResult[];
-
-  /** Of the project that the task is in once the entry is folded, and of the one that it leaves. */
-  policy?: ProjectRow;
-  formerPolicy?: ProjectRow;
-  /** The task that the entry's task is under once the entry is folded. */
-  parent?: Pick<TaskRow, "status" | "deleted_at" | "project_id">;
-  openSubtasks?: number;
-  /** Who wrote the record that a thought supersedes. */
-  supersededAuthor?: Principal;
-  /** The session that a thought names. */
-  session?: Pick<SessionRow, "closed_at" | "actor">;
-}
-
 /** What a fold knows beyond the entry. Prose is absent where it was redacted, or is of no interest. */
 export interface Placement {
   index: number;
@@ -77,6 +55,9 @@ export interface Kind<About extends Subject, Shape extends z.ZodRawShape> {
   shape: Shape;
   /** What its detail may hold. */
   prose: ProseField[];
+  /** False for a kind of no task, and for one that only adds to its task's history. A reader of a task's state skips those. */
+  changesTask: boolean;
+  describe(entry: EntryWith<Shape>): Sentence;
   /** For a stored entry the result must never change. */
   fold(before: States[About] | undefined, entry: EntryWith<Shape>, placement: Placement): States[About] | undefined;
   rule(before: States[About] | undefined, entry: EntryWith<Shape>, facts: Facts): Breach | undefined;

@@ -4,8 +4,9 @@ import type { TaskRow } from "../../schema/tables.ts";
 import type { LeaseProof } from "../../schema/tasks.ts";
 import type { Breach } from "./breach.ts";
 import { enforce } from "./breach.ts";
+import type { Facts } from "./facts.ts";
 import { quote } from "./failure.ts";
-import type { Facts, Stamp } from "./kind.ts";
+import type { Stamp } from "./kind.ts";
 import type { Principal } from "./roles.ts";
 import { needsRole } from "./roles.ts";
 

@@ -4,7 +4,7 @@ import type { ProjectRow, TaskRow } from "../../schema/tables.ts";
 import { gateSet } from "../../schema/task-fields.ts";
 import type { Gate } from "../../schema/vocabulary.ts";
 import type { Breach } from "./breach.ts";
-import type { Facts } from "./kind.ts";
+import type { Facts } from "./facts.ts";
 import { needsRole } from "./roles.ts";
 
 export function hasPolicy(project: ProjectRow | undefined): boolean {

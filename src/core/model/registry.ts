@@ -1,6 +1,7 @@
 import type * as z from "zod";
 import type { Breach } from "./breach.ts";
-import type { Facts, Kind, Placement, Stamp } from "./kind.ts";
+import type { Facts } from "./facts.ts";
+import type { Kind, Placement, Stamp } from "./kind.ts";
 import { ciReported } from "./kinds/ci.ts";
 import { taskClaimed, taskReleased, taskWoken } from "./kinds/claims.ts";
 import { taskCommented } from "./kinds/comments.ts";
@@ -12,6 +13,7 @@ import { taskCreated, taskDeleted, taskUpdated } from "./kinds/tasks.ts";
 import { thoughtRecorded } from "./kinds/thoughts.ts";
 import { tokenCreated, tokenRevoked } from "./kinds/tokens.ts";
 import { needsScope } from "./scope.ts";
+import type { Part } from "./sentence.ts";
 import type { States, Subject } from "./subjects.ts";
 import { SUBJECT_KEYS } from "./subjects.ts";
 
@@ -69,6 +71,19 @@ export function subjectOf(entry: { kind: KindName }): { subject: Subject; key?: 
   const { subject } = kindOf(entry);
   const keyField = SUBJECT_KEYS[subject];
   return { subject, key: keyField && Reflect.get(entry, keyField) };
+}
+
+/** Whether the entry is folded into any state. One of an unknown kind may be. */
+export function isChange(entry: { kind?: unknown }): boolean {
+  return !isKnownKind(entry.kind) || KINDS[entry.kind].subject !== "task" || KINDS[entry.kind].changesTask;
+}
+
+/** What the entry's actor did. An entry of a later release is only named. */
+export function describeEntry(entry: EntryOf<KindName>): Part[] {
+  if (!isKnownKind(entry.kind)) return [`wrote an entry of kind ${entry.kind}`];
+  return kindOf(entry)
+    .describe(entry as never)
+    .flatMap((part) => part || []);
 }
 
 export function fold<State extends States[Subject]>(

@@ -6,9 +6,8 @@ import type { TaskFields } from "../../schema/task-fields.ts";
 import { fieldsOf } from "../../schema/task-fields.ts";
 import type { JsonObject } from "../proof/json.ts";
 import type { Breach, RuleName } from "./breach.ts";
+import type { Facts, Trail } from "./facts.ts";
 import { quote } from "./failure.ts";
-import type { Trail } from "./gates.ts";
-import type { Facts } from "./kind.ts";
 import { RULES, rulesOf } from "./kind.ts";
 import type { Entry } from "./registry.ts";
 import { fold, isKnownKind, judge, KINDS, subjectOf } from "./registry.ts";
@@ -32,15 +31,16 @@ export const NOT_JUDGED = "not judged";
 
 const STAMP = { at: z.string(), actor: z.string(), rules: z.int().min(1).optional() };
 const SHAPES = new Map(Object.entries(KINDS).map(([kind, { shape }]) => [kind, z.object({ ...STAMP, ...shape })]));
-// Most entries are thoughts. A Worker may generate code only while it starts, so this cannot wait for the first one.
-const THOUGHT_SHAPE = z.compile(z.object({ ...STAMP, ...KINDS.thought.shape }));
 
 export function namesLaterRules(entry: JsonObject): boolean {
   return typeof entry.rules === "number" && entry.rules > RULES;
 }
 
+export function isWellFormed(entry: JsonObject): entry is JsonObject & Entry {
+  return isKnownKind(entry.kind) && !needsShape(entry);
+}
+
 function needsShape(entry: JsonObject): Breach | undefined {
-  if (entry.kind === "thought" && z.validate(THOUGHT_SHAPE, entry)) return undefined;
   const issue = SHAPES.get(entry.kind as string)?.safeParse(entry).error?.issues[0];
   return issue && { rule: "shape", code: "INVALID_PARAMS", cause: `The entry's ${issue.path.join(".")} is malformed.` };
 }
@@ -93,7 +93,7 @@ export class Replay {
 
   /** Folds in an entry that is judged elsewhere, for the sake of those that rely on it. */
   note(index: number, entry: JsonObject): void {
-    if (isKnownKind(entry.kind) && !needsShape(entry)) this.apply(index, entry as unknown as Entry);
+    if (isWellFormed(entry)) this.apply(index, entry);
     else if (typeof entry.rules === "number") this.newestRules = Math.max(this.newestRules, entry.rules);
   }
 

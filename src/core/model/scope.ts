@@ -3,10 +3,10 @@
 import type { SessionRow, TaskRow } from "../../schema/tables.ts";
 import type { Breach } from "./breach.ts";
 import { refusalFor } from "./breach.ts";
+import type { Facts } from "./facts.ts";
 import { quote } from "./failure.ts";
-import type { Facts } from "./kind.ts";
-import { noSuchSession } from "./kinds/sessions.ts";
 import type { Principal } from "./roles.ts";
+import { noSuchSession } from "./session.ts";
 import type { States, Subject } from "./subjects.ts";
 import { noSuchTask } from "./task.ts";
 

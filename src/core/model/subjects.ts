@@ -1,7 +1,7 @@
 // What entries are about. The state of each subject is the fold of its entries.
 
 import type { ProjectRow, SessionRow, TaskRow, TokenRow } from "../../schema/tables.ts";
-import type { PlacedResult } from "./kinds/ci.ts";
+import type { PlacedResult } from "./ci/result.ts";
 
 export interface States {
   task: TaskRow;

@@ -1,10 +1,9 @@
 // A finished parent has no open child.
 
 import type { TaskRow } from "../../schema/tables.ts";
-import type { Breach } from "./breach.ts";
+import type { Breach, Unmet } from "./breach.ts";
+import type { Facts } from "./facts.ts";
 import { invalidField, quote } from "./failure.ts";
-import type { Unmet } from "./gates.ts";
-import type { Facts } from "./kind.ts";
 import { isFinal } from "./moves.ts";
 import { isInScope } from "./scope.ts";
 import { isLive, noSuchTask } from "./task.ts";

@@ -6,11 +6,13 @@ import { ofEachField } from "../../schema/task-fields.ts";
 import type { Role } from "../../schema/vocabulary.ts";
 import type { Breach } from "./breach.ts";
 import { refusalFor } from "./breach.ts";
+import type { Facts } from "./facts.ts";
 import { type Failure, quote } from "./failure.ts";
-import type { EntryWith, Facts, Kind, Placement, ProseField } from "./kind.ts";
+import type { EntryWith, Kind, Placement, ProseField } from "./kind.ts";
 import { OF_TASK } from "./kind.ts";
 import { revised } from "./revision.ts";
 import { needsRole } from "./roles.ts";
+import type { Sentence } from "./sentence.ts";
 import { withoutWaitFor } from "./waiting.ts";
 
 export const UNCLAIMED = { claim_id: null, claim_actor: null, claim_agent_id: null, claim_expires_at: null };
@@ -73,6 +75,7 @@ type WithTask<Shape extends z.ZodRawShape> = Shape & typeof OF_TASK;
 interface TaskChange<Shape extends z.ZodRawShape> {
   shape: Shape;
   prose: ProseField[];
+  describe(entry: EntryWith<WithTask<Shape>>): Sentence;
   /** The least role that may write it, and what a refusal calls doing so. */
   role: [least: Role, action: string];
   fold(task: TaskRow, entry: EntryWith<WithTask<Shape>>, placement: Placement): TaskRow;
@@ -88,6 +91,8 @@ export function defineTaskChange<Shape extends z.ZodRawShape>(
     subject: "task",
     shape: { ...change.shape, ...OF_TASK },
     prose: change.prose,
+    changesTask: true,
+    describe: change.describe,
     fold: (task, entry, placement) =>
       task && revised(task, change.fold(touched(task, ofTask(entry)), entry, placement), ofTask(entry)),
     rule: (task, entry, facts) =>

@@ -6,10 +6,10 @@ import { refusalFor } from "../model/breach.ts";
 import type { Principal } from "../model/roles.ts";
 import { requireRole } from "../model/roles.ts";
 import { beyondScope } from "../model/scope.ts";
+import { type PageReader, withPageMemory } from "../platform/paging.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { parseInput } from "./input.ts";
 import { withNearMiss } from "./near-miss.ts";
-import { type PageReader, withPageMemory } from "./paging.ts";
 
 export interface Caller extends PageReader {
   workspace: Workspace;

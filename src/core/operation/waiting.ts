@@ -6,7 +6,7 @@ import type { ClaimTask } from "../../schema/tasks.ts";
 import { waitingRoomObject } from "../ledger/followers.ts";
 import type { Principal } from "../model/roles.ts";
 import { runChore } from "../platform/faults.ts";
-import type { Outcome } from "../platform/rpc.ts";
+import type { RpcReply } from "../platform/rpc.ts";
 import { callObject } from "../platform/rpc.ts";
 import type { Caller } from "./operation.ts";
 
@@ -36,17 +36,17 @@ export async function confirmCaller({ workspace, principal, identify }: Caller):
 }
 
 interface Room {
-  wait(waiter: Waiter): Promise<Outcome<boolean>>;
+  wait(waiter: Waiter): Promise<RpcReply<boolean>>;
   leave(id: string): Promise<void>;
 }
 
 /** True if the wish may have come true. A hang-up ends the wait at once, and frees the seat. */
-async function takeSeat({ workspace, principal, hangUp }: Caller, wish: Wish, ms: number): Promise<Outcome<boolean>> {
+async function takeSeat({ workspace, principal, hangUp }: Caller, wish: Wish, ms: number): Promise<RpcReply<boolean>> {
   if (hangUp.aborted) return { value: false };
   // One stub for both calls, so that they arrive in order.
   const room = waitingRoomObject<Room>(workspace);
   const id = crypto.randomUUID();
-  const gone = Promise.withResolvers<Outcome<boolean>>();
+  const gone = Promise.withResolvers<RpcReply<boolean>>();
   const leave = (): void => {
     // If the room cannot do this, as that of release 1.1 cannot, the seat is free when its time is up.
     waitUntil(runChore("leave_waiting_room", () => room.leave(id)));

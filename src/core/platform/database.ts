@@ -18,6 +18,11 @@ export async function select<Row>(workspace: Workspace, query: SQLWrapper): Prom
   return (await statement(workspace, query).all<Row>()).results;
 }
 
+/** For a query that always has one row. */
+export async function selectOne<Row>(workspace: Workspace, query: SQLWrapper): Promise<Row> {
+  return (await select<Row>(workspace, query))[0] as Row;
+}
+
 /** Runs the queries in one trip, on one snapshot. */
 export async function selectAll<Rows extends unknown[]>(
   workspace: Workspace,
@@ -32,24 +37,17 @@ export function among(column: SQLWrapper, values: readonly (string | number)[]):
   return sql`${column} IN (SELECT value FROM json_each(${JSON.stringify(values)}))`;
 }
 
-/** Divides items among statements, so that each can bind its share as one value. `unitsOf` is in UTF-16 units. */
-export function inPacks<Item>(items: Item[], unitsOf: (item: Item) => number): Item[][] {
-  const packs: Item[][] = [];
+/** Packs values into JSON arrays for `json_each`, which inserts many rows twice as fast as a statement each. */
+export function packValues(values: unknown[]): string[] {
+  const packs: string[][] = [];
   let units = Infinity;
-  for (const item of items) {
-    const own = unitsOf(item);
-    units += own;
+  for (const item of values.map((value) => JSON.stringify(value))) {
+    units += item.length + 1;
     if (units >= MAX_BOUND_UNITS) {
       packs.push([]);
-      units = own;
+      units = item.length + 1;
     }
     packs.at(-1)?.push(item);
   }
-  return packs;
-}
-
-/** Packs values into JSON arrays for `json_each`, which inserts many rows twice as fast as a statement each. */
-export function packValues(values: unknown[]): string[] {
-  const items = values.map((value) => JSON.stringify(value));
-  return inPacks(items, (item) => item.length + 1).map((pack) => `[${pack.join()}]`);
+  return packs.map((pack) => `[${pack.join()}]`);
 }

@@ -1,21 +1,11 @@
 import { base64url, base64urlnopad } from "@scure/base";
-import { borrowedUtf8, utf8 } from "../proof/hash.ts";
+import { utf8 } from "../proof/hash.ts";
 import type { Signer } from "../proof/note.ts";
 import { parseSigner } from "../proof/note.ts";
 import { misconfigured } from "./settings.ts";
 
 /** Each use has its own key, so a MAC made for one is worthless in another. The names are part of stored data. */
-const PURPOSES = [
-  "ledger",
-  "idempotency",
-  "admin",
-  "cursor",
-  "cookie",
-  "form",
-  "grant",
-  "receipt",
-  "shortlist",
-] as const;
+const PURPOSES = ["ledger", "idempotency", "admin", "cursor", "cookie", "form", "grant", "receipt"] as const;
 type Purpose = (typeof PURPOSES)[number];
 
 export interface Keys {
@@ -42,7 +32,7 @@ export async function deriveKeys(signingKey: string): Promise<Keys> {
 }
 
 export async function mac(keys: Keys, purpose: Purpose, text: string): Promise<string> {
-  const signature = await crypto.subtle.sign("HMAC", keys.macKeys[purpose], borrowedUtf8(text));
+  const signature = await crypto.subtle.sign("HMAC", keys.macKeys[purpose], utf8(text));
   // The padded coder is native, and several times faster. 32 bytes always end in one "=".
   return base64url.encode(new Uint8Array(signature)).slice(0, -1);
 }

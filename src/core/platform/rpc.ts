@@ -16,10 +16,10 @@ interface SentFailure {
   protocol?: number;
 }
 
-export type Outcome<T> = { value: T } | { failure: SentFailure };
+export type RpcReply<T> = { value: T } | { failure: SentFailure };
 
 /** The object's side. */
-export async function outcomeOf<T>(work: Promise<T>, requestId?: string): Promise<Outcome<T>> {
+export async function toReply<T>(work: Promise<T>, requestId?: string): Promise<RpcReply<T>> {
   try {
     return { value: await work };
   } catch (error) {
@@ -43,13 +43,13 @@ function received({ code, message, fields, status, protocol }: SentFailure): Fai
  * The Worker's side. `call` must be safe to repeat, and must get a new stub each time: a failed one stays broken.
  * Where a reply has changed since a release, `isCurrent` tells the new shape from the old.
  */
-export async function callObject<T>(call: () => Promise<Outcome<T>>, isCurrent?: (value: T) => boolean): Promise<T> {
+export async function callObject<T>(call: () => Promise<RpcReply<T>>, isCurrent?: (value: T) => boolean): Promise<T> {
   for (let attempt = 1; ; attempt++) {
     try {
-      const outcome = await call();
-      if ("failure" in outcome) throw received(outcome.failure);
-      if (isCurrent?.(outcome.value) === false) throw otherRelease("An object's reply has an older shape");
-      return outcome.value;
+      const reply = await call();
+      if ("failure" in reply) throw received(reply.failure);
+      if (isCurrent?.(reply.value) === false) throw otherRelease("An object's reply has an older shape");
+      return reply.value;
     } catch (error) {
       if (attempt === MAX_ATTEMPTS || !isTransient(error)) throw error;
       await backOff(attempt + 2);

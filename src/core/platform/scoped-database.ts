@@ -3,8 +3,6 @@
 // Only an operation's own workspace is narrowed so. Writers plan on the whole one, and must use `seenBy` for whatever
 // can reach the caller, in a refusal too.
 
-import { type SQL, sql } from "drizzle-orm";
-
 export interface Scope {
   actor: string;
   projects: string[];
@@ -32,7 +30,6 @@ const SHOWN: Record<string, string> = {
   projects: "id IN (SELECT value FROM json_each((SELECT projects FROM scope)))",
   tokens: "name = (SELECT actor FROM scope)",
   idempotency_keys: "actor = (SELECT actor FROM scope)",
-  ci_shortlists: commitIsShown('stored."commit"'),
   ledger: `CASE
     WHEN stored.task_id IS NOT NULL THEN ${taskIsShown("stored.task_id")}
     WHEN kind = 'ci' THEN ${commitIsShown("stored.subject")}
@@ -50,16 +47,6 @@ const VIEWS = [
     ([table, isShown]) => `${table} AS NOT MATERIALIZED (SELECT * FROM main.${table} stored WHERE ${isShown})`,
   ),
 ].join(",\n");
-
-/**
- * `id`, or NULL for a task that the scope hides. To seek by it reads none of a hidden task's rows, where to seek by `id`
- * would read and drop them all, and so tell the task's size by the time taken.
- */
-export function shownTaskId(id: string): SQL {
-  // Entries whose task has lost its row are still there to be read by an unscoped auditor.
-  return sql`(SELECT ${id} WHERE EXISTS (SELECT 1 FROM tasks WHERE id = ${id})
-    OR NOT EXISTS (SELECT 1 FROM main.tasks WHERE id = ${id}))`;
-}
 
 /** It refuses any statement that it cannot narrow. Writes go to the whole database, and the model's rules hold them to the scope. */
 export function scopedDatabase(d1: D1Database, { actor, projects }: Scope): D1Database {

@@ -84,15 +84,3 @@ export function workspaceOf(env: Env): Workspace {
   workspaces.set(env, workspace);
   return workspace;
 }
-
-/** Calls `make` the first time for each workspace, and gives the same result after that. */
-export function oncePerWorkspace<Made extends object>(
-  make: (workspace: Workspace) => Made,
-): (workspace: Workspace) => Made {
-  const made = new WeakMap<Workspace, Made>();
-  return (workspace) => {
-    const result = made.get(workspace) ?? make(workspace);
-    made.set(workspace, result);
-    return result;
-  };
-}

@@ -1,8 +1,7 @@
 // C2SP tlog-cosignature v1, with Ed25519 keys.
-import { DamageFound } from "./damage.ts";
+import { DamageFound, Unwitnessed } from "./damage.ts";
 import { findSignature, isSignedBy, type SignatureLine, type Verifier } from "./note.ts";
 import { type Policy, quorumTime, type Witness } from "./policy.ts";
-import { Unwitnessed } from "./unwitnessed.ts";
 
 const TIME_BYTES = 8;
 /** The end of the year 9999. The format allows later times than a date can show. */

@@ -14,3 +14,6 @@ export class DamageFound extends Error {
     super(message);
   }
 }
+
+/** The cosignatures that a policy asks for are missing. That fails a check, but does not show that anything was changed. */
+export class Unwitnessed extends DamageFound {}

@@ -1,13 +1,11 @@
+import type { LineFindings } from "./check.ts";
+import { checkLine } from "./check.ts";
 import type { Location } from "./damage.ts";
 import { DamageFound } from "./damage.ts";
-import { type Bytes, canonicalJson, type HashedFields, recordHash, sha256Hex } from "./hash.ts";
+import { type Bytes, canonicalJson } from "./hash.ts";
 import type { JsonObject } from "./json.ts";
 import { isObject } from "./json.ts";
 import { leafHash } from "./merkle.ts";
-
-export const ENTRY_VERSION = 1;
-
-const THOUGHT_FIELDS = ["id", "type", "task_id", "timestamp", "prev_hash", "hash"] as const;
 
 /** One ledger entry with its text, as exports and proofs carry it. */
 export interface Line {
@@ -18,10 +16,6 @@ export interface Line {
   textMissing: boolean;
 }
 
-export function bindsText(entry: { kind?: unknown; detail_hash?: unknown }): boolean {
-  return entry.kind === "thought" || entry.detail_hash !== undefined;
-}
-
 function canonicalForm(value: JsonObject, location: Location): string {
   try {
     return canonicalJson(value);
@@ -30,7 +24,18 @@ function canonicalForm(value: JsonObject, location: Location): string {
   }
 }
 
-/** Checks all that one line can show by itself: its shape, and that its entry binds its text. */
+function causeOf({ v, id }: JsonObject, { entry, content, detail }: LineFindings): string | undefined {
+  if (entry === "unknown version") return `the entry has version ${JSON.stringify(v)}, which is unknown`;
+  if (entry === "incomplete") return "the thought entry lacks one of its fields";
+  if (content === "unbound") return "the line holds content that nothing binds";
+  if (content === "changed") return `record ${id} does not match its hash, so its content or fields were changed`;
+  if (detail === "unbound") return "the line holds a detail that nothing binds";
+  return detail === "changed"
+    ? "the detail does not match the entry's detail_hash, so its text was changed"
+    : undefined;
+}
+
+/** Reads one line of a file, and throws at the checker's first finding. */
 export async function openLine(value: unknown): Promise<Line> {
   if (!isObject(value) || !Number.isSafeInteger(value.index) || !isObject(value.entry)) {
     throw new DamageFound('a line is not an object with "index" and "entry"');
@@ -40,28 +45,10 @@ export async function openLine(value: unknown): Promise<Line> {
     index: value.index as number,
     task_id: typeof entry.task_id === "string" ? entry.task_id : undefined,
   };
-  const broken = (cause: string): DamageFound => new DamageFound(cause, location);
-
-  if (entry.v !== ENTRY_VERSION) throw broken(`the entry has version ${JSON.stringify(entry.v)}, which is unknown`);
-  const isThought = entry.kind === "thought";
-  if (isThought && !THOUGHT_FIELDS.every((field) => typeof entry[field] === "string")) {
-    throw broken("the thought entry lacks one of its fields");
-  }
-  if (content !== null) {
-    if (!isThought) throw broken("the line holds content that nothing binds");
-    if (
-      typeof content !== "string" ||
-      (await recordHash({ ...(entry as object as HashedFields), content })) !== entry.hash
-    ) {
-      throw broken(`record ${entry.id} does not match its hash, so its content or fields were changed`);
-    }
-  }
-  if (detail !== null) {
-    if (entry.detail_hash === undefined) throw broken("the line holds a detail that nothing binds");
-    if (!isObject(detail) || (await sha256Hex(canonicalForm(detail, location))) !== entry.detail_hash) {
-      throw broken("the detail does not match the entry's detail_hash, so its text was changed");
-    }
-  }
-  const textMissing = (isThought && content === null) || (entry.detail_hash !== undefined && detail === null);
+  const detailText = isObject(detail) ? canonicalForm(detail, location) : detail === null ? null : false;
+  const findings = await checkLine({ entry, content, detail: detailText });
+  const cause = causeOf(entry, findings);
+  if (cause) throw new DamageFound(cause, location);
+  const textMissing = findings.content === "missing" || findings.detail === "missing";
   return { entry, leaf: await leafHash(canonicalForm(entry, location)), location, textMissing };
 }

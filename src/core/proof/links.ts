@@ -1,6 +1,6 @@
+import { isNextInChain, isNextInTask } from "./check.ts";
 import type { Location } from "./damage.ts";
 import { DamageFound } from "./damage.ts";
-import { GENESIS_HASH } from "./hash.ts";
 import type { Line } from "./line.ts";
 import { SEAL_ALGORITHM, SessionTree } from "./seal.ts";
 
@@ -13,7 +13,7 @@ export interface HistoryCounts {
 
 /** The rules that hold between entries. Memory grows with tasks, sessions and redactions, not with entries. */
 export class LinkChecker {
-  private readonly tasks = new Map<unknown, { nextSeq: number; tip: unknown }>();
+  private readonly tasks = new Map<unknown, { lastSeq?: number; tip?: unknown }>();
   private readonly sessions = new Map<unknown, SessionTree | "sealed">();
   private readonly awaitingRedaction = new Map<unknown, Location>();
   private readonly counts = { record_count: 0, redacted_count: 0, seal_count: 0 };
@@ -50,16 +50,16 @@ export class LinkChecker {
   }
 
   private followTask({ entry, location }: Line): void {
-    const task = this.tasks.get(entry.task_id) ?? { nextSeq: 0, tip: GENESIS_HASH };
-    if (entry.task_seq !== task.nextSeq) {
+    const task = this.tasks.get(entry.task_id) ?? {};
+    if (!isNextInTask(task.lastSeq, entry.task_seq)) {
       throw new DamageFound(
-        `the task's entry ${task.nextSeq} is due but this is its entry ${entry.task_seq}, so entries were dropped or reordered`,
+        `the task's entry ${(task.lastSeq ?? -1) + 1} is due but this is its entry ${entry.task_seq}, so entries were dropped or reordered`,
         location,
       );
     }
-    task.nextSeq++;
+    task.lastSeq = entry.task_seq;
     if (entry.kind === "thought") {
-      if (entry.prev_hash !== task.tip) {
+      if (!isNextInChain(task.tip, entry)) {
         throw new DamageFound(`record ${entry.id} does not link to the record before it`, location);
       }
       task.tip = entry.hash;
@@ -77,7 +77,7 @@ export class LinkChecker {
   private async checkSeal(line: Line): Promise<void> {
     const { entry, location } = line;
     const tree = this.openSession(line);
-    if (entry.algorithm !== SEAL_ALGORITHM || entry.record_count !== tree.size || entry.root !== (await tree.root())) {
+    if (entry.algorithm !== SEAL_ALGORITHM || !(await tree.isSealedBy(entry))) {
       throw new DamageFound(`the seal of session ${entry.session_id} does not match its records`, location);
     }
     this.sessions.set(entry.session_id, "sealed");

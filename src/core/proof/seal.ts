@@ -37,6 +37,10 @@ export class SessionTree {
     });
   }
 
+  async isSealedBy({ record_count, root }: { record_count?: unknown; root?: unknown }): Promise<boolean> {
+    return record_count === this.size && root === (await this.root());
+  }
+
   async root(): Promise<string> {
     return hex.encode(await this.tree.root());
   }

@@ -1,4 +1,4 @@
-import { parseDetail } from "../ledger/read.ts";
+import { parseDetail } from "../history/lines.ts";
 
 /** The fields of a task's entries that hold what someone wrote. */
 const PROSE_FIELDS = ["title", "description", "text", "comment", "reason", "url"];

@@ -18,11 +18,11 @@ export interface Question {
   actor?: string;
   type?: string;
   limit: number;
-  from?: Place;
+  from?: SearchPosition;
 }
 
 /** A place in the order of results. It counts only documents that pass the question's filters. */
-export interface Place {
+export interface SearchPosition {
   /** The index's size at the first page, so that later writes don't shift the pages. */
   size: number;
   tier: number;
@@ -33,7 +33,7 @@ export interface Place {
 
 export interface Hit {
   index: number;
-  place: Place;
+  place: SearchPosition;
 }
 
 const IS_IN_PROJECTS = "IN (SELECT value FROM json_each(?))";
@@ -56,7 +56,7 @@ export class Ranking {
    * Named tasks, and each tier with `contains`, are one window that is lifted out of the tiers after it.
    * So every page ranks those again, to leave them out.
    */
-  private *inOrder(from: Place): Generator<Hit> {
+  private *inOrder(from: SearchPosition): Generator<Hit> {
     const { terms, literals = [] } = this.question;
     const { size } = from;
     const lifted = new Set<number>();

@@ -3,8 +3,8 @@ import { Failure } from "../model/failure.ts";
 import type { Env } from "../platform/env.ts";
 import { messageOf, runChore } from "../platform/faults.ts";
 import { logEvent } from "../platform/logging.ts";
-import type { Outcome } from "../platform/rpc.ts";
-import { outcomeOf } from "../platform/rpc.ts";
+import type { RpcReply } from "../platform/rpc.ts";
+import { toReply } from "../platform/rpc.ts";
 import { Serial } from "../platform/serial.ts";
 import { workspaceOf } from "../platform/workspace.ts";
 import { compareWithLedger, indexNextPage } from "./indexer.ts";
@@ -38,7 +38,7 @@ export class SearchIndex extends DurableObject<Env> {
   private readonly serial = new Serial();
 
   /** Catches up first, so the hits cover every write acknowledged before the call, unless `indexed` says otherwise. */
-  search(question: Question): Promise<Outcome<Found>> {
+  search(question: Question): Promise<RpcReply<Found>> {
     const found = this.mended(async () => {
       const total = await this.catchUp();
       return this.serial.run(async () => {
@@ -47,15 +47,15 @@ export class SearchIndex extends DurableObject<Env> {
         return { hits, indexed, total };
       });
     });
-    return outcomeOf(found);
+    return toReply(found);
   }
 
-  follow(): Promise<Outcome<number>> {
-    return outcomeOf(this.maintain());
+  follow(): Promise<RpcReply<number>> {
+    return toReply(this.maintain());
   }
 
   /** In turn, so that a page that was read before the redaction is stored before this, not after it. */
-  erase(index: number): Promise<Outcome<void>> {
+  erase(index: number): Promise<RpcReply<void>> {
     const erased = this.serial.run(async () => {
       try {
         if (!this.store.progress()) return await this.store.discard();
@@ -67,7 +67,7 @@ export class SearchIndex extends DurableObject<Env> {
       }
       await this.sweep();
     });
-    return outcomeOf(erased);
+    return toReply(erased);
   }
 
   override async alarm(): Promise<void> {

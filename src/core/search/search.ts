@@ -1,17 +1,19 @@
 // The index only says which entries match. All that a result shows is read from D1, as the caller.
 
-import { and, sql } from "drizzle-orm";
+import { and } from "drizzle-orm";
 import type { SearchHistory, SearchPage, SearchResult } from "../../schema/reading.ts";
+import { tasks } from "../../schema/tables.ts";
+import { parseEntry, readLines } from "../history/lines.ts";
 import { searchObject } from "../ledger/followers.ts";
-import { LEDGER_WITH_RECORDS, supersededBy } from "../ledger/read.ts";
+import type { Entry } from "../model/registry.ts";
 import { withoutEmpty } from "../operation/brief.ts";
 import type { Call } from "../operation/operation.ts";
-import { cutPage, pageLimits } from "../operation/paging.ts";
-import { among, select } from "../platform/database.ts";
+import { among } from "../platform/database.ts";
+import { cutPage, pageLimits } from "../platform/paging.ts";
 import { callObject } from "../platform/rpc.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { proseOf } from "./prose.ts";
-import type { Hit, Place } from "./ranking.ts";
+import type { Hit, SearchPosition } from "./ranking.ts";
 import type { Found, SearchIndex } from "./search-index.ts";
 import { snippetOf } from "./snippet.ts";
 import type { Term } from "./words.ts";
@@ -21,17 +23,15 @@ const DEFAULT_RESULTS = 10;
 /** Each result's whole text is read for its snippet. */
 const MAX_RESULTS = 100;
 
-type Row = Omit<SearchResult, "snippet"> & { detail: string | null; content: string | null };
-
 export function followSearch(workspace: Workspace): Promise<number> {
   return callObject(() => searchObject<SearchIndex>(workspace).follow());
 }
 
-function toCursor({ size, tier, below, offset }: Place): string {
+function toCursor({ size, tier, below, offset }: SearchPosition): string {
   return `s${size}-${tier}-${below}-${offset}`;
 }
 
-function toPlace(cursor: string): Place {
+function toPosition(cursor: string): SearchPosition {
   const [size = 0, tier = 0, below = 0, offset = 0] = cursor.slice(1).split("-").map(Number);
   return { size, tier, below, offset };
 }
@@ -45,19 +45,29 @@ async function readResults(
 ): Promise<SearchResult[]> {
   if (hits.length === 0) return [];
   const indexes = hits.map(({ index }) => index);
-  const isInProjects =
-    projects && sql`EXISTS (SELECT 1 FROM tasks WHERE id = l.task_id AND ${among(sql`project_id`, projects)})`;
-  const rows = await select<Row>(
-    workspace,
-    sql`SELECT l.task_id, l.idx AS log_index, l.kind, t.id AS record_id, t.type, l.entry ->> 'actor' AS actor,
-        l.entry ->> 'at' AS at, ${supersededBy(sql`t.id`)} AS superseded_by, l.detail, t.content
-      FROM ${LEDGER_WITH_RECORDS} WHERE ${and(among(sql`l.idx`, indexes), isInProjects)}`,
-  );
-  return rows
-    .sort((left, right) => indexes.indexOf(left.log_index) - indexes.indexOf(right.log_index))
-    .flatMap(({ detail, content, ...row }) => {
-      const prose = proseOf({ kind: row.kind, detail, content });
-      return prose ? [withoutEmpty({ ...row, snippet: snippetOf(prose, terms) }) as SearchResult] : [];
+  const lines = (await readLines(workspace, indexes)).map((line) => ({
+    ...line,
+    entry: parseEntry(line.entry) as Entry,
+  }));
+  const isWanted =
+    projects &&
+    and(
+      among(
+        tasks.id,
+        lines.flatMap(({ entry }) => entry.task_id ?? []),
+      ),
+      among(tasks.project_id, projects),
+    );
+  const inProjects = isWanted && (await workspace.db.select({ id: tasks.id }).from(tasks).where(isWanted));
+  return lines
+    .filter(({ entry }) => inProjects?.some(({ id }) => id === entry.task_id) ?? true)
+    .sort((left, right) => indexes.indexOf(left.index) - indexes.indexOf(right.index))
+    .flatMap(({ index: log_index, entry, detail, content, superseded_by }) => {
+      const { task_id, kind, actor, at } = entry;
+      const record = entry.kind === "thought" && { record_id: entry.id, type: entry.type };
+      const prose = proseOf({ kind, detail, content });
+      const result = { task_id, log_index, kind, ...record, actor, at, superseded_by };
+      return prose ? [withoutEmpty({ ...result, snippet: snippetOf(prose, terms) }) as SearchResult] : [];
     });
 }
 
@@ -76,7 +86,7 @@ export async function searchHistory(call: Call, input: SearchHistory): Promise<S
   const projects =
     project_id === undefined ? allowedProjects : (allowedProjects ?? [project_id]).filter((id) => id === project_id);
   const [terms, literals, limit] = [termsOf(query), literalsOf(query), Math.min(asked, MAX_RESULTS)];
-  const from = cursor ? toPlace(cursor) : undefined;
+  const from = cursor ? toPosition(cursor) : undefined;
   const question = { terms, literals, ids: idsOf(query), projects, task_id, actor, type, limit, from };
   const found = await callObject(() => searchObject<SearchIndex>(workspace).search(question));
 

@@ -3,7 +3,6 @@ import * as access from "../access/operations.ts";
 import * as activity from "../activity/operations.ts";
 import * as ledger from "../audit/ledger-operations.ts";
 import * as log from "../audit/log-operations.ts";
-import * as pages from "../audit/page-operations.ts";
 import * as restore from "../audit/restore-operations.ts";
 import * as taskProof from "../audit/task-proof-operations.ts";
 import * as verify from "../audit/verify-operations.ts";
@@ -12,11 +11,11 @@ import type { InternalOperation, Operation } from "../operation/operation.ts";
 import * as projects from "../projects/operations.ts";
 import * as search from "../search/operations.ts";
 import * as sessions from "../sessions/operations.ts";
-import * as claims from "../tasks/claim-operations.ts";
-import * as gates from "../tasks/gate-operations.ts";
-import * as tasks from "../tasks/operations.ts";
-import * as reviews from "../tasks/review-operations.ts";
-import * as thoughts from "../tasks/thought-operations.ts";
+import * as claims from "../tasks/operations/claims.ts";
+import * as gates from "../tasks/operations/gates.ts";
+import * as reviews from "../tasks/operations/reviews.ts";
+import * as tasks from "../tasks/operations/tasks.ts";
+import * as thoughts from "../tasks/operations/thoughts.ts";
 import * as health from "./operations.ts";
 
 const MODULES = [
@@ -38,7 +37,6 @@ const MODULES = [
   grants,
   ci,
   health,
-  pages,
 ];
 
 const OPERATIONS = MODULES.flatMap((module): InternalOperation[] => Object.values(module));

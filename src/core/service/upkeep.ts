@@ -7,8 +7,8 @@ import { runChore } from "../platform/faults.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { followSearch } from "../search/search.ts";
 import { finishInterruptedSeals } from "../sessions/seal.ts";
-import { endCiWaits } from "../tasks/ci-waits.ts";
-import { recheckReadiness } from "../tasks/readiness-rebuild.ts";
+import { endCiWaits } from "../tasks/operations/ci-waits.ts";
+import { recheckReadiness } from "../tasks/readiness/rebuild.ts";
 import { tendNotices } from "./notices/client.ts";
 
 const CHORES: Record<string, (workspace: Workspace) => Promise<unknown>> = {

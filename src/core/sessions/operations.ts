@@ -1,6 +1,7 @@
 import { eq, sql } from "drizzle-orm";
 import * as shape from "../../schema/sessions.ts";
 import { sessions } from "../../schema/tables.ts";
+import { storedAt } from "../history/sql.ts";
 import { planEntry } from "../ledger/plan.ts";
 import { findRow } from "../ledger/rows.ts";
 import { writeOnce } from "../ledger/write.ts";
@@ -8,7 +9,7 @@ import { Failure } from "../model/failure.ts";
 import { isLive, taskNotFound } from "../model/task.ts";
 import { withoutEmpty } from "../operation/brief.ts";
 import { ADDS, CHANGES, defineOperation, READS } from "../operation/operation.ts";
-import { cursorPage, indexAfter, pageKeys, pageLimits } from "../operation/paging.ts";
+import { cursorPage, indexAfter, pageKeys, pageLimits } from "../platform/paging.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { SEAL_ALGORITHM } from "../proof/seal.ts";
 import { readSession, sessionNotFound, viewSessions } from "./queries.ts";
@@ -94,8 +95,8 @@ export const sessionList = defineOperation({
   output: shape.sessionPage,
   async handler(call, { limit, cursor }) {
     const limits = pageLimits(call, limit);
-    const candidates = sql`SELECT log_index AS key, octet_length(detail) AS bytes
-      FROM ${sessions} LEFT JOIN ledger ON idx = log_index WHERE log_index > ${indexAfter(cursor)} ORDER BY log_index`;
+    const candidates = sql`SELECT log_index AS key, octet_length(${storedAt(sql`log_index`, "detail")}) AS bytes
+      FROM ${sessions} WHERE log_index > ${indexAfter(cursor)} ORDER BY log_index`;
     const fetched = await viewSessions(call.workspace, sql`${sessions.log_index} IN ${pageKeys(candidates, limits)}`);
     const { items, ...rest } = cursorPage(fetched, limits);
     return { sessions: items, ...rest };

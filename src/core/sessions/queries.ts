@@ -1,13 +1,14 @@
 import { eq, type SQL, sql } from "drizzle-orm";
 import type { Session } from "../../schema/sessions.ts";
-import { ledger, sessions, thoughtRecords } from "../../schema/tables.ts";
+import { sessions } from "../../schema/tables.ts";
 import { REDACTED } from "../../schema/vocabulary.ts";
-import { detailField } from "../ledger/read.ts";
+import { findSessionRecords } from "../history/records.ts";
+import { detailField, storedAt } from "../history/sql.ts";
 import { askLog } from "../log/client.ts";
 import { type Bookmark, hashSessionPage, PAGE_HASHES } from "../log/session-pages.ts";
 import { refusalFor } from "../model/breach.ts";
 import type { Failure } from "../model/failure.ts";
-import { noSuchSession } from "../model/kinds/sessions.ts";
+import { noSuchSession } from "../model/session.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { SessionTree } from "../proof/seal.ts";
 
@@ -17,11 +18,10 @@ export function sessionNotFound(id: string): Failure {
 
 export function viewSessions(workspace: Workspace, where: SQL): Promise<Session[]> {
   const { id, task_id, started_at, actor, log_index, root, record_count, finalized_at } = sessions;
-  const intent = sql<string>`coalesce(${detailField(ledger.detail, "intent")}, ${REDACTED})`;
+  const intent = sql<string>`coalesce(${detailField(storedAt(sql`sessions.log_index`, "detail"), "intent")}, ${REDACTED})`;
   return workspace.db
     .select({ session_id: id, intent, task_id, started_at, actor, log_index, root, record_count, finalized_at })
     .from(sessions)
-    .leftJoin(ledger, eq(ledger.idx, log_index))
     .where(where)
     .orderBy(log_index);
 }
@@ -48,8 +48,6 @@ export async function readSessionTrees(workspace: Workspace, ids: string[]): Pro
 }
 
 /** Whether it has more than a page of records. */
-export async function isLongSession({ db }: Workspace, id: string): Promise<boolean> {
-  const { log_index, session_id } = thoughtRecords;
-  const beyond = db.select({ log_index }).from(thoughtRecords).where(eq(session_id, id)).limit(1).offset(PAGE_HASHES);
-  return (await beyond.get()) !== undefined;
+export async function isLongSession(workspace: Workspace, id: string): Promise<boolean> {
+  return (await findSessionRecords(workspace, id, { limit: 1, offset: PAGE_HASHES })).length > 0;
 }

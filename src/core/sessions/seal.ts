@@ -1,8 +1,9 @@
-import { and, eq, exists, gte, isNotNull, isNull, lt, sql } from "drizzle-orm";
-import { sessions, thoughtRecords } from "../../schema/tables.ts";
+import { and, eq, exists, isNotNull, isNull, lt, sql } from "drizzle-orm";
+import { sessions } from "../../schema/tables.ts";
+import { historySize } from "../history/lines.ts";
+import { hasEntry, hasRecordInSession, RULES_IN_FORCE } from "../history/sql.ts";
 import type { Author } from "../ledger/plan.ts";
 import { planEntry } from "../ledger/plan.ts";
-import { ledgerSize } from "../ledger/read.ts";
 import type { Write } from "../ledger/receipts.ts";
 import { findEarlier, internalReceipt } from "../ledger/receipts.ts";
 import { findRow } from "../ledger/rows.ts";
@@ -47,15 +48,14 @@ export async function sealSession(call: Omit<Author, "at"> & Write, session_id: 
     await close(call, session_id);
   await writeOnce(call, async (author) => {
     if (author.wasStale) await close(call, session_id);
-    const [session, size] = await Promise.all([findRow(workspace, "session", session_id), ledgerSize(workspace)]);
+    const [session, size] = await Promise.all([findRow(workspace, "session", session_id), historySize(workspace)]);
     // The rule refuses any other session, so its records are not worth reading.
     const unsealed = session?.seal_index === null ? [session_id] : [];
     const tree = (await readSessionTrees(workspace, unsealed)).get(session_id) ?? new SessionTree();
     const seal = { algorithm: SEAL_ALGORITHM, root: await tree.root(), record_count: tree.size };
-    const isLater = and(eq(thoughtRecords.session_id, session_id), gte(thoughtRecords.log_index, size));
     return planEntry({ ...author, at: new Date().toISOString() }, session, {
       fields: { kind: "session.sealed", session_id, ...seal },
-      guards: [exists(workspace.db.select({ id: thoughtRecords.id }).from(thoughtRecords).where(isLater))],
+      guards: [hasRecordInSession(session_id, size)],
     });
   });
 }
@@ -64,8 +64,7 @@ export async function sealSession(call: Omit<Author, "at"> & Write, session_id: 
  * A row alone is not enough, or an edit of it would get a seal signed that nobody asked for. Rules 1 wrote no
  * closing entry, so their word is taken for as long as they are the ledger's rules.
  */
-const WAS_ASKED_TO_CLOSE = sql`(EXISTS (SELECT 1 FROM ledger WHERE subject = ${sessions.id} AND kind = 'session.closed')
-  OR (SELECT entry ->> 'rules' FROM ledger ORDER BY idx DESC LIMIT 1) IS NULL)`;
+const WAS_ASKED_TO_CLOSE = sql`(${hasEntry("session.closed", { subject: sessions.id })} OR ${RULES_IN_FORCE} = 1)`;
 
 export async function finishInterruptedSeals(workspace: Workspace): Promise<void> {
   const closedBefore = new Date(Date.now() - INTERRUPTED_AFTER_MS).toISOString();

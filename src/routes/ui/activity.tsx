@@ -1,8 +1,8 @@
 import { Hono } from "hono";
 import { activityList } from "../../core/activity/operations.ts";
-import { pageEntries } from "../../core/audit/page-operations.ts";
 import type { KindName } from "../../core/model/registry.ts";
 import { invoke } from "../../core/operation/operation.ts";
+import { pageEntries } from "../../core/pages/operations.ts";
 import { type AppEnv, callerOf } from "../context.ts";
 import { Choice, Field } from "./forms.tsx";
 import { page } from "./layout.tsx";

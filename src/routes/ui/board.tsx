@@ -1,8 +1,8 @@
 import { Hono } from "hono";
 import type { JSX } from "hono/jsx/jsx-runtime";
-import { type CardList, pageCardLists } from "../../core/audit/page-operations.ts";
 import { counted } from "../../core/model/counted.ts";
 import { invoke } from "../../core/operation/operation.ts";
+import { type CardList, pageCardLists } from "../../core/pages/operations.ts";
 import { OPEN_STATES, STATES } from "../../schema/vocabulary.ts";
 import { type AppContext, type AppEnv, callerOf, originOf } from "../context.ts";
 import { Card, WAIT_NAMES } from "./cards.tsx";

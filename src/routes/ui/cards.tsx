@@ -1,7 +1,7 @@
 // A task at a glance, for the board, the inbox and the lists on a task's page.
 
 import type { JSX } from "hono/jsx/jsx-runtime";
-import type { TaskCard } from "../../core/audit/page-operations.ts";
+import type { TaskCard } from "../../core/pages/operations.ts";
 import type { Task } from "../../schema/tasks.ts";
 import { taskHref } from "./links.ts";
 import { Badge, type Tone, Who } from "./parts.tsx";

@@ -1,9 +1,9 @@
 import { Hono } from "hono";
 import type { Child } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
-import type { CardList, ShownEntry, TaskCard } from "../../core/audit/page-operations.ts";
-import { pageCardLists, pageQuestions } from "../../core/audit/page-operations.ts";
 import { invoke } from "../../core/operation/operation.ts";
+import type { CardList, ShownEntry, TaskCard } from "../../core/pages/operations.ts";
+import { pageCardLists, pageQuestions } from "../../core/pages/operations.ts";
 import { NEEDS, type Need } from "../../schema/pages.ts";
 import { type AppContext, type AppEnv, callerOf } from "../context.ts";
 import { BOARD_QUERY, boardPage, FirstSteps, NewTask } from "./board.tsx";

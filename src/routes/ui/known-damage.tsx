@@ -1,6 +1,6 @@
 import type { Child } from "hono/jsx";
-import { pageKnownDamage } from "../../core/audit/page-operations.ts";
 import { invoke } from "../../core/operation/operation.ts";
+import { pageKnownDamage } from "../../core/pages/operations.ts";
 import { type AppContext, callerOf } from "../context.ts";
 import { Notice } from "./parts.tsx";
 import { powersOf } from "./powers.ts";

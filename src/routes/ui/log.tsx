@@ -1,11 +1,11 @@
 import { Hono } from "hono";
 import type { JSX } from "hono/jsx/jsx-runtime";
-import { pageExport } from "../../core/audit/download-operations.ts";
 import { logStatus } from "../../core/audit/log-operations.ts";
-import { pageExportFits } from "../../core/audit/page-operations.ts";
 import { counted } from "../../core/model/counted.ts";
+import { Failure } from "../../core/model/failure.ts";
 import { shellQuoted } from "../../core/model/shell.ts";
 import { invoke } from "../../core/operation/operation.ts";
+import { pageExport } from "../../core/pages/operations.ts";
 import type { Verification } from "../../schema/log.ts";
 import type { WitnessStatus } from "../../schema/witnesses.ts";
 import { type AppContext, type AppEnv, callerOf, originOf } from "../context.ts";
@@ -142,8 +142,11 @@ export const log = new Hono<AppEnv>()
   .get("/", (c) => logPage(c))
   .post("/", async (c) => logPage(c, await verifyStep(c, undefined, c.get("form"))))
   .get("/export", async (c) => {
-    if (!(await invoke(pageExportFits, callerOf(c), {}))) return tooLargePage(c);
-    return c.body(await invoke(pageExport, callerOf(c), {}), 200, {
+    const exported = await invoke(pageExport, callerOf(c), {}).catch((error: unknown) => {
+      if (!(error instanceof Failure && error.code === "ERR_TOO_LARGE")) throw error;
+    });
+    if (!exported) return tooLargePage(c);
+    return c.body(exported, 200, {
       "Content-Type": "application/x-ndjson; charset=utf-8",
       "Content-Disposition": `attachment; filename="${EXPORT_FILE}"`,
     });

@@ -1,8 +1,8 @@
 import { Hono } from "hono";
 import type { JSX } from "hono/jsx/jsx-runtime";
-import { pageProjects, type ShownProject } from "../../core/audit/page-operations.ts";
 import { Failure } from "../../core/model/failure.ts";
 import { invoke } from "../../core/operation/operation.ts";
+import { pageProjects, type ShownProject } from "../../core/pages/operations.ts";
 import { projectSetPolicy } from "../../core/projects/operations.ts";
 import { type AppContext, type AppEnv, callerOf } from "../context.ts";
 import { Causes, Marks } from "./findings.tsx";

@@ -1,7 +1,7 @@
 import { Hono } from "hono";
 import type { JSX } from "hono/jsx/jsx-runtime";
-import { pageCards, pageEntries, type ShownEntry } from "../../core/audit/page-operations.ts";
 import { invoke } from "../../core/operation/operation.ts";
+import { pageCards, pageEntries, type ShownEntry } from "../../core/pages/operations.ts";
 import { historySearch } from "../../core/search/operations.ts";
 import type { SearchResult } from "../../schema/reading.ts";
 import { THOUGHT_TYPES } from "../../schema/vocabulary.ts";

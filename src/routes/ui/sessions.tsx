@@ -1,9 +1,9 @@
 import { Hono } from "hono";
 import type { Child } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
-import { type CheckedSession, pageSession, pageSessions, type ShownSession } from "../../core/audit/page-operations.ts";
 import { counted } from "../../core/model/counted.ts";
 import { invoke } from "../../core/operation/operation.ts";
+import { type CheckedSession, pageSession, pageSessions, type ShownSession } from "../../core/pages/operations.ts";
 import { type AppEnv, callerOf } from "../context.ts";
 import { DamageNotice } from "./findings.tsx";
 import { page } from "./layout.tsx";

@@ -1,10 +1,10 @@
 // Entries in a row, each with its text and with a mark for whatever is wrong with it.
 
 import type { JSX } from "hono/jsx/jsx-runtime";
-import type { Place, ShownEntry, TimelineItem } from "../../core/audit/page-operations.ts";
 import { counted } from "../../core/model/counted.ts";
 import type { Entry } from "../../core/model/registry.ts";
-import { describeEntry, SessionLink } from "./entries.tsx";
+import type { EntryLink, ShownEntry, TimelineItem } from "../../core/pages/operations.ts";
+import { SessionLink, sentenceOf } from "./entries.tsx";
 import { Causes, Marks } from "./findings.tsx";
 import { entryHref } from "./links.ts";
 import { Markdown } from "./markdown.tsx";
@@ -65,7 +65,7 @@ function Evidence({ entry, url }: { entry: Entry; url: unknown }): JSX.Element |
   return <p class="muted small row">Let through by {links}</p>;
 }
 
-function PlaceLink({ place, children }: { place?: Place; children: string }): JSX.Element | null {
+function PlaceLink({ place, children }: { place?: EntryLink; children: string }): JSX.Element | null {
   return place ? (
     <>
       {" "}
@@ -100,7 +100,7 @@ function Item({
         )}
         {entry ? (
           <>
-            <Who actor={entry.actor} agent_id={hasLabel ? entry.agent_id : undefined} /> {describeEntry(entry, item)}
+            <Who actor={entry.actor} agent_id={hasLabel ? entry.agent_id : undefined} /> {sentenceOf(entry, item)}
           </>
         ) : (
           "An entry that cannot be shown"

@@ -4,6 +4,7 @@ import type { JSX } from "hono/jsx/jsx-runtime";
 import { auditVerifyChain } from "../../core/audit/verify-operations.ts";
 import { counted } from "../../core/model/counted.ts";
 import { parseInput } from "../../core/operation/input.ts";
+import type { Caller } from "../../core/operation/operation.ts";
 import { invoke } from "../../core/operation/operation.ts";
 import { type Problem, type Verification, verification } from "../../schema/log.ts";
 import { type AppContext, callerOf } from "../context.ts";
@@ -22,10 +23,14 @@ function joined<Item extends Problem>(earlier: Item[] = [], later: Item[]): Item
   return [...distinct.values()].slice(0, MAX_FINDINGS);
 }
 
+/** A page has room for more findings than a reply. */
+export function verifierOf(c: AppContext): Caller {
+  return { ...callerOf(c), maxFindings: MAX_FINDINGS };
+}
+
 /** The verdict and the counts come from the signed cursor, so the form can change only what is listed. */
 export async function verifyStep(c: AppContext, task_id?: string, form?: URLSearchParams): Promise<Verification> {
-  const caller = { ...callerOf(c), maxFindings: MAX_FINDINGS };
-  const result = await invoke(auditVerifyChain, caller, { task_id, cursor: form?.get("cursor") });
+  const result = await invoke(auditVerifyChain, verifierOf(c), { task_id, cursor: form?.get("cursor") });
   const earlier = form?.has("found") ? parseInput(LISTS, form.get("found")) : undefined;
   return {
     ...result,

@@ -8,7 +8,7 @@ import { Failure } from "../../core/model/failure.ts";
 import { ciActor } from "../../core/model/kinds/ci.ts";
 import { systemPrincipal } from "../../core/model/roles.ts";
 import { invoke } from "../../core/operation/operation.ts";
-import { ciWaitsEnd } from "../../core/tasks/claim-operations.ts";
+import { ciWaitsEnd } from "../../core/tasks/operations/claims.ts";
 import { declaredLength } from "../body.ts";
 import { type AppContext, type AppEnv, callerOf } from "../context.ts";
 import { unwrapForm } from "./github-form.ts";

@@ -1,5 +1,10 @@
-// Both of these must fail to compile.
+// Each of these lacks one part, and must fail to compile.
 import { defineKind } from "../../../src/core/model/kind.ts";
 
-defineKind({ subject: "ledger", shape: {}, prose: [], rule: () => undefined });
-defineKind({ subject: "ledger", shape: {}, prose: [], fold: () => undefined });
+const base = { subject: "ledger" as const, shape: {}, prose: [] };
+const [fold, rule, describe, changesTask] = [() => undefined, () => undefined, () => ["did"], false];
+
+defineKind({ ...base, rule, describe, changesTask });
+defineKind({ ...base, fold, describe, changesTask });
+defineKind({ ...base, fold, rule, changesTask });
+defineKind({ ...base, fold, rule, describe });

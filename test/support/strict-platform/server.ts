@@ -1,8 +1,8 @@
 // Runs in Node: a real server on loopback, on the strict platform.
 import { createInterface } from "node:readline";
 import { afterAll } from "vitest";
-import { runSql } from "../../../src/cli/control.ts";
-import { launch, migrate, runtimeOptions } from "../../../src/cli/runtime.ts";
+import { runSql } from "../../../src/cli/server/control.ts";
+import { launch, migrate, runtimeOptions } from "../../../src/cli/server/runtime.ts";
 import { generateKey } from "../../../src/core/proof/note.ts";
 import { restClient } from "../client.ts";
 import { newFolder, SECRETS } from "../node.ts";

@@ -2,13 +2,13 @@
 
 import type { SQLWrapper } from "drizzle-orm";
 import type { Progress, Source } from "../../../schema/restore.ts";
-import { ledger, thoughtRecords } from "../../../schema/tables.ts";
 import { commitNow } from "../../ledger/commit.ts";
 import type { Draft } from "../../ledger/draft.ts";
+import { eraseText } from "../../ledger/erase.ts";
 import { invalidField, quote } from "../../model/failure.ts";
 import type { Entry } from "../../model/registry.ts";
-import { NOT_JUDGED, Replay } from "../../model/replay.ts";
-import { among } from "../../platform/database.ts";
+import { isKnownKind } from "../../model/registry.ts";
+import { isWellFormed, namesLaterRules } from "../../model/replay.ts";
 import { isRolledBack, messageOf } from "../../platform/faults.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import { canonicalJson } from "../../proof/hash.ts";
@@ -22,8 +22,6 @@ import { hasMovedFrom, openSource, readStage, requireUnderWay } from "./source.t
 const NO_MAC = "";
 
 async function openLines(values: unknown[], size: number): Promise<(Loaded & { draft: Draft })[]> {
-  // It sees only this batch, so of its findings only those about a single entry mean anything.
-  const replay = new Replay();
   const lines: (Loaded & { draft: Draft })[] = [];
   for (const [position, value] of values.entries()) {
     const refuse = (cause: string): never => {
@@ -33,8 +31,7 @@ async function openLines(values: unknown[], size: number): Promise<(Loaded & { d
     const { index } = location;
     if (index < 0 || index >= size) refuse(`the checkpoint does not cover index ${index}`);
     if (index !== (lines[0]?.index ?? index) + position) refuse(`entry ${index} does not follow the line before it`);
-    const finding = replay.add(index, entry);
-    if (finding === NOT_JUDGED) {
+    if (!isKnownKind(entry.kind) || namesLaterRules(entry)) {
       return refuse(`entry ${index} (${quote(String(entry.kind))}) is from a later release, so upgrade Cairn first`);
     }
     const { content, detail } = value as { content?: string | null; detail?: JsonObject | null };
@@ -45,22 +42,23 @@ async function openLines(values: unknown[], size: number): Promise<(Loaded & { d
       // A redacted thought still has its record, with null for content.
       content: entry.kind === "thought" ? ((content ?? null) as string) : undefined,
     };
-    const isWellFormed = finding?.rule !== "shape";
-    lines.push({ index, entry: entry as unknown as Entry, prose: detail ?? undefined, isWellFormed, draft });
+    lines.push({
+      index,
+      entry: entry as unknown as Entry,
+      prose: detail ?? undefined,
+      isWellFormed: isWellFormed(entry),
+      draft,
+    });
   }
   return lines;
 }
 
 /** An export that ran beside a redaction can hold both the text and the entry that erased it. */
-function eraseRedacted({ db }: Workspace, lines: Loaded[]): SQLWrapper[] {
+function eraseRedacted(workspace: Workspace, lines: Loaded[]): SQLWrapper[] {
   const targets = lines.flatMap(({ entry, isWellFormed }) =>
     isWellFormed && entry.kind === "redaction" ? entry.index : [],
   );
-  if (targets.length === 0) return [];
-  return [
-    db.update(ledger).set({ detail: null }).where(among(ledger.idx, targets)),
-    db.update(thoughtRecords).set({ content: null }).where(among(thoughtRecords.log_index, targets)),
-  ];
+  return targets.length === 0 ? [] : eraseText(workspace, targets);
 }
 
 export async function loadLines(workspace: Workspace, source: Source, values: unknown[]): Promise<Progress> {

@@ -7,7 +7,7 @@ import type { RowSubject } from "../../ledger/rows.ts";
 import { ROWS } from "../../ledger/rows.ts";
 import type { Prose } from "../../model/kind.ts";
 import type { Entry } from "../../model/registry.ts";
-import { fold, subjectOf } from "../../model/registry.ts";
+import { fold, isChange, subjectOf } from "../../model/registry.ts";
 import type { States, Subject } from "../../model/subjects.ts";
 import { among, packValues, select } from "../../platform/database.ts";
 import type { Workspace } from "../../platform/workspace.ts";
@@ -23,12 +23,11 @@ export interface Loaded {
   isWellFormed: boolean;
 }
 
-type Change = Loaded & { subject: RowSubject; key: string };
+type RowChange = Loaded & { subject: RowSubject; key: string };
 type State = States[RowSubject];
 
-function toChange(line: Loaded): Change[] {
-  // A thought leaves its task's row alone.
-  if (!line.isWellFormed || line.entry.kind === "thought") return [];
+function toChange(line: Loaded): RowChange[] {
+  if (!line.isWellFormed || !isChange(line.entry)) return [];
   const { subject, key } = subjectOf(line.entry);
   return ROWS[subject] && key !== undefined ? [{ ...line, subject: subject as RowSubject, key }] : [];
 }
@@ -37,12 +36,12 @@ function storedColumns(subject: RowSubject): [field: string, column: Column][] {
   return Object.entries<Column>(ROWS[subject].columns).filter(([, column]) => !column.generated);
 }
 
-function keysOf(changes: Change[]): string[] {
+function keysOf(changes: RowChange[]): string[] {
   return [...new Set(changes.map(({ key }) => key))];
 }
 
 /** The index of the first change whose row would not fit in memory beside those before it. */
-async function findOverflow(workspace: Workspace, changes: Change[]): Promise<number | undefined> {
+async function findOverflow(workspace: Workspace, changes: RowChange[]): Promise<number | undefined> {
   const unread = new Map<string, number>();
   for (const [subject, own] of Map.groupBy(changes, (change) => change.subject)) {
     const { table, key } = ROWS[subject];
@@ -78,7 +77,7 @@ function replaceRows(subject: RowSubject, states: State[]): SQL[] {
   );
 }
 
-async function foldSubject(workspace: Workspace, subject: RowSubject, changes: Change[]): Promise<SQL[]> {
+async function foldSubject(workspace: Workspace, subject: RowSubject, changes: RowChange[]): Promise<SQL[]> {
   const { table, key: keyColumn, columns } = ROWS[subject];
   const stored = await workspace.db
     .select(columns)

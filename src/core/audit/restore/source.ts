@@ -4,15 +4,13 @@ import type { SQL } from "drizzle-orm";
 import { sql } from "drizzle-orm";
 import type { Source } from "../../../schema/restore.ts";
 import { restoreMarker } from "../../../schema/tables.ts";
-import { LAST_INDEX } from "../../ledger/rows.ts";
+import { HISTORY_SIZE } from "../../history/sql.ts";
 import type { OldCheckpoint } from "../../log/adoption.ts";
 import { Failure, invalidField, quote } from "../../model/failure.ts";
-import { select } from "../../platform/database.ts";
+import { selectOne } from "../../platform/database.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import { openCheckpoint } from "../../proof/checkpoint.ts";
 import { parseVerifier } from "../../proof/note.ts";
-
-const LEDGER_SIZE = sql`coalesce(${LAST_INDEX} + 1, 0)`;
 
 export async function openSource({ checkpoint, key }: Source): Promise<OldCheckpoint> {
   const verifier = await parseVerifier(key).catch((error: Error) => {
@@ -31,13 +29,13 @@ export interface Stage {
 }
 
 export async function readStage(workspace: Workspace): Promise<Stage> {
-  const query = sql`SELECT (SELECT checkpoint FROM ${restoreMarker}) AS marked, ${LEDGER_SIZE} AS stored`;
-  return (await select<Stage>(workspace, query))[0] as Stage;
+  const query = sql`SELECT (SELECT checkpoint FROM ${restoreMarker}) AS marked, ${HISTORY_SIZE} AS stored`;
+  return selectOne(workspace, query);
 }
 
 /** A guard: another request has moved the restore on. */
 export function hasMovedFrom({ marked, stored }: Stage): SQL {
-  return sql`(SELECT checkpoint FROM ${restoreMarker}) IS NOT ${marked} OR ${LEDGER_SIZE} <> ${stored}`;
+  return sql`(SELECT checkpoint FROM ${restoreMarker}) IS NOT ${marked} OR ${HISTORY_SIZE} <> ${stored}`;
 }
 
 export function requireUnderWay({ marked, stored }: Stage, old: OldCheckpoint): void {

@@ -2,9 +2,9 @@
 
 import type { Progress, Source } from "../../../schema/restore.ts";
 import { restoreMarker, writePermit } from "../../../schema/tables.ts";
+import { readEntry } from "../../history/lines.ts";
 import { commitNow } from "../../ledger/commit.ts";
 import { planEntry } from "../../ledger/plan.ts";
-import { readEntry } from "../../ledger/read.ts";
 import { writeOnce } from "../../ledger/write.ts";
 import type { Adopted, OldCheckpoint } from "../../log/adoption.ts";
 import { askLog, pinLog, pinSoundLog } from "../../log/client.ts";

@@ -1,12 +1,12 @@
+import type { IndexRange } from "../../history/storage.ts";
+import { SCAN_ROWS } from "../../history/storage.ts";
+import type { Position } from "../../log/audit-notes.ts";
 import type { LogView } from "../../log/log.ts";
 import type { TaskSpan } from "../../log/store.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import type { Report } from "./report.ts";
 
-/** The most entries or records that one query goes through, where a check must look beyond its page. */
-export const SCAN_ROWS = 50_000;
-
-/** What a run pinned at its start. */
+/** How far the log had come when a verification began. It checks no further, so writers cause no false alarm. */
 export interface Pin {
   origin: string;
   size: number;
@@ -25,6 +25,11 @@ export interface Check {
   countedTasks: Set<string>;
 }
 
+export interface Step {
+  next?: Position;
+  divergedAt?: number;
+}
+
 export function pinOf(view: LogView, taskId?: string): Pin {
   return { origin: view.origin, size: view.size, taskId, task: view.task };
 }
@@ -33,4 +38,9 @@ export async function checkFor(workspace: Workspace, view: LogView, pin: Pin, re
   const isLogsKey = view.key === (await workspace.keys()).signer.verifierKey;
   const macsFrom = isLogsKey ? view.adoptedBelow : Number.POSITIVE_INFINITY;
   return { workspace, report, pin: { ...pin, macsFrom }, scanRows: SCAN_ROWS, countedTasks: new Set() };
+}
+
+/** The first page, and one with no `next`, are open-ended, so that no row can hide outside the ledger. */
+export function rangeOfPage(from: number, next: number | undefined): IndexRange {
+  return { from: from === 0 ? -Number.MAX_VALUE : from, below: next ?? Number.MAX_VALUE };
 }

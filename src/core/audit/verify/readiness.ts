@@ -2,16 +2,15 @@
 
 import { sql } from "drizzle-orm";
 import { dependents, labelled } from "../../../schema/tables.ts";
-import { among } from "../../platform/database.ts";
-import { forEachRow, NOTHING_TO_READ, type Reading } from "../../platform/reading.ts";
-import { IS_READINESS_BUILT, readinessAt, recheckAt } from "../../tasks/readiness.ts";
-import type { Report } from "./report.ts";
+import { among, select } from "../../platform/database.ts";
+import { IS_READINESS_BUILT, readinessAt, recheckAt } from "../../tasks/readiness/readiness.ts";
+import type { Check } from "./check.ts";
 
 const REPAIR = "To rebuild it, run: DELETE FROM derived_parts.";
 
 /** Each comparison is one statement, and so one snapshot. A row whose time has run out is about to be recomputed. */
-export function readinessCheck(report: Report, taskIds: string[]): Reading {
-  if (taskIds.length === 0) return NOTHING_TO_READ;
+export async function checkReadiness({ workspace, report }: Check, taskIds: string[]): Promise<void> {
+  if (taskIds.length === 0) return;
   const now = new Date().toISOString();
   // Where a row's own JSON is damaged, that is reported by the check of its fold.
   const isReadable = sql`json_valid(depends_on) AND json_valid(labels) AND json_valid(coalesce(waiting, '0'))`;
@@ -24,10 +23,10 @@ export function readinessCheck(report: Report, taskIds: string[]): Reading {
       WHERE (label, listed.readiness, listed.claim_rank, listed.log_index) = (own.value, tasks.readiness, tasks.claim_rank, tasks.log_index)))
     OR EXISTS (SELECT 1 FROM json_each(depends_on) needed WHERE NOT EXISTS (
       SELECT 1 FROM ${dependents} WHERE needed_id = needed.value AND task_id = tasks.id)), FALSE)`;
-  return forEachRow<{ id: string; log_index: number }>(wrong, ({ id, log_index }) => {
+  for (const { id, log_index } of await select<{ id: string; log_index: number }>(workspace, wrong)) {
     // An edit of the task's row explains it, and rebuilding would not repair that.
-    if (report.hasFindingsAbout(id)) return;
+    if (report.hasFindingsAbout(id)) continue;
     const message = `What is stored of whether task ${id} is ready does not follow from the tasks. ${REPAIR}`;
     report.problem({ index: log_index, task_id: id, message });
-  });
+  }
 }

@@ -1,6 +1,7 @@
 import type { SQL } from "drizzle-orm";
 import { sql } from "drizzle-orm";
 import { idempotencyKeys } from "../../../schema/tables.ts";
+import { storedAt } from "../../history/sql.ts";
 import type { StoredReceipt } from "../../ledger/receipts.ts";
 import { isReceiptIntact } from "../../ledger/receipts.ts";
 import type { ReceiptKey } from "../../log/audit-notes.ts";
@@ -13,7 +14,7 @@ const { actor, key, log_index } = idempotencyKeys;
 async function checkWhere({ workspace, report, pin }: Check, condition: SQL, limit: number): Promise<StoredReceipt[]> {
   const page = await select<StoredReceipt>(
     workspace,
-    sql`SELECT ${idempotencyKeys}.*, entry FROM ${idempotencyKeys} LEFT JOIN ledger ON idx = ${log_index}
+    sql`SELECT ${idempotencyKeys}.*, ${storedAt(log_index)} AS entry FROM ${idempotencyKeys}
       WHERE ${condition} ORDER BY ${actor}, ${key} LIMIT ${limit}`,
   );
   const keys = await workspace.keys();

@@ -107,6 +107,10 @@ export class Report {
     this.totals.firstProblem ??= { ...problem, message: problem.message.slice(0, 500) };
   }
 
+  allProblems(findings: (Problem & { key?: string })[]): void {
+    for (const { key: _key, ...problem } of findings) this.problem(problem);
+  }
+
   /** Every call of a run hears of it from the log, and only the first counts it. */
   divergence(found: Divergence): void {
     const { index, isWrongKey, earlier } = found;

@@ -4,24 +4,21 @@ import type { SQL } from "drizzle-orm";
 import { sql } from "drizzle-orm";
 import type { Problem } from "../../../schema/log.ts";
 import { REDACTED } from "../../../schema/vocabulary.ts";
-import type { StoredChange } from "../../ledger/changes.ts";
-import { readChanges, selectChanges } from "../../ledger/changes.ts";
-import { detailField, parseEntry } from "../../ledger/read.ts";
+import { readChanges } from "../../history/changes.ts";
+import { parseEntry } from "../../history/lines.ts";
+import { HISTORY_SIZE, isEntryAbout, proseAt } from "../../history/sql.ts";
+import type { IndexRange } from "../../history/storage.ts";
+import { MAX_STRAYS } from "../../history/storage.ts";
 import type { RowSubject } from "../../ledger/rows.ts";
-import { LAST_INDEX, ROWS } from "../../ledger/rows.ts";
+import { ROWS } from "../../ledger/rows.ts";
 import { rulesOf } from "../../model/kind.ts";
 import type { Entry, KindName } from "../../model/registry.ts";
 import { fold, isKnownKind, kindsOf, subjectOf } from "../../model/registry.ts";
 import type { States, Subject } from "../../model/subjects.ts";
 import { SUBJECT_KEYS } from "../../model/subjects.ts";
-import { among } from "../../platform/database.ts";
-import { NOTHING_TO_READ, type Reading } from "../../platform/reading.ts";
+import { among, selectAll } from "../../platform/database.ts";
 import type { Workspace } from "../../platform/workspace.ts";
-import type { Check } from "./check.ts";
-import type { IndexedEntry } from "./entries.ts";
-import type { Report } from "./report.ts";
-
-export const MAX_STRAYS = 10_000;
+import type { IndexedEntry } from "./page-findings.ts";
 
 /** As stored: JSON columns stay text, since a damaged one might not parse. */
 type StoredRow = Record<string, unknown> & { log_index: number };
@@ -37,8 +34,8 @@ const PROSE_COLUMNS: Partial<Record<RowSubject, string[]>> = { task: ["title", "
 const ROW_NOUNS: Partial<Record<KindName, string>> = { "session.sealed": "seal", "token.revoked": "revocation" };
 
 function proseAgrees(column: string): SQL {
-  return sql`r.${sql.raw(column)} COLLATE BINARY IS (SELECT iif(detail IS NULL, ${REDACTED}, ${detailField(sql`detail`, column)})
-    FROM ledger WHERE task_id = r.id AND task_seq = r.${sql.raw(column)}_seq) AS ${sql.raw(column)}`;
+  const name = sql.raw(column);
+  return sql`r.${name} COLLATE BINARY IS ${proseAt(sql`r.id`, sql`r.${name}_seq`, column, REDACTED)} AS ${name}`;
 }
 
 function selectRows(subject: RowSubject, keys: string[]): SQL {
@@ -71,54 +68,39 @@ function differingColumns(subject: RowSubject, row: StoredRow, folded: Fold): st
 }
 
 /** What is wrong with the row of the subject `key`. */
-export interface RowFinding {
-  key: string;
-  problem: Problem;
-}
+export type RowFinding = Problem & { key: string };
 
 function finding(subject: RowSubject, key: string, index: number, message: string): RowFinding {
-  return { key, problem: { index, task_id: subject === "task" ? key : undefined, message } };
+  return { key, index, task_id: subject === "task" ? key : undefined, message };
 }
 
-function reportAll(report: Report, findings: RowFinding[]): void {
-  for (const { problem } of findings) report.problem(problem);
-}
+/** Sees each entry that is folded, with the state that it leaves. */
+export type FoldObserver = (key: string, entry: Entry, index: number, after: States[RowSubject] | undefined) => void;
 
-interface Comparison {
-  findings: RowFinding[];
-  /** The indexes of each subject's latest entry of each kind. In a session, no entry replaces another. */
-  inForce: Map<string, number[]>;
-}
-
-type Snapshot = [stored: StoredRow[], firstPage: StoredChange[], end: [{ size: number }]];
-
-export function rowComparison(workspace: Workspace, subject: RowSubject, keys: string[]): Reading<Comparison> {
-  return {
-    // These are one snapshot, and later pages stop at its size, so a writer cannot cause a false alarm.
-    queries: [selectRows(subject, keys), selectChanges(subject, keys), sql`SELECT ${LAST_INDEX} + 1 AS size`],
-    finish: (snapshot) => compareRows(workspace, subject, keys, snapshot as Snapshot),
-  };
-}
-
-async function compareRows(
+export async function compareRows(
   workspace: Workspace,
   subject: RowSubject,
   keys: string[],
-  [stored, firstPage, [{ size }]]: Snapshot,
-): Promise<Comparison> {
+  observe?: FoldObserver,
+): Promise<RowFinding[]> {
+  if (keys.length === 0) return [];
+  // Entries are read only up to the size that the ledger had with these rows, so a writer cannot cause a false alarm.
+  const [stored, [ledger]] = await selectAll<[StoredRow, { size: number }]>(workspace, [
+    selectRows(subject, keys),
+    sql`SELECT ${HISTORY_SIZE} AS size`,
+  ]);
   const rows = new Map(stored.map((row) => [row[ROWS[subject].key.name], row]));
   const folds = new Map<string, Fold>();
-  const latest = new Map<string, Map<KindName | number, number>>();
   const findings: RowFinding[] = [];
 
-  for await (const { idx: index, key, entry: text } of readChanges(workspace, subject, keys, size, firstPage)) {
+  for await (const { index, key, entry: text } of readChanges(workspace, subject, keys, ledger?.size)) {
     const entry = parseEntry(text) as Entry;
-    latest.set(key, (latest.get(key) ?? new Map()).set(subject === "session" ? index : entry.kind, index));
     try {
       folds.set(key, { state: fold(folds.get(key)?.state, entry, { index }), index, entry });
     } catch {
       findings.push(finding(subject, key, index, `Ledger entry ${index} is malformed.`));
     }
+    observe?.(key, entry, index, folds.get(key)?.state);
   }
 
   for (const [key, folded] of folds) {
@@ -135,52 +117,64 @@ async function compareRows(
     const message = `The ${ROW_NOUNS[entry.kind] ?? "row"} of ${subject} ${key} disagrees with its ledger entries about ${columns.join(", ")}.`;
     findings.push(finding(subject, key, index, message));
   }
-  return { findings, inForce: new Map([...latest].map(([key, kinds]) => [key, [...kinds.values()]])) };
-}
-
-export function rowsCheck({ workspace, report }: Check, subject: RowSubject, keys: string[]): Reading {
-  if (keys.length === 0) return NOTHING_TO_READ;
-  const { queries, finish } = rowComparison(workspace, subject, keys);
-  return { queries, finish: async (results) => reportAll(report, (await finish(results)).findings) };
-}
-
-/** For the row of every subject that one of `changes` begins. */
-export function begunRowsChecks(check: Check, changes: IndexedEntry[]): Reading[] {
-  const begun = changes.filter((entry) => isKnownKind(entry.kind) && begins(entry)).map(subjectOf);
-  return ROW_SUBJECTS.map((subject) => {
-    const keys = begun.flatMap((named) => (named.subject === subject ? (named.key ?? []) : []));
-    return rowsCheck(check, subject, keys);
-  });
+  return findings;
 }
 
 /** An entry begins its subject if it can be folded into nothing. */
-function begins(entry: IndexedEntry): boolean {
+function begins({ entry, index }: IndexedEntry): boolean {
   try {
-    return fold(undefined, entry, { index: entry.idx }) !== undefined;
+    return isKnownKind(entry.kind) && fold(undefined, entry as Entry, { index }) !== undefined;
   } catch {
     return true;
   }
 }
 
-/** Finds the rows `r` in `scope` whose `log_index` is not that of an entry about them. */
-export function strayRows(scope: SQL, subjects: RowSubject[]): Reading<RowFinding[]> {
+/** Compares the row of every subject that one of `changes` begins. */
+export async function compareBegunRows(workspace: Workspace, changes: IndexedEntry[]): Promise<RowFinding[]> {
+  const begun = changes.filter(begins).map(({ entry }) => subjectOf(entry as Entry));
+  const findings: RowFinding[] = [];
+  for (const subject of ROW_SUBJECTS) {
+    const keys = begun.flatMap((named) => (named.subject === subject ? (named.key ?? []) : []));
+    findings.push(...(await compareRows(workspace, subject, keys)));
+  }
+  return findings;
+}
+
+async function findStrays(
+  workspace: Workspace,
+  subjects: RowSubject[],
+  isWanted: (key: SQL) => SQL,
+): Promise<RowFinding[]> {
   const queries = subjects.map((subject) => {
     const { table, key } = ROWS[subject];
     const name = sql`r.${sql.identifier(key.name)}`;
-    return sql`SELECT r.log_index AS "index", ${name} AS name FROM ${table} r WHERE ${scope} AND NOT EXISTS (
-      SELECT 1 FROM ledger l WHERE l.idx = r.log_index AND ${among(sql`l.kind`, kindsOf(subject))}
-        AND l.entry ->> ${SUBJECT_KEYS[subject]} = ${name} COLLATE BINARY) LIMIT ${MAX_STRAYS}`;
+    return sql`SELECT r.log_index AS "index", ${name} AS name FROM ${table} r WHERE ${isWanted(name)}
+      AND NOT ${isEntryAbout(sql`r.log_index`, kindsOf(subject), SUBJECT_KEYS[subject], name)} LIMIT ${MAX_STRAYS}`;
   });
-  const finish = (results: unknown[][]): RowFinding[] =>
-    subjects.flatMap((subject, position) =>
-      (results[position] as { index: number; name: string }[]).map(({ index, name }) =>
-        finding(subject, name, index, `The row of ${subject} ${name} has no ledger entry.`),
-      ),
-    );
-  return { queries, finish };
+  const results = await selectAll<{ index: number; name: string }[]>(workspace, queries);
+  return subjects.flatMap((subject, position) =>
+    (results[position] ?? []).map(({ index, name }) =>
+      finding(subject, name, index, `The row of ${subject} ${name} has no ledger entry.`),
+    ),
+  );
 }
 
-export function strayRowsCheck(report: Report, scope: SQL, subjects: RowSubject[] = ROW_SUBJECTS): Reading {
-  const { queries, finish } = strayRows(scope, subjects);
-  return { queries, finish: async (results) => reportAll(report, await finish(results)) };
+/** Rows of any subject whose `log_index` is in the range, and is not that of an entry about them. */
+export function findStrayRows(workspace: Workspace, { from, below }: IndexRange): Promise<RowFinding[]> {
+  return findStrays(workspace, ROW_SUBJECTS, () => sql`r.log_index >= ${from} AND r.log_index < ${below}`);
+}
+
+/** Both checks, for the rows of these keys. */
+export async function checkRows(
+  workspace: Workspace,
+  subject: RowSubject,
+  keys: string[],
+  observe?: FoldObserver,
+): Promise<RowFinding[]> {
+  if (keys.length === 0) return [];
+  const found = await Promise.all([
+    compareRows(workspace, subject, keys, observe),
+    findStrays(workspace, [subject], (name) => among(name, keys)),
+  ]);
+  return found.flat();
 }

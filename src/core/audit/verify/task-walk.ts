@@ -1,19 +1,28 @@
 // The way through one task's entries, and those that it relies on.
 
-import { and, eq, gte, type SQL, sql } from "drizzle-orm";
-import { ledger } from "../../../schema/tables.ts";
-import { readChanges } from "../../ledger/changes.ts";
-import { fitInMemory, PAGE_ENTRIES, parseEntry } from "../../ledger/read.ts";
+import type { Problem } from "../../../schema/log.ts";
+import { readChanges } from "../../history/changes.ts";
+import { fitInMemory, PAGE_ENTRIES, parseEntry } from "../../history/lines.ts";
+import type { IndexRange } from "../../history/storage.ts";
+import { findTaskEntries } from "../../history/timeline.ts";
 import type { Position } from "../../log/audit-notes.ts";
-import { withMemoryFor } from "../../operation/memory.ts";
-import { readTogether } from "../../platform/reading.ts";
-import type { Check } from "./check.ts";
-import { lookupColumnsCheck, redactionsCheck, strayRecordsCheck } from "./cross-checks.ts";
-import { checkEntries } from "./entries.ts";
+import { withMemoryFor } from "../../platform/memory.ts";
+import type { Check, Step } from "./check.ts";
+import { rangeOfPage } from "./check.ts";
+import { checkLookupColumns, checkRedactions, checkStrayRecords } from "./cross-checks.ts";
 import { checkLength } from "./lengths.ts";
-import { rowsCheck, strayRowsCheck } from "./rows.ts";
+import type { CheckedLine } from "./lines.ts";
+import { checkLines } from "./lines.ts";
+import type { PageFindings } from "./page-findings.ts";
+import { reportLines } from "./page-findings.ts";
+import { checkRows, compareRows } from "./rows.ts";
 import { checkRules } from "./rules.ts";
-import { rowsOfPage, type Step } from "./step.ts";
+
+/** What a task's page has checked already, so that verifying a short task does not check it again. */
+export interface AlreadyChecked {
+  lines: Map<number, CheckedLine[]>;
+  rowProblems: Problem[];
+}
 
 /** What a page of a task's entries leans on. */
 interface Related {
@@ -22,86 +31,90 @@ interface Related {
   reliedOn: number[];
 }
 
-/** Checks the entries that a task leans on. Seal roots span other tasks, and are left to a full run. */
-async function checkRelated(check: Check, { sessionIds, commits, reliedOn }: Related): Promise<number[]> {
+async function checkPage(check: Check, indexes: number[], { lines }: Partial<AlreadyChecked>): Promise<PageFindings> {
+  const known = indexes.flatMap((index) => lines?.get(index) ?? []);
+  const fresh = await checkLines(
+    check,
+    indexes.filter((index) => !lines?.has(index)),
+  );
+  const findings = reportLines(
+    check.report,
+    indexes,
+    [...known, ...fresh].sort((left, right) => left.index - right.index),
+  );
+  await checkLookupColumns(check, findings.changes);
+  return findings;
+}
+
+/** Checks the entries that a task leans on. Seal roots span other tasks, and are left to a walk through everything. */
+async function checkRelated(
+  check: Check,
+  { sessionIds, commits, reliedOn }: Related,
+  already: Partial<AlreadyChecked>,
+): Promise<number[]> {
   const { workspace, report, pin } = check;
   const related = new Set(reliedOn);
   const unstarted = new Set(sessionIds);
-  for (const [subject, keys] of [
-    ["session", sessionIds],
-    ["commit", commits],
-  ] as const) {
-    if (keys.length === 0) continue;
-    for await (const { idx, key, entry } of readChanges(workspace, subject, keys, pin.size)) {
-      related.add(idx);
-      if (parseEntry(entry).kind === "session.started") unstarted.delete(key);
-    }
+  for await (const { index, key, entry } of readChanges(workspace, "session", sessionIds, pin.size)) {
+    related.add(index);
+    if (parseEntry(entry).kind === "session.started") unstarted.delete(key);
   }
+  for await (const { index } of readChanges(workspace, "commit", commits, pin.size)) related.add(index);
   for (const id of unstarted) report.problem({ index: pin.size, message: `Session ${id} has no ledger entry.` });
   const diverged: number[] = [];
-  const rest = [...related].sort((left, right) => left - right);
-  while (rest.length > 0) {
+  for (const rest = [...related].sort((left, right) => left - right); rest.length > 0; ) {
     const { indexes, bytes } = await fitInMemory(workspace, rest.slice(0, PAGE_ENTRIES));
-    await withMemoryFor(bytes, async () => {
-      const findings = await checkEntries(check, rest.splice(0, indexes.length));
-      await readTogether(workspace, lookupColumnsCheck(report, findings.changes));
-      diverged.push(...findings.diverged);
-    });
+    diverged.push(
+      ...(await withMemoryFor(bytes, () => checkPage(check, rest.splice(0, indexes.length), already))).diverged,
+    );
   }
-  await readTogether(workspace, rowsCheck(check, "session", sessionIds));
+  report.allProblems(await compareRows(workspace, "session", sessionIds));
   return diverged;
 }
 
 /** Checks a page of the task's own entries, and returns none of their text. */
-async function checkOwn(check: Check, indexes: number[], ownRecords: SQL): Promise<Related & { diverged: number[] }> {
-  const { workspace, report, pin } = check;
-  const { changes, signed, sessionIds, diverged } = await checkEntries(check, indexes);
-  await readTogether(
-    workspace,
-    strayRecordsCheck(report, ownRecords, sql`l.task_id = ${pin.taskId}`),
-    lookupColumnsCheck(report, changes),
-    redactionsCheck(report, changes),
-  );
-  const reliedOn = await checkRules(check, signed);
-  const commits = changes.flatMap((entry) => (entry.kind === "task.updated" && entry.commit) || []);
-  return { sessionIds: [...sessionIds], commits, reliedOn, diverged };
+async function checkOwn(
+  check: Check,
+  indexes: number[],
+  range: IndexRange,
+  already: Partial<AlreadyChecked>,
+): Promise<Related & { diverged: number[] }> {
+  const { changes, signed, diverged, sessionIds } = await checkPage(check, indexes, already);
+  await checkStrayRecords(check, range);
+  await checkRedactions(check, changes);
+  const commits = changes.flatMap(({ entry }) => (entry.kind === "task.updated" && entry.commit) || []);
+  return { sessionIds, commits, reliedOn: await checkRules(check, signed), diverged };
 }
 
-export async function stepTask(check: Check, from: Position, length: number): Promise<Step> {
+export async function stepTask(
+  check: Check,
+  from: Position,
+  length: number,
+  already: Partial<AlreadyChecked> = {},
+): Promise<Step> {
   const { workspace, report } = check;
   const { size, taskId = "", task } = check.pin;
-  const own = await workspace.db
-    .select({ idx: ledger.idx, task_seq: ledger.task_seq })
-    .from(ledger)
-    .where(
-      and(
-        eq(ledger.task_id, taskId),
-        from.index === 0 ? undefined : gte(ledger.task_seq, from.seq),
-        sql`+idx BETWEEN 0 AND ${size - 1}`,
-      ),
-    )
-    .orderBy(ledger.task_seq)
-    .limit(length);
+  const own = await findTaskEntries(workspace, taskId, {
+    fromSeq: from.index === 0 ? undefined : from.seq,
+    below: size,
+    limit: length,
+  });
   const fitted = await fitInMemory(
     workspace,
-    own.map(({ idx }) => idx),
+    own.map(({ index }) => index),
   );
   const last = own[fitted.indexes.length - 1];
   const hasMore = last && (fitted.indexes.length < own.length || own.length === length);
-  const next = hasMore ? { index: last.idx + 1, seq: Number(last.task_seq) + 1 } : undefined;
+  const next = hasMore ? { index: last.index + 1, seq: Number(last.seq) + 1 } : undefined;
 
   const indexes = fitted.indexes.toSorted((left, right) => left - right);
-  const ownRecords = sql`r.task_id = ${taskId} AND ${rowsOfPage(from.index, next?.index)}`;
-  // The share is given back first, since steps that held one while they waited for another could block each other.
-  const { diverged, ...related } = await withMemoryFor(fitted.bytes, () => checkOwn(check, indexes, ownRecords));
-  diverged.push(...(await checkRelated(check, related)));
+  const range = rangeOfPage(from.index, next?.index);
+  // The memory is given back first, since steps that held some while they waited for more could block each other.
+  const { diverged, ...related } = await withMemoryFor(fitted.bytes, () => checkOwn(check, indexes, range, already));
+  diverged.push(...(await checkRelated(check, related, already)));
 
   if (!next) {
-    await readTogether(
-      workspace,
-      rowsCheck(check, "task", [taskId]),
-      strayRowsCheck(report, sql`r.id = ${taskId}`, ["task"]),
-    );
+    report.allProblems(already.rowProblems ?? (await checkRows(workspace, "task", [taskId])));
     const lost = task && (await checkLength(check, task));
     if (lost !== undefined) diverged.push(lost);
   }

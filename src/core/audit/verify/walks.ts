@@ -1,34 +1,29 @@
-import { sql } from "drizzle-orm";
-import { fitInMemory, indexRange, PAGE_ENTRIES } from "../../ledger/read.ts";
-import { LAST_INDEX } from "../../ledger/rows.ts";
+import { fitInMemory, historySize, indexRange } from "../../history/lines.ts";
 import type { DamagedStep, Position } from "../../log/audit-notes.ts";
 import { askLog } from "../../log/client.ts";
-import { RUN_LENGTH } from "../../log/runs.ts";
-import { withMemoryFor } from "../../operation/memory.ts";
-import { type Reading, readTogether } from "../../platform/reading.ts";
-import type { Check } from "./check.ts";
-import { checkSeals, lookupColumnsCheck, redactionsCheck, strayRecordsCheck } from "./cross-checks.ts";
-import { checkEntries } from "./entries.ts";
+import { withMemoryFor } from "../../platform/memory.ts";
+import type { Check, Step } from "./check.ts";
+import { rangeOfPage } from "./check.ts";
+import { checkLookupColumns, checkRedactions, checkStrayRecords, findBrokenSeals } from "./cross-checks.ts";
 import { checkLengthsAround } from "./lengths.ts";
-import { readinessCheck } from "./readiness.ts";
+import { checkLines } from "./lines.ts";
+import { reportLines } from "./page-findings.ts";
+import { checkReadiness } from "./readiness.ts";
 import { checkNamedReceipts, checkReceipts } from "./receipts.ts";
-import { begunRowsChecks, strayRowsCheck } from "./rows.ts";
+import { compareBegunRows, findStrayRows } from "./rows.ts";
 import { checkRules } from "./rules.ts";
-import { rowsOfPage, type Step } from "./step.ts";
+import type { AlreadyChecked } from "./task-walk.ts";
 import { stepTask } from "./task-walk.ts";
 
 export const START: Position = { index: 0, seq: 0 };
 
-/** The longest step that ends with a signed run of entries, since those of a run that is cut are checked one by one. */
-export function longestStep({ index }: Position): number {
-  return PAGE_ENTRIES - ((index + PAGE_ENTRIES) % RUN_LENGTH);
-}
-
-/** Looks for rows past the pin. If a great deal was written since, only past that: the next run covers the rest. */
-function beyondPinChecks({ report, pin, scanRows }: Check): Reading[] {
-  const end = sql`(${LAST_INDEX} + 1)`;
-  const beyond = sql`r.log_index >= iif(${end} > ${pin.size + scanRows}, ${end}, ${pin.size})`;
-  return [strayRecordsCheck(report, beyond), strayRowsCheck(report, beyond)];
+/** Looks for rows past the pin. If a great deal was written since, only past that: the next verification covers the rest. */
+async function checkBeyondPin(check: Check): Promise<void> {
+  const { workspace, report, pin, scanRows } = check;
+  const size = await historySize(workspace);
+  const range = { from: size > pin.size + scanRows ? size : pin.size, below: Number.MAX_VALUE };
+  await checkStrayRecords(check, range);
+  report.allProblems(await findStrayRows(workspace, range));
 }
 
 async function stepReceipts(check: Check, after: Position["receipt"], length: number): Promise<Position | undefined> {
@@ -49,25 +44,22 @@ async function checkPage(check: Check, from: number, indexes: number[], length: 
   const { workspace, report } = check;
   const { size } = check.pin;
   const next = from + indexes.length < size ? from + indexes.length : undefined;
-  const findings = await checkEntries(check, indexes);
+  const findings = reportLines(report, indexes, await checkLines(check, indexes));
   const { changes, signed, diverged } = findings;
-  const created = changes.flatMap((entry) => (entry.kind === "task.created" ? entry.task_id : []));
-  const checks: Reading[] = [];
-  // Within a page that has all its entries, every record was met already.
-  if (diverged.length > 0)
-    checks.push(strayRecordsCheck(report, sql`r.log_index BETWEEN ${from} AND ${indexes.at(-1)}`));
-  if (from === 0) checks.push(strayRecordsCheck(report, sql`r.log_index < 0`));
-  if (next === undefined) checks.push(...beyondPinChecks(check));
-  await readTogether(
-    workspace,
-    ...checks,
-    lookupColumnsCheck(report, changes),
-    ...begunRowsChecks(check, changes),
-    readinessCheck(report, created),
-    strayRowsCheck(report, rowsOfPage(from, next ?? size)),
-    redactionsCheck(report, changes),
+  const range = rangeOfPage(from, next ?? size);
+  // Where a page has all its entries, each of its records was met already.
+  if (diverged.length > 0 || from === 0)
+    await checkStrayRecords(check, diverged.length > 0 ? range : { ...range, below: 0 });
+  if (next === undefined) await checkBeyondPin(check);
+  await checkLookupColumns(check, changes);
+  report.allProblems(await compareBegunRows(workspace, changes));
+  await checkReadiness(
+    check,
+    changes.flatMap(({ entry }) => (entry.kind === "task.created" ? (entry.task_id ?? []) : [])),
   );
-  await checkSeals(workspace, report, changes);
+  report.allProblems(await findStrayRows(workspace, range));
+  await checkRedactions(check, changes);
+  report.allProblems(await findBrokenSeals(workspace, changes));
   await checkRules(check, signed);
   await checkLengthsAround(check, findings);
   return {
@@ -81,10 +73,13 @@ export async function takeStep(
   check: Check,
   position: Position,
   length: number,
+  already?: AlreadyChecked,
 ): Promise<{ next?: Position; damaged?: DamagedStep }> {
   const { taskId } = check.pin;
   check.report.takeDamage();
-  const { next, divergedAt } = await (taskId === undefined ? stepWorkspace : stepTask)(check, position, length);
+  const { next, divergedAt } = await (taskId === undefined
+    ? stepWorkspace(check, position, length)
+    : stepTask(check, position, length, already));
   const divergence = divergedAt !== undefined && (await askLog(check.workspace, (log) => log.suspect(divergedAt)));
   const damage = check.report.takeDamage();
   // A divergence fails health by itself, and for exactly as long as it lasts.

@@ -32,6 +32,11 @@ export const taskClaimed = defineTaskChange({
     forced: FLAG,
   },
   prose: [],
+  describe: ({ renewed, resumed, expires_at }) => [
+    renewed ? "renewed the claim" : resumed ? "resumed the claim" : "claimed it",
+    " until ",
+    { is: "time", at: expires_at },
+  ],
   role: ["agent", "Claiming a task"],
   fold: (task, { actor, claim_id, agent_id, expires_at, renewed, resumed }) => ({
     ...task,
@@ -59,6 +64,14 @@ export const taskReleased = defineTaskChange({
     wait_until: z.string().optional(),
   },
   prose: ["reason"],
+  describe: ({ claim_id, wait_for, wait_until }) => [
+    claim_id === null ? "parked it" : "released ",
+    claim_id !== null && { is: "claim" },
+    wait_for === "ci" && ", to wait for CI",
+    wait_for === "approval" && ", to wait for approval",
+    wait_until && " until ",
+    wait_until && { is: "time", at: wait_until },
+  ],
   role: ["agent", "Releasing a task"],
   fold: (task, { at, wait_for, wait_until }) => ({
     ...task,
@@ -75,6 +88,7 @@ export const taskReleased = defineTaskChange({
 export const taskWoken = defineTaskChange({
   shape: { commit: z.string(), verdict: z.enum(["success", "failure"]) },
   prose: [],
+  describe: ({ verdict }) => [`ended the wait, since CI ${verdict === "success" ? "passed" : "failed"}`],
   role: ["auditor", "Ending a wait"],
   fold: (task) => withoutWaitFor(task, "ci"),
   rule(task, { actor, commit }) {

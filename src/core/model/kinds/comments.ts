@@ -15,6 +15,7 @@ export const taskCommented = defineTaskChange({
     sha256: z.string().optional(),
   },
   prose: ["text", "url"],
+  describe: ({ question, answers }) => [question ? "asked" : answers ? "answered" : "commented"],
   role: ["agent", "Commenting"],
   fold(task, { question: isQuestion, answers, actor, at }) {
     if (answers) return withoutWaitFor({ ...task, question: null }, "answer");

@@ -12,6 +12,8 @@ export const textRedacted = defineKind({
   subject: "task",
   shape: { index: z.int(), ...z.object({ ...OF_TASK, target_seq: z.int() }).partial().shape },
   prose: ["reason"],
+  changesTask: true,
+  describe: ({ index }) => ["redacted the text of ", { is: "entry", index }],
   fold(before, { at, rules, task_seq, target_seq }) {
     if (!before || task_seq === undefined) return before;
     const task = touched(before, { at, task_seq });
@@ -27,6 +29,8 @@ export const logRestarted = defineKind({
   subject: "ledger",
   shape: { origin: z.string(), previous_checkpoint: z.string(), previous_key: z.string() },
   prose: [],
+  changesTask: false,
+  describe: ({ origin }) => [`restarted the log as ${origin}`],
   fold: () => undefined,
   rule: (_nothing, _entry, { principal }) => needsRole(principal, "admin", "Restarting the log"),
 });

@@ -8,6 +8,8 @@ export const policySet = defineKind({
   subject: "project",
   shape: { name: z.string(), gates: z.array(z.enum(GATES)), required_checks: z.array(z.string()).nullable(), ...NONCE },
   prose: [],
+  changesTask: false,
+  describe: ({ name }) => [`set the policy of project ${name}`],
   fold: (project, { name, gates, required_checks }, { index }) => ({
     log_index: project?.log_index ?? index,
     id: name,

@@ -5,7 +5,7 @@ import type { TaskRow } from "../../../schema/tables.ts";
 import type { State } from "../../../schema/vocabulary.ts";
 import { GATES, STATES } from "../../../schema/vocabulary.ts";
 import type { Breach } from "../breach.ts";
-import type { Facts } from "../kind.ts";
+import type { Facts } from "../facts.ts";
 import { needsOpen, reworkState } from "../moves.ts";
 import { needsPolicyGates } from "../policy.ts";
 import { needsRoomUnderParent } from "../subtasks.ts";
@@ -32,6 +32,7 @@ function needsCurrentCommit({ id, commit }: TaskRow, reviewed: string | null): B
 export const taskApproved = defineTaskChange({
   shape: { commit: z.string().nullable() },
   prose: ["comment"],
+  describe: ({ commit }) => (commit ? ["approved commit ", { is: "commit", hash: commit }] : ["approved the task"]),
   role: ["lead", "Approving a task"],
   fold(task, { actor, commit, at, task_seq }) {
     const others = task.approvals.filter((approval) => approval.actor !== actor);
@@ -53,6 +54,7 @@ const MOVE = { from_status: z.enum(STATES), status: z.enum(STATES) };
 export const taskReworked = defineTaskChange({
   shape: MOVE,
   prose: ["comment"],
+  describe: ({ status }) => [`sent it back to ${status}`],
   role: ["lead", "Sending a task back"],
   fold: (task, { task_seq }) => reworked({ ...task, status: reworkState(task) }, task_seq),
   rule: (task, { from_status }) => needsState(task, ["VERIFY"], from_status, "sent back"),
@@ -61,6 +63,7 @@ export const taskReworked = defineTaskChange({
 export const taskReopened = defineTaskChange({
   shape: { ...MOVE, gates: z.array(z.enum(GATES)), default_gates: z.array(z.enum(GATES)).optional() },
   prose: ["reason"],
+  describe: ({ from_status }) => [`reopened it from ${from_status}`],
   role: ["lead", "Reopening a task"],
   fold: (task, { gates, task_seq }) => reworked({ ...task, status: "INIT", gates }, task_seq),
   rule(task, { from_status, gates, default_gates }, facts) {

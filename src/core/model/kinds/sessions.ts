@@ -1,40 +1,11 @@
 import * as z from "zod";
 import type { SessionRow } from "../../../schema/tables.ts";
 import type { Breach } from "../breach.ts";
-import { quote } from "../failure.ts";
-import type { Facts } from "../kind.ts";
+import { counted } from "../counted.ts";
+import type { Facts } from "../facts.ts";
 import { defineKind, NONCE } from "../kind.ts";
 import { CRON_ACTOR, needsRole } from "../roles.ts";
-
-export function noSuchSession(session_id: string): Breach {
-  return {
-    rule: "existence",
-    code: "ERR_SESSION_NOT_FOUND",
-    cause: `There is no session ${quote(session_id)}.`,
-    remedy: "Start one with audit_session_start.",
-    fields: { session_id },
-  };
-}
-
-function alreadyFinalized(session_id: string): Breach {
-  return {
-    rule: "session",
-    code: "ERR_ALREADY_FINALIZED",
-    cause: `Session ${session_id} is finalized.`,
-    remedy: "merkle_root returns its seal; audit_session_start begins a new one.",
-    fields: { session_id },
-  };
-}
-
-export function needsOpenSession(id: string, session: Facts["session"]): Breach | undefined {
-  if (!session) return noSuchSession(id);
-  return session.closed_at === null ? undefined : alreadyFinalized(id);
-}
-
-export function needsUnsealed(id: string, session: SessionRow | undefined): Breach | undefined {
-  if (!session) return noSuchSession(id);
-  return session.seal_index === null ? undefined : alreadyFinalized(id);
-}
+import { needsOpenSession, needsUnsealed } from "../session.ts";
 
 function needsFreeId(session: SessionRow | undefined): Breach | undefined {
   return (
@@ -68,6 +39,8 @@ export const sessionStarted = defineKind({
   subject: "session",
   shape: { session_id: z.string(), for_task: z.string().nullable() },
   prose: ["intent"],
+  changesTask: false,
+  describe: ({ session_id: id }) => ["started ", { is: "session", id }],
   fold: (_session, { session_id, for_task, actor, at }, { index }) => ({
     log_index: index,
     id: session_id,
@@ -88,6 +61,8 @@ export const sessionClosed = defineKind({
   subject: "session",
   shape: { session_id: z.string(), ...NONCE },
   prose: [],
+  changesTask: false,
+  describe: ({ session_id: id }) => ["closed ", { is: "session", id }],
   fold: (session, { at }) => session && { ...session, closed_at: at },
   rule: (session, { session_id }, { principal }) =>
     needsRole(principal, "agent", "Closing a session") ?? needsOpenSession(session_id, session),
@@ -97,6 +72,12 @@ export const sessionSealed = defineKind({
   subject: "session",
   shape: { session_id: z.string(), root: z.string(), record_count: z.int(), algorithm: z.string() },
   prose: [],
+  changesTask: false,
+  describe: ({ session_id: id, record_count }) => [
+    "sealed ",
+    { is: "session", id },
+    ` over ${counted(record_count, "thought")}`,
+  ],
   fold: (session, { root, record_count, at }, { index }) =>
     session && {
       ...session,

@@ -6,8 +6,9 @@ import type { TaskFields } from "../../../schema/task-fields.ts";
 import { fieldsOf, ofEachField } from "../../../schema/task-fields.ts";
 import { GATES, REDACTED, STATES } from "../../../schema/vocabulary.ts";
 import type { Breach } from "../breach.ts";
+import type { Facts } from "../facts.ts";
 import { EVIDENCE, judgeDone, NEEDS_THOUGHT, needsAllMet, needsTrueEvidence, untrueEvidence } from "../gates.ts";
-import type { EntryWith, Facts, Placement, Prose, Stamp } from "../kind.ts";
+import type { EntryWith, Placement, Prose, Stamp } from "../kind.ts";
 import { defineKind, FLAG, OF_TASK, rulesOf } from "../kind.ts";
 import { needsLease } from "../lease.ts";
 import { isFinal, isRework, needsLegalMove, needsOpen } from "../moves.ts";
@@ -15,6 +16,8 @@ import { needsLeadToMove, needsPolicyGates } from "../policy.ts";
 import { revised } from "../revision.ts";
 import { needsRole } from "../roles.ts";
 import { isInScope } from "../scope.ts";
+import type { Sentence } from "../sentence.ts";
+import { listOf } from "../sentence.ts";
 import { needsNoOpenSubtasks, needsParentsProject, needsRoomUnderParent } from "../subtasks.ts";
 import { blankTask, defineTaskChange, ENDED, reworked, touched } from "../task.ts";
 import { withoutWaitFor } from "../waiting.ts";
@@ -134,6 +137,21 @@ function needsLegalPlace(task: TaskRow, entry: Update, facts: Facts): Breach | u
   );
 }
 
+function describeUpdate(entry: Update): Sentence {
+  const { status, ...fields } = fieldsOf(entry);
+  const changes = Object.entries(fields).map(([name, value]): Sentence => {
+    const shown = [value ?? []].flat().join(", ");
+    if (shown === "") return ["cleared ", { is: "field", name }];
+    return ["set ", { is: "field", name }, " to ", name === "commit" ? { is: "commit", hash: shown } : shown];
+  });
+  return listOf([
+    ...(status ? [[`moved it from ${entry.from_status} to ${status}`]] : []),
+    ...changes,
+    ...(entry.prose ?? []).map((name) => [`changed the ${name}`]),
+    ...(entry.description === null ? [["cleared the description"]] : []),
+  ]);
+}
+
 function created(entry: EntryWith<typeof CREATED>, { index, prose }: Placement): TaskRow {
   const blank = blankTask(entry.task_id, index);
   return revised(blank, withFields({ ...touched(blank, entry), created_at: entry.at }, entry, prose), entry);
@@ -143,6 +161,11 @@ export const taskCreated = defineKind({
   subject: "task",
   shape: CREATED,
   prose: [...TASK_PROSE],
+  changesTask: true,
+  describe: ({ status = "INIT", gates = [] }) => [
+    `created the task at ${status}`,
+    gates.length > 0 && `, with the gates ${gates.join(", ")}`,
+  ],
   fold: (_task, entry, placement) => created(entry, placement),
   rule(existing, entry, facts) {
     const task = created(entry, { index: 0 });
@@ -160,6 +183,7 @@ export const taskCreated = defineKind({
 export const taskUpdated = defineTaskChange({
   shape: UPDATED,
   prose: [...TASK_PROSE],
+  describe: describeUpdate,
   role: ["agent", "Changing a task"],
   fold: (task, entry, { prose }) => patched(task, entry, prose),
   rule: (task, entry, facts) =>
@@ -169,6 +193,7 @@ export const taskUpdated = defineTaskChange({
 export const taskDeleted = defineTaskChange({
   shape: {},
   prose: [],
+  describe: () => ["deleted the task"],
   role: ["lead", "Deleting a task"],
   fold: (task, { at }) => ({ ...task, ...ENDED, deleted_at: at }),
   rule: (task, _entry, facts) => needsNoOpenSubtasks(task, facts),

@@ -3,13 +3,13 @@ import type { TaskRow } from "../../../schema/tables.ts";
 import type { ThoughtRecord } from "../../../schema/trail.ts";
 import { THOUGHT_TYPES } from "../../../schema/vocabulary.ts";
 import type { Breach } from "../breach.ts";
+import type { Facts } from "../facts.ts";
 import { quote } from "../failure.ts";
-import type { Facts } from "../kind.ts";
 import { defineKind, OF_TASK } from "../kind.ts";
 import { hasRole, needsRole } from "../roles.ts";
 import { needsOwnSession } from "../scope.ts";
+import { needsOpenSession } from "../session.ts";
 import { isLive, noSuchTask } from "../task.ts";
-import { needsOpenSession } from "./sessions.ts";
 
 /** A thought's row is these fields of its entry, with its content and its index. */
 export const RECORD_FIELDS = [
@@ -69,6 +69,8 @@ export const thoughtRecorded = defineKind({
   // The content is bound by the record's hash, not by a detail.
   prose: [],
   // A thought adds a row of its own. Leaving the task's alone is what lets a writer append without reading.
+  changesTask: false,
+  describe: ({ type }) => ["recorded ", { is: "thought", type }],
   fold: (task) => task,
   rule: judgeThought,
 });

@@ -31,6 +31,8 @@ export const tokenCreated = defineKind({
     projects: z.array(z.string()).optional(),
   },
   prose: [],
+  changesTask: false,
+  describe: ({ role, name }) => [`created the ${role} token ${name}`],
   fold: (_token, { name, role, token_hash, expires_at, at }, { index }) => ({
     log_index: index,
     name,
@@ -49,6 +51,8 @@ export const tokenRevoked = defineKind({
   subject: "token",
   shape: { name: z.string() },
   prose: [],
+  changesTask: false,
+  describe: ({ name }) => [`revoked the token ${name}`],
   fold: (token, { at }, { index }) => token && { ...token, revoke_index: index, revoked_at: at },
   rule: (token, { name }, { principal }) =>
     needsRole(principal, "admin", "Revoking a token") ?? (token ? undefined : noSuchToken(name)),

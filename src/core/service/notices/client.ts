@@ -1,7 +1,7 @@
 import { waitUntil } from "cloudflare:workers";
 import type { NoticeStatus } from "../../../schema/notices.ts";
+import { historySize } from "../../history/lines.ts";
 import { notifierObject } from "../../ledger/followers.ts";
-import { ledgerSize } from "../../ledger/read.ts";
 import { runChore } from "../../platform/faults.ts";
 import { callObject } from "../../platform/rpc.ts";
 import type { Workspace } from "../../platform/workspace.ts";
@@ -10,7 +10,7 @@ import type { Notifier } from "./notifier.ts";
 /** The cron's part. It covers lost wake-ups, and the troubles that come with no commit. */
 export async function tendNotices(workspace: Workspace): Promise<void> {
   const notifier = notifierObject<Notifier>(workspace);
-  await (workspace.settings.notifyUrl() ? notifier.wake(await ledgerSize(workspace)) : notifier.turnOff());
+  await (workspace.settings.notifyUrl() ? notifier.wake(await historySize(workspace)) : notifier.turnOff());
 }
 
 export async function readNoticeStatus(workspace: Workspace): Promise<NoticeStatus> {

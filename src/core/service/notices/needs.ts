@@ -1,11 +1,15 @@
 // Finds what needs a person.
 
-import { and, sql } from "drizzle-orm";
+import { and, isNull } from "drizzle-orm";
+import { tasks } from "../../../schema/tables.ts";
+import { readChanges, readTaskChangesBetween } from "../../history/changes.ts";
+import { parseEntry } from "../../history/lines.ts";
 import { witnessStatuses } from "../../log/client.ts";
 import type { LogView } from "../../log/log.ts";
-import { selectAll } from "../../platform/database.ts";
+import type { KindName } from "../../model/registry.ts";
+import { among } from "../../platform/database.ts";
 import type { Workspace } from "../../platform/workspace.ts";
-import { taskConditions } from "../../tasks/filters.ts";
+import { taskConditions } from "../../tasks/reading/filters.ts";
 import { FREE_PLAN_BYTES, percentOf, readFill } from "../fill.ts";
 
 const WARNING_PERCENT = 80;
@@ -20,26 +24,38 @@ export interface Need {
   sentence: string;
 }
 
-/** What the entries from `from` and below `to` asked for, and is still wanted. */
+async function findNeeding({ db }: Workspace, needs: "approval" | "answer", ids: string[]): Promise<string[]> {
+  if (ids.length === 0) return [];
+  const conditions = taskConditions({ needs }, new Date().toISOString());
+  const found = await db
+    .select({ id: tasks.id })
+    .from(tasks)
+    .where(and(among(tasks.id, ids), isNull(tasks.deleted_at), ...conditions));
+  return found.map(({ id }) => id).sort((left, right) => ids.indexOf(left) - ids.indexOf(right));
+}
+
+/** What the entries from `from` and below `to` asked for, and is still wanted. An entry's MAC names its occasion. */
 export async function findTaskNeeds(workspace: Workspace, from: number, to: number): Promise<Need[]> {
-  const now = new Date().toISOString();
-  const entries = sql`ledger WHERE idx >= ${from} AND idx < ${to}`;
+  const [moved, questions, turns] = [new Set<string>(), new Map<string, string>(), new Map<string, string>()];
+  const kinds: KindName[] = ["task.created", "task.updated", "task.released", "task.commented"];
+  for (const { entry: text, mac } of await readTaskChangesBetween(workspace, from, to, kinds)) {
+    const entry = parseEntry(text);
+    if (entry.kind !== "task.commented") moved.add(String(entry.task_id));
+    else if (entry.question) questions.set(String(entry.task_id), mac);
+  }
+  const unapproved = await findNeeding(workspace, "approval", [...moved]);
+  const unanswered = await findNeeding(workspace, "answer", [...questions.keys()]);
   // A task needs approval anew after each move and after each approval that was voided.
-  const lastTurn = sql`SELECT mac FROM ledger WHERE task_id = tasks.id AND kind <> 'thought'
-    AND (kind IN ('task.created', 'task.approved') OR entry ->> 'status' IS NOT NULL) ORDER BY idx DESC LIMIT 1`;
-  const lastQuestions = sql`SELECT task_id, mac, max(idx) FROM ${entries}
-    AND +kind = 'task.commented' AND entry ->> 'question' GROUP BY +task_id`;
-  type Row = { id: string; occasion: string };
-  const [approvals, answers] = await selectAll<[Row, Row]>(workspace, [
-    sql`SELECT id, (${lastTurn}) AS occasion
-      FROM (SELECT DISTINCT +task_id AS task_id FROM ${entries} AND +kind IN ('task.created', 'task.updated', 'task.released'))
-      CROSS JOIN tasks ON id = task_id WHERE deleted_at IS NULL AND ${and(...taskConditions({ needs: "approval" }, now))}`,
-    sql`SELECT id, mac AS occasion FROM (${lastQuestions})
-      CROSS JOIN tasks ON id = task_id WHERE ${and(...taskConditions({ needs: "answer" }, now))}`,
-  ]);
-  const needs = (rows: Row[], type: Need["type"], wanted: string): Need[] =>
-    rows.map(({ id, occasion }) => ({ type, subject: id, occasion, sentence: `Task ${id} needs ${wanted}` }));
-  return [...needs(approvals, "approval_needed", "approval"), ...needs(answers, "answer_needed", "an answer")];
+  for await (const { key, entry: text, mac } of readChanges(workspace, "task", unapproved)) {
+    const entry = parseEntry(text);
+    if (entry.kind === "task.created" || entry.kind === "task.approved" || "status" in entry) turns.set(key, mac);
+  }
+  const needs = (ids: string[], occasions: Map<string, string>, type: Need["type"], wanted: string): Need[] =>
+    ids.map((id) => ({ type, subject: id, occasion: occasions.get(id) ?? "", sentence: `Task ${id} needs ${wanted}` }));
+  return [
+    ...needs(unapproved, turns, "approval_needed", "approval"),
+    ...needs(unanswered, questions, "answer_needed", "an answer"),
+  ];
 }
 
 export const TROUBLES: Need["type"][] = ["damage_found", "witness_refused", "database_filling"];

@@ -5,7 +5,7 @@ import { isRestoring } from "../../ledger/restoring.ts";
 import { pinLog } from "../../log/client.ts";
 import type { Env } from "../../platform/env.ts";
 import { runChore } from "../../platform/faults.ts";
-import { type Outcome, outcomeOf } from "../../platform/rpc.ts";
+import { type RpcReply, toReply } from "../../platform/rpc.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import { workspaceOf } from "../../platform/workspace.ts";
 import { deliver } from "./delivery.ts";
@@ -41,8 +41,8 @@ export class Notifier extends DurableObject<Env> {
     if (this.outbox.place()) await this.ctx.storage.deleteAll();
   }
 
-  status(): Promise<Outcome<NoticeStatus>> {
-    return outcomeOf(this.readStatus());
+  status(): Promise<RpcReply<NoticeStatus>> {
+    return toReply(this.readStatus());
   }
 
   /** If this fails or pauses, the cron wakes it again within a minute. */

@@ -2,14 +2,27 @@
 
 import type { Task } from "../../../schema/tasks.ts";
 import type { Call } from "../../operation/operation.ts";
+import type { RpcReply } from "../../platform/rpc.ts";
 import { callObject } from "../../platform/rpc.ts";
 import type { Workspace } from "../../platform/workspace.ts";
-import type { Append, Appended } from "../append.ts";
-import type { Command, CommandResult } from "../commands.ts";
-import type { TaskWrite } from "../context.ts";
-import { fitToCaller } from "../view.ts";
-import type { OpenClaim } from "./dispatcher.ts";
-import type { TaskChain } from "./task-chain.ts";
+import type { ClaimCommand } from "../plans/claim.ts";
+import type { Command, CommandResult, CommandWrite } from "../plans/commands.ts";
+import type { TaskWrite } from "../plans/context.ts";
+import type { Appended, ThoughtWrite } from "../plans/thoughts.ts";
+import type { Wanted } from "../reading/backlog.ts";
+import { fitToCaller } from "../reading/view.ts";
+
+/** A claim that names no task. */
+export interface OpenClaim extends Omit<TaskWrite, "taskId"> {
+  input: ClaimCommand & { wanted: Wanted };
+}
+
+/** What a TaskChain object is asked. */
+export interface Writer {
+  claimNext(claim: OpenClaim): Promise<RpcReply<CommandResult | undefined>>;
+  append(write: ThoughtWrite): Promise<RpcReply<Appended>>;
+  change(write: CommandWrite): Promise<RpcReply<CommandResult>>;
+}
 
 /** FNV-1a. Any spread will do: D1 has the last word, so a task may move to another writer at any time. */
 function hashOf(text: string): number {
@@ -24,8 +37,8 @@ export function writerName({ settings }: Workspace, taskId: string): string {
   return `writer ${hashOf(taskId) % settings.writerCount()}`;
 }
 
-function writerOf(workspace: Workspace, taskId: string): TaskChain {
-  return workspace.object<TaskChain>("TASK_CHAIN", writerName(workspace, taskId));
+function writerOf(workspace: Workspace, taskId: string): Writer {
+  return workspace.object<Writer>("TASK_CHAIN", writerName(workspace, taskId));
 }
 
 type Sender = Pick<Call, "workspace" | "principal" | "receipt" | "requestId">;
@@ -40,14 +53,14 @@ export function claimNext(call: Sender, input: OpenClaim["input"]): Promise<Comm
     ...sentBy(call),
     input: { ...input, wanted: { ...input.wanted, projects: call.principal.projects } },
   };
-  return callObject(() => call.workspace.object<TaskChain>("TASK_CHAIN", "the dispatcher").claimNext(claim));
+  return callObject(() => call.workspace.object<Writer>("TASK_CHAIN", "the dispatcher").claimNext(claim));
 }
 
 export function changeTask(call: Sender, taskId: string, command: Command): Promise<CommandResult> {
   return callObject(() => writerOf(call.workspace, taskId).change({ ...sentBy(call), taskId, command }));
 }
 
-export function appendToTask(call: Call, taskId: string, thoughts: Append["thoughts"]): Promise<Appended> {
+export function appendToTask(call: Call, taskId: string, thoughts: ThoughtWrite["thoughts"]): Promise<Appended> {
   const append = { ...sentBy(call), taskId, recordId: thoughts[0]?.id, thoughts };
   return callObject(() => writerOf(call.workspace, taskId).append(append));
 }

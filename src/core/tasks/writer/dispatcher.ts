@@ -3,16 +3,16 @@
 
 import { sql } from "drizzle-orm";
 import { Failure, unavailable } from "../../model/failure.ts";
+import { Batcher } from "../../platform/batcher.ts";
 import { among, selectAll } from "../../platform/database.ts";
-import { Serial } from "../../platform/serial.ts";
+import { fulfilled } from "../../platform/settled.ts";
 import type { Workspace } from "../../platform/workspace.ts";
-import type { Candidate, Wanted } from "../backlog.ts";
-import { selectCandidates } from "../backlog.ts";
-import type { CommandResult } from "../commands.ts";
-import type { TaskWrite } from "../context.ts";
-import type { ClaimCommand } from "../lease.ts";
-import { IS_READINESS_BUILT, refreshExpired, refreshWhere } from "../readiness.ts";
-import { rebuildReadiness } from "../readiness-rebuild.ts";
+import type { CommandResult } from "../plans/commands.ts";
+import { IS_READINESS_BUILT, refreshExpired, refreshWhere } from "../readiness/readiness.ts";
+import { rebuildReadiness } from "../readiness/rebuild.ts";
+import type { Candidate } from "../reading/backlog.ts";
+import { selectCandidates } from "../reading/backlog.ts";
+import type { OpenClaim } from "./client.ts";
 import { changeTask } from "./client.ts";
 
 const MAX_CLAIMERS = 2000;
@@ -20,79 +20,69 @@ const MAX_FILTERS_A_READ = 20;
 const MAX_LOSSES = 50;
 const LOST_THE_RACE = ["ERR_CLAIMED", "ERR_INVALID_TRANSITION", "ERR_NOT_FOUND"];
 
-export interface OpenClaim extends Omit<TaskWrite, "taskId"> {
-  input: ClaimCommand & { wanted: Wanted };
+interface Claimer {
+  workspace: Workspace;
+  claim: OpenClaim;
 }
 
-interface Claimer {
-  claim: OpenClaim;
-  losses: number;
-  /** Undefined when no task is ready. */
-  resolve(result: CommandResult | undefined): void;
-  reject(error: unknown): void;
+/** A task to try, that none is ready, or when to ask again: all that are ready are being claimed, which may yet fail. */
+type Offer = { taskId: string } | { askAgain: Promise<void> } | undefined;
+
+/** Claimers with the same filters share one list of candidates. */
+function groupByFilters(claimers: Claimer[]): Claimer[][] {
+  return [...Map.groupBy(claimers, ({ claim }) => JSON.stringify(claim.input.wanted)).values()];
 }
 
 export class Dispatcher {
-  private queued: Claimer[] = [];
-  /** Claimers who found only tasks that are being claimed. One of those claims may yet fail. */
-  private deferred: Claimer[] = [];
+  /** The tasks that are being claimed. */
   private readonly offered = new Set<string>();
+  private nextOfferEnd = Promise.withResolvers<void>();
   /** Tasks that looked ready, and whose writer said otherwise. */
   private readonly doubted = new Set<string>();
   private count = 0;
-  private readonly turns = new Serial();
+  private readonly claimers = new Batcher<Claimer, Offer>({
+    pick: (waiting) => groupByFilters(waiting).slice(0, MAX_FILTERS_A_READ).flat(),
+    run: async (batch) => (await this.deal(batch)).map(fulfilled),
+  });
 
   async claim(workspace: Workspace, claim: OpenClaim): Promise<CommandResult | undefined> {
     if (this.count >= MAX_CLAIMERS) throw unavailable("Too many claims are waiting.");
     this.count++;
     try {
-      return await new Promise((resolve, reject) => this.enqueue(workspace, [{ claim, losses: 0, resolve, reject }]));
+      for (let losses = 0; losses < MAX_LOSSES; ) {
+        const offer = await this.claimers.add({ workspace, claim });
+        if (!offer) return undefined;
+        const result = "taskId" in offer ? await this.tryTask(workspace, claim, offer.taskId) : await offer.askAgain;
+        if (result) return result;
+        if ("taskId" in offer) losses++;
+      }
+      throw unavailable("Other agents kept claiming the ready tasks first.");
     } finally {
       this.count--;
     }
   }
 
-  /** A turn serves only until its own claimers are served. One loop for all would use up the D1 calls of one invocation. */
-  private enqueue(workspace: Workspace, claimers: Claimer[]): void {
-    this.queued.push(...claimers);
-    void this.turns.run(() => this.serveUntil(workspace, claimers));
-  }
-
-  private async serveUntil(workspace: Workspace, claimers: Claimer[]): Promise<void> {
-    while (claimers.some((claimer) => this.queued.includes(claimer))) {
-      const groups = [...Map.groupBy(this.queued, ({ claim }) => JSON.stringify(claim.input.wanted)).values()];
-      const round = groups.splice(0, MAX_FILTERS_A_READ);
-      this.queued = groups.flat();
-      await this.serve(workspace, round).catch((error: unknown) => {
-        for (const { reject } of round.flat()) reject(error);
-      });
-    }
-  }
-
-  private async serve(workspace: Workspace, groups: Claimer[][]): Promise<void> {
+  private async deal(batch: Claimer[]): Promise<Offer[]> {
+    const [groups, { workspace }] = [groupByFilters(batch), batch[0] as Claimer];
     // A claim that ends during the read may or may not show in it.
     const taken = new Set(this.offered);
-    const limit = taken.size + groups.flat().length;
+    const askAgain = this.nextOfferEnd.promise;
+    const limit = taken.size + batch.length;
     const lists = await this.read(workspace, groups, limit);
-    for (const [position, group] of groups.entries()) {
-      const candidates = lists[position] ?? [];
-      for (const claimer of group) {
-        const { actor } = claimer.claim.principal;
-        const open = candidates.filter(({ reserved_for }) => (reserved_for ?? actor) === actor);
+    return groups.flatMap((group, position) =>
+      group.map(({ claim: { principal } }): Offer => {
+        const candidates = lists[position] ?? [];
+        const open = candidates.filter(({ reserved_for }) => (reserved_for ?? principal.actor) === principal.actor);
         const free = open.find(({ id }) => !taken.has(id));
-        if (free) {
-          taken.add(free.id);
-          void this.offer(workspace, claimer, free.id);
-        } else if (open.length === 0 && candidates.length < limit) {
-          claimer.resolve(undefined);
-        } else if (this.offered.size > 0) {
-          this.deferred.push(claimer);
-        } else {
-          // The claims that stood in its way ended during the read, so the next read shows how they went.
-          this.enqueue(workspace, [claimer]);
-        }
-      }
-    }
+        if (!free)
+          return open.length === 0 && candidates.length < limit
+            ? undefined
+            : { askAgain: this.offered.size > 0 ? askAgain : Promise.resolve() };
+        taken.add(free.id);
+        this.offered.add(free.id);
+        return { taskId: free.id };
+      }),
+    );
   }
 
   private async read(workspace: Workspace, groups: Claimer[][], limit: number): Promise<Candidate[][]> {
@@ -121,22 +111,22 @@ export class Dispatcher {
     return rebuilt;
   }
 
-  private async offer(workspace: Workspace, claimer: Claimer, taskId: string): Promise<void> {
-    const { input, ...write } = claimer.claim;
-    const again: Claimer[] = [];
-    this.offered.add(taskId);
+  /** Undefined if the task was not to be had after all. */
+  private async tryTask(
+    workspace: Workspace,
+    { input, ...write }: OpenClaim,
+    taskId: string,
+  ): Promise<CommandResult | undefined> {
     try {
-      claimer.resolve(await changeTask({ workspace, ...write }, taskId, { type: "claim", input }));
+      return await changeTask({ workspace, ...write }, taskId, { type: "claim", input });
     } catch (error) {
-      if (!(error instanceof Failure && LOST_THE_RACE.includes(error.code))) claimer.reject(error);
-      else if (++claimer.losses === MAX_LOSSES)
-        claimer.reject(unavailable("Other agents kept claiming the ready tasks first."));
-      else {
-        this.doubted.add(taskId);
-        again.push(claimer);
-      }
+      if (!(error instanceof Failure && LOST_THE_RACE.includes(error.code))) throw error;
+      this.doubted.add(taskId);
+      return undefined;
+    } finally {
+      this.offered.delete(taskId);
+      this.nextOfferEnd.resolve();
+      this.nextOfferEnd = Promise.withResolvers();
     }
-    this.offered.delete(taskId);
-    this.enqueue(workspace, [...again, ...this.deferred.splice(0)]);
   }
 }

@@ -2,7 +2,7 @@
 
 import type { Child } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
-import type { ShownEntry, SoundTask } from "../../../core/audit/page-operations.ts";
+import type { ShownEntry, SoundTask } from "../../../core/pages/operations.ts";
 import type { AppContext } from "../../context.ts";
 import { PostForm, textIn } from "../forms.tsx";
 import { taskHref } from "../links.ts";

@@ -1,13 +1,19 @@
 // What the forms of a task's page do.
 
 import { Hono } from "hono";
-import { pageLatestEntry, pageQuestions } from "../../../core/audit/page-operations.ts";
 import { Failure } from "../../../core/model/failure.ts";
 import { requireRole } from "../../../core/model/roles.ts";
 import { type InternalOperation, invoke } from "../../../core/operation/operation.ts";
-import { taskRelease } from "../../../core/tasks/claim-operations.ts";
-import { taskUpdate } from "../../../core/tasks/operations.ts";
-import { pageFinish, taskApprove, taskComment, taskReopen, taskRework } from "../../../core/tasks/review-operations.ts";
+import { pageLatestEntry, pageQuestions } from "../../../core/pages/operations.ts";
+import { taskRelease } from "../../../core/tasks/operations/claims.ts";
+import {
+  pageFinish,
+  taskApprove,
+  taskComment,
+  taskReopen,
+  taskRework,
+} from "../../../core/tasks/operations/reviews.ts";
+import { taskUpdate } from "../../../core/tasks/operations/tasks.ts";
 import { type AppContext, type AppEnv, callerOf } from "../../context.ts";
 import { onceOnly, textIn } from "../forms.tsx";
 import { entryHref, taskHref } from "../links.ts";

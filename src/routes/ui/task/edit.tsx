@@ -1,13 +1,13 @@
 // The pages that create and edit a task.
 
 import { Hono } from "hono";
-import { pageCards } from "../../../core/audit/page-operations.ts";
 import { Failure } from "../../../core/model/failure.ts";
 import { requireRole } from "../../../core/model/roles.ts";
 import { isOpen } from "../../../core/model/subtasks.ts";
 import { taskNotFound } from "../../../core/model/task.ts";
 import { invoke } from "../../../core/operation/operation.ts";
-import { taskCreate, taskUpdate } from "../../../core/tasks/operations.ts";
+import { pageCards } from "../../../core/pages/operations.ts";
+import { taskCreate, taskUpdate } from "../../../core/tasks/operations/tasks.ts";
 import { type AppContext, type AppEnv, callerOf } from "../../context.ts";
 import { Field, onceOnly, PostForm } from "../forms.tsx";
 import { page } from "../layout.tsx";

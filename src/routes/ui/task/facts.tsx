@@ -1,9 +1,9 @@
 // The panels beside a task's timeline.
 
 import type { JSX } from "hono/jsx/jsx-runtime";
-import type { SoundTask } from "../../../core/audit/page-operations.ts";
+import type { Unmet } from "../../../core/model/breach.ts";
 import { counted } from "../../../core/model/counted.ts";
-import type { Unmet } from "../../../core/model/gates.ts";
+import type { SoundTask } from "../../../core/pages/operations.ts";
 import { hasCi, TaskLine, WAIT_NAMES } from "../cards.tsx";
 import { boardHref, entryHref, taskHref } from "../links.ts";
 import { Badge, CHECK_TONES, Facts, Time, WebLink, Who } from "../parts.tsx";

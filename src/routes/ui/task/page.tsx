@@ -1,7 +1,7 @@
 import type { Child } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
-import { pageTask, type ShownTask, type SoundTask } from "../../../core/audit/page-operations.ts";
 import { invoke } from "../../../core/operation/operation.ts";
+import { pageTask, type ShownTask, type SoundTask } from "../../../core/pages/operations.ts";
 import type { Problem, Verification } from "../../../schema/log.ts";
 import { type AppContext, callerOf } from "../../context.ts";
 import { Origin, Signals, StateBadge } from "../cards.tsx";
@@ -12,7 +12,7 @@ import { queryValues, taskHref, withQuery } from "../links.ts";
 import { Markdown } from "../markdown.tsx";
 import { Badge, Pager } from "../parts.tsx";
 import { Timeline } from "../timeline.tsx";
-import { damageCount, findingsOf, Verdict, verifyStep, WRONG_KEY_HEADLINE } from "../verification.tsx";
+import { damageCount, findingsOf, Verdict, verifierOf, verifyStep, WRONG_KEY_HEADLINE } from "../verification.tsx";
 import { CommentForm, Questions } from "./comments.tsx";
 import { LeadActions, Review } from "./decisions.tsx";
 import { BeforeDone, Checks, Dependencies, Details, Subtasks } from "./facts.tsx";
@@ -41,7 +41,7 @@ function showsDamage({ problems, entryProblems, timeline }: ShownTask, verified?
 /** Checks what the task's latest page shows, and its history besides, however many pages that has. */
 export async function isDamagedNow(c: AppContext, id: string): Promise<boolean> {
   const shown = await invoke(pageTask, callerOf(c), { id });
-  return showsDamage(shown) || showsDamage(shown, await verifyStep(c, id));
+  return showsDamage(shown) || showsDamage(shown, shown.verified ?? (await verifyStep(c, id)));
 }
 
 function HistoryBadge({ isDamaged, verified }: { isDamaged: boolean; verified?: Verification }): JSX.Element {
@@ -91,14 +91,12 @@ function Proof({ c, id, isVerified }: { c: AppContext; id: string; isVerified: b
 }
 
 export async function taskPage(c: AppContext, id: string, options: Options = {}): Promise<Response> {
-  const shown = await invoke(pageTask, callerOf(c), {
+  const shown = await invoke(pageTask, verifierOf(c), {
     id,
     ...queryValues(c, ["cursor", "before", "entry"]),
   });
   const { task, timeline } = shown;
-  // A history that fits on one page costs no more than the page to verify whole.
-  const verified =
-    options.verified ?? (!task || timeline.earlier || timeline.later ? undefined : await verifyStep(c, id));
+  const verified = options.verified ?? shown.verified;
   const onPage: Problem[] = [...shown.problems, ...shown.entryProblems];
   const isDamaged = showsDamage(shown, verified);
   const sound = isSound(shown) ? { ...shown, c, isDamaged } : undefined;

@@ -1,0 +1,121 @@
+import { hash } from "node:crypto";
+import { type FileHandle, open, stat } from "node:fs/promises";
+import { setTimeout as sleep } from "node:timers/promises";
+import { setFlagsFromString } from "node:v8";
+import { counted } from "../../core/model/counted.ts";
+import { hashWith } from "../../core/proof/hash.ts";
+import type { Progress, Source } from "../../schema/restore.ts";
+import { callApi, type ServerOptions } from "../common/api.ts";
+import { CliError, EXIT, type JsonOption, printResult, withProgress } from "../common/output.ts";
+import { describeInspection } from "./inspection.ts";
+import { readBatches, type Survey, surveyExport } from "./restore-file.ts";
+import { readKey } from "./trust.ts";
+
+const MAX_ATTEMPTS = 4;
+const RETRY_MS = 500;
+
+export interface RestoreOptions extends ServerOptions, JsonOption {
+  key: string;
+}
+
+type Report = (status: string) => void;
+
+/** Every step is safe to repeat, so a passing fault of storage need not end a long restore. */
+async function takeStep(options: ServerOptions, path: string, body: object): Promise<Progress> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await (await callApi(options, "POST", path, body)).json();
+    } catch (error) {
+      const isPassing = error instanceof CliError && Reflect.get(error.fields, "code") === "ERR_UNAVAILABLE";
+      if (!isPassing || attempt === MAX_ATTEMPTS) throw error;
+      await sleep(attempt * RETRY_MS);
+    }
+  }
+}
+
+async function sendRest(
+  file: FileHandle,
+  survey: Survey,
+  started: Progress,
+  step: (path: string, fields?: object) => Promise<Progress>,
+  report: Report,
+): Promise<NonNullable<Progress["restarted"]>> {
+  if (started.restarted) return started.restarted;
+  const share = (done: number): string =>
+    `${done.toLocaleString("en")} of ${counted(started.size, "entry", "entries")}`;
+  for await (let lines of readBatches(file, started.stored, survey)) {
+    while (lines.length > 0) {
+      const { stored } = await step("/restore/entries", { lines });
+      report(`Restoring: ${share(stored)}`);
+      lines = lines.filter(({ index }) => index >= stored);
+    }
+  }
+  for (;;) {
+    const { checked = 0, restarted } = await step("/restore/finish");
+    if (restarted) return restarted;
+    report(`Checking on the server: ${share(checked)}`);
+  }
+}
+
+function warningsFor({ lastAt }: Survey): string[] {
+  return [
+    `Revocations and redactions made after ${lastAt ?? "the export"} are not in the file. Repeat them now.`,
+    "No export holds idempotency keys, so a retry of an earlier write would be stored again.",
+    "No export holds grants, so browsers and OAuth clients must sign in again.",
+  ];
+}
+
+async function restoreFile(file: FileHandle, options: RestoreOptions, report: Report): Promise<[object, string[]]> {
+  const survey = await surveyExport(file, await readKey(options.key), (entries) =>
+    report(`Verifying: ${entries} entries`),
+  );
+  const { inspected } = survey;
+  if (inspected.not_judged_count) {
+    const unknown = counted(inspected.not_judged_count, "entry", "entries");
+    const message = `The export has ${unknown} of a kind or rules that this version does not know. Nothing was written. Restore it with a later release.`;
+    throw new CliError(EXIT.usage, message, inspected);
+  }
+  const source: Source = { checkpoint: survey.checkpoint, key: options.key };
+  const step = (path: string, fields?: object): Promise<Progress> => takeStep(options, path, { ...source, ...fields });
+  const started = await step("/restore", { earlier_origins: [...survey.origins] });
+  const restarted = await sendRest(file, survey, started, step, report).catch((error: Error) => {
+    if (error instanceof CliError && error.exitCode !== EXIT.unanswered) throw error;
+    const message = `${error.message} The restore is unfinished: run the same command again to go on.`;
+    throw new CliError(EXIT.unanswered, message, error instanceof CliError ? error.fields : {});
+  });
+
+  const { size, stored } = started;
+  const entries = counted(size, "entry", "entries");
+  const warnings = warningsFor(survey);
+  return [
+    { size, resumed_from: stored, ...restarted, ...inspected, warnings },
+    [
+      started.restarted
+        ? `This export of ${entries} was restored here already.`
+        : `Restored ${entries}${stored > 0 ? `, going on from index ${stored}` : ""}.`,
+      `The log is now ${restarted.origin}. Give auditors its verifier key: ${restarted.key}`,
+      ...describeInspection(inspected),
+      ...warnings.map((warning) => `Warning: ${warning}`),
+    ],
+  ];
+}
+
+export async function restore(path: string, options: RestoreOptions): Promise<void> {
+  // As in `cairn verify`: collect garbage early, and hash without a trip to a thread.
+  setFlagsFromString("--heap-growing-percent=20");
+  hashWith((data) => hash("sha256", data, "buffer"));
+  if (path === "-" || !(await stat(path)).isFile()) {
+    throw new CliError(EXIT.usage, "A restore reads its export twice, so it needs a plain file. Save it to one first.");
+  }
+  // One handle for both readings, so that a scheduled export that replaces the file cannot change what is sent.
+  const file = await open(path);
+  let status = "Verifying";
+  const report: Report = (latest) => {
+    status = latest;
+  };
+  const [result, lines] = await withProgress(
+    () => status,
+    () => restoreFile(file, options, report),
+  ).finally(() => file.close());
+  printResult(options, result, lines);
+}

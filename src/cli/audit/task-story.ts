@@ -1,0 +1,68 @@
+// Tells what a task's proof shows: who did what, and what let DONE through.
+
+import type { Evidence } from "../../core/model/gates.ts";
+import type { Entry } from "../../core/model/registry.ts";
+import type { Replay } from "../../core/model/replay.ts";
+import type { JsonObject } from "../../core/proof/json.ts";
+import type { ToldLine } from "../../core/proof/verify-task-proof.ts";
+import { REDACTED } from "../../schema/vocabulary.ts";
+import { proseOf, sentenceOf } from "../common/history.ts";
+
+const TEXT_CHARACTERS = 160;
+
+export const TASK_PROOF_LIMITS =
+  "This proof cannot show that the task has no later entry, or that no other CI result or policy exists. Its sessions, parent and subtasks are not judged, nor is the right to supersede a record whose author's token it lacks. An export shows all of those.";
+
+export interface Step {
+  index: number;
+  at: string;
+  actor: string;
+  role?: string;
+  did: string;
+}
+
+function said(text: unknown): string {
+  if (typeof text !== "string") return REDACTED;
+  return JSON.stringify(text.length > TEXT_CHARACTERS ? `${text.slice(0, TEXT_CHARACTERS).toWellFormed()}…` : text);
+}
+
+/** Undefined for a renewal, which a reader can do without. */
+function describe({ entry: signed, content, detail }: ToldLine): string | undefined {
+  const entry = signed as unknown as Entry;
+  if (entry.kind === "task.claimed" && entry.renewed) return undefined;
+  const texts = proseOf({ kind: entry.kind, content, detail }).map((text) =>
+    content === null || detail === null ? text : said(text),
+  );
+  return `${sentenceOf(entry, { hashDigits: 64 })}${texts.length > 0 ? `: ${texts.join(", ")}` : ""}`;
+}
+
+function describeEvidence(
+  { gates, thought, reflection, ci = [], approval, policy }: Evidence,
+  lines: ToldLine[],
+): string {
+  const entryAt = (index: number): JsonObject => lines.find(({ location }) => location.index === index)?.entry ?? {};
+  const by = (what: string, index?: number): string[] =>
+    index === undefined ? [] : [`${what} #${index} by ${entryAt(index).actor}`];
+  const parts = [
+    ...by("the thought", thought),
+    ...by("the reflection", reflection),
+    ...ci.map((index) => `the check ${said(entryAt(index).name)} #${index} (${entryAt(index).conclusion})`),
+    ...by("the approval", approval),
+    ...by("under the policy", policy),
+  ];
+  return `With ${gates.length > 0 ? `the gates ${gates.join(", ")}` : "no gates"}, that rested on ${parts.join(", ")}`;
+}
+
+/** `replay` has seen `lines`. Entries that broke a rule are only named, since they may be malformed. */
+export function tellStory(lines: ToldLine[], replay: Replay, broken: Set<number>): Step[] {
+  return lines.flatMap((line): Step[] => {
+    const { entry, location } = line;
+    if (entry.task_id === undefined) return [];
+    const did = broken.has(location.index) ? `wrote a ${entry.kind} entry that broke a rule` : describe(line);
+    if (did === undefined) return [];
+    const actor = String(entry.actor);
+    const evidence = broken.has(location.index) ? undefined : (entry.evidence as Evidence | undefined);
+    const step = { index: location.index, at: String(entry.at), actor, role: replay.stateOf("token", actor)?.role };
+    return [{ ...step, did: evidence ? `${did}. ${describeEvidence(evidence, lines)}` : did }];
+  });
+}

@@ -1,0 +1,103 @@
+// Facts about history as SQL, for the places that cannot make a call: a commit's guard, or a query over rows that must
+// stay one statement.
+
+import type { SQL, SQLWrapper } from "drizzle-orm";
+import { sql } from "drizzle-orm";
+import { RESULT_ID } from "../../schema/tables.ts";
+import { isChange, type KindName, kindsOf } from "../model/registry.ts";
+import { among } from "../platform/database.ts";
+
+type Value = SQLWrapper | string;
+
+/** The index of the newest entry. It is of the whole ledger, also in a scoped read. */
+export const LAST_INDEX_TEXT = "(SELECT max(idx) FROM main.ledger)";
+export const LAST_INDEX = sql.raw(LAST_INDEX_TEXT);
+export const HISTORY_SIZE = sql`coalesce(${LAST_INDEX} + 1, 0)`;
+
+/** The task's entries that are folded into its row. The first term is the condition of their index. */
+export const IS_TASK_CHANGE = sql.raw(
+  kindsOf("task")
+    .flatMap((kind) => (isChange({ kind }) ? [] : `kind <> '${kind}'`))
+    .join(" AND "),
+);
+
+/**
+ * `id`, or NULL for a task that the scope hides. To seek by it reads none of a hidden task's rows, where to seek by `id`
+ * would read and drop them all, and so tell the task's size by the time taken.
+ */
+export function shownTaskId(id: string): SQL {
+  // Entries whose task has lost its row are still there to be read by an unscoped auditor.
+  return sql`(SELECT ${id} WHERE EXISTS (SELECT 1 FROM tasks WHERE id = ${id})
+    OR NOT EXISTS (SELECT 1 FROM main.tasks WHERE id = ${id}))`;
+}
+
+/** One column of the entry that a row points at. */
+export function storedAt<Stored = string | null>(
+  index: SQLWrapper | number,
+  column: "entry" | "mac" | "detail" = "entry",
+): SQL<Stored> {
+  return sql`(SELECT ${sql.raw(column)} FROM ledger WHERE idx = ${index})`;
+}
+
+/** The rules that the newest entry names. Those of release 1.0 name none. */
+export const RULES_IN_FORCE = sql`coalesce(${storedAt(LAST_INDEX)} ->> 'rules', 1)`;
+
+/** One field of a detail: null if it has none, or is damaged. */
+export function detailField(detail: SQLWrapper, field: string): SQL<string | null> {
+  return sql`iif(json_valid(${detail}), json_extract(${detail}, ${sql.raw(`'$.${field}'`)}), NULL)`;
+}
+
+/** The text of `field` in one of a task's entries, or `ifErased`. */
+export function proseAt(taskId: Value, seq: SQLWrapper, field: string, ifErased: string): SQL {
+  return sql`(SELECT iif(detail IS NULL, ${ifErased}, ${detailField(sql`detail`, field)}) FROM ledger WHERE task_id = ${taskId} AND task_seq = ${seq})`;
+}
+
+/** Whether an entry of `kind` is about `subject`, after the index `after`. Without a subject it scans from there. */
+export function hasEntry(kind: KindName, { subject, after = -1 }: { subject?: Value; after?: number }): SQL {
+  const isAbout = subject === undefined ? sql`TRUE` : sql`subject = ${subject}`;
+  return sql`EXISTS (SELECT 1 FROM ledger WHERE ${isAbout} AND kind = ${sql.raw(`'${kind}'`)} AND idx > ${after})`;
+}
+
+/** Whether the entry at `index` is of one of `kinds`, and has `value` in `field`. */
+export function isEntryAbout(index: SQLWrapper, kinds: KindName[], field: string, value: SQLWrapper): SQL {
+  return sql`EXISTS (SELECT 1 FROM ledger l WHERE l.idx = ${index} AND ${among(sql`l.kind`, kinds)} AND l.entry ->> ${field} = ${value} COLLATE BINARY)`;
+}
+
+export function revocationTime(tokenName: Value): SQL<string | null> {
+  return sql`(SELECT coalesce(entry ->> 'at', '') FROM ledger WHERE subject = ${tokenName} AND kind = 'token.revoked')`;
+}
+
+export function isRedacted(index: number): SQL {
+  return sql`EXISTS (SELECT 1 FROM ledger WHERE redacts = ${index})`;
+}
+
+export function hasResult(resultId: string): SQL {
+  return sql`EXISTS (SELECT 1 FROM ledger WHERE ${RESULT_ID} = ${resultId} AND kind = 'ci')`;
+}
+
+export function hasFailedResult(commit: Value): SQL {
+  return sql`EXISTS (SELECT 1 FROM ledger WHERE subject = ${commit} AND kind = 'ci' AND entry ->> 'status' = 'failure')`;
+}
+
+export function hasThoughtBy(taskId: Value, actor: Value): SQL {
+  return sql`EXISTS (SELECT 1 FROM thought_records WHERE task_id = ${taskId} AND actor = ${actor})`;
+}
+
+export function hasRecordInSession(sessionId: string, from: number): SQL {
+  return sql`EXISTS (SELECT 1 FROM thought_records WHERE session_id = ${sessionId} AND log_index >= ${from})`;
+}
+
+/** The `task_seq` of the task's next entry. */
+export function nextSeqOf(taskId: Value): SQL<number> {
+  return sql`(SELECT coalesce(max(l.task_seq) + 1, 0) FROM ledger l WHERE l.task_id = ${taskId})`;
+}
+
+/** The hash of the task's last thought, from its entry, so that a damaged record cannot bend the chain that follows. */
+export function chainTipOf(taskId: Value): SQL<string | null> {
+  return sql`(SELECT l.entry ->> 'hash' FROM ledger l WHERE l.task_id = ${taskId} AND l.kind = 'thought' ORDER BY l.task_seq DESC LIMIT 1)`;
+}
+
+/** The same from its record. That may be damaged, but takes no walk back over the changes since. */
+export function likelyChainTipOf(taskId: Value): SQL<string | null> {
+  return sql`(SELECT t.hash FROM thought_records t WHERE t.task_id = ${taskId} ORDER BY t.log_index DESC LIMIT 1)`;
+}

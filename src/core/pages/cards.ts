@@ -1,0 +1,114 @@
+// Reads tasks for a page. Each row is compared with its entries first, so a damaged one is named and never parsed.
+
+import { sql } from "drizzle-orm";
+import type { Problem } from "../../schema/log.ts";
+import { tasks } from "../../schema/tables.ts";
+import type { Task } from "../../schema/tasks.ts";
+import { findFirstThoughts } from "../history/records.ts";
+import { among } from "../platform/database.ts";
+import type { FoundTask } from "../tasks/reading/view.ts";
+import { FOUND_COLUMNS, viewTasks } from "../tasks/reading/view.ts";
+import { readShown } from "./entries.ts";
+import type { PlacedApproval } from "./landmarks.ts";
+import { type Landmarks, readLandmarks } from "./landmarks.ts";
+import type { PageCheck } from "./page-check.ts";
+import { problemsOfRow, readSignedRowProblems } from "./rows.ts";
+
+export interface TaskCard {
+  id: string;
+  /** As stored, so not to be trusted on a damaged card. */
+  title: string;
+  /** Absent if there are problems. */
+  task?: Task;
+  approvals: PlacedApproval[];
+  /** Those that stood each time that the task was finished, before it was reopened. */
+  earlierApprovals: PlacedApproval[];
+  problems: Problem[];
+}
+
+interface ReadCard extends TaskCard {
+  found?: FoundTask;
+  landmarks: Landmarks;
+  /** Those of `problems` that are about the task's own row. */
+  rowProblems: Problem[];
+}
+
+/** In the order of `ids`. A card has no description unless it is asked for. */
+export async function readCards(page: PageCheck, ids: string[], { withDescription = false } = {}): Promise<ReadCard[]> {
+  if (ids.length === 0) return [];
+  const { workspace } = page;
+  const { db } = workspace;
+  const [stored, { landmarks, findings }] = await Promise.all([
+    db
+      .select({ id: tasks.id, title: sql<string>`CAST(title AS TEXT)`, project_id: tasks.project_id })
+      .from(tasks)
+      .where(among(tasks.id, ids)),
+    readLandmarks(workspace, ids),
+  ]);
+  // A task is judged by its project's policy, so it is no sounder than that.
+  const ofProjects = await readSignedRowProblems(page, "project", [
+    ...new Set(stored.flatMap(({ project_id }) => project_id ?? [])),
+  ]);
+  const cards = [...landmarks].flatMap(([id, own]) => {
+    const row = stored.find((each) => each.id === id);
+    const rowProblems = problemsOfRow(findings, id);
+    const problems = [...rowProblems, ...(ofProjects.get(row?.project_id ?? "") ?? [])];
+    return row || problems.length > 0 ? { id, title: row?.title ?? id, landmarks: own, rowProblems, problems } : [];
+  });
+
+  const sound = cards.filter(({ problems }) => problems.length === 0);
+  const description = withDescription ? tasks.description : sql<null>`NULL`.as("description");
+  const found = await db
+    .select({ ...FOUND_COLUMNS, task: { ...FOUND_COLUMNS.task, description } })
+    .from(tasks)
+    .where(
+      among(
+        tasks.id,
+        sound.map(({ id }) => id),
+      ),
+    );
+  const approvers = sound.flatMap(({ id, landmarks }) =>
+    landmarks.approvers().map((actor) => ({ task_id: id, actor })),
+  );
+  const [viewed, firstThoughts] = await Promise.all([
+    viewTasks(workspace, found),
+    findFirstThoughts(workspace, approvers),
+  ]);
+  return cards.map((card) => {
+    const firstThoughtOf = (actor: string): number =>
+      firstThoughts[approvers.findIndex((each) => each.task_id === card.id && each.actor === actor)] as number;
+    const position = found.findIndex(({ task }) => task.id === card.id);
+    const rounds = position < 0 ? [] : card.landmarks.placeApprovals(firstThoughtOf);
+    return {
+      ...card,
+      found: found[position],
+      task: viewed[position],
+      approvals: rounds.pop() ?? [],
+      earlierApprovals: rounds.flat(),
+    };
+  });
+}
+
+/** The entries behind a card's text, latest change, approvals and CI. */
+export function supportOf({ landmarks, approvals, task }: ReadCard, withDescription: boolean): number[] {
+  const checks = task?.ci?.checks.map(({ log_index }) => log_index) ?? [];
+  return [...landmarks.supporting(withDescription), ...approvals.map(({ index }) => index), ...checks];
+}
+
+/** Also checks the entries behind each card against the log, in case they were edited with its row. */
+export async function readSignedCards(
+  page: PageCheck,
+  ids: string[],
+  { withDescription = false } = {},
+): Promise<TaskCard[]> {
+  const cards = await readCards(page, ids, { withDescription });
+  const shown = await readShown(
+    page,
+    cards.flatMap((card) => supportOf(card, withDescription)),
+  );
+  const problemsAt = new Map(shown.map(({ index, problems }) => [index, problems]));
+  return cards.map((card) => {
+    const problems = [...new Set(supportOf(card, withDescription))].flatMap((index) => problemsAt.get(index) ?? []);
+    return problems.length === 0 ? card : { ...card, task: undefined, problems: [...card.problems, ...problems] };
+  });
+}

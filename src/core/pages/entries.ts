@@ -1,0 +1,108 @@
+// Reads entries for a page, and checks those very bytes against the log. The cost goes by how many are asked for.
+
+import type { Problem } from "../../schema/log.ts";
+import { checkFor, pinOf } from "../audit/verify/check.ts";
+import type { CheckedLine } from "../audit/verify/lines.ts";
+import { checkLines } from "../audit/verify/lines.ts";
+import { reportLines } from "../audit/verify/page-findings.ts";
+import { NO_TOTALS, Report } from "../audit/verify/report.ts";
+import { parseDetail, parseEntry } from "../history/lines.ts";
+import { findRecords, findReplacements } from "../history/records.ts";
+import { readStoredRows } from "../history/storage.ts";
+import { askLog } from "../log/client.ts";
+import type { Entry } from "../model/registry.ts";
+import { isKnownKind } from "../model/registry.ts";
+import { isWellFormed } from "../model/replay.ts";
+import type { Workspace } from "../platform/workspace.ts";
+import type { PageCheck } from "./page-check.ts";
+
+/** Where an entry stands, for a link to it. */
+export interface EntryLink {
+  index: number;
+  task_id: string;
+}
+
+export interface ShownEntry {
+  index: number;
+  /** Absent where the entry is gone, or too damaged to describe. */
+  entry?: Entry;
+  /** A thought's content, or the fields of another entry's detail. */
+  text: Record<string, unknown>;
+  /** Its text was erased by a redaction that the log signed. */
+  isRedacted: boolean;
+  /** What is wrong with it. Empty means that it is what the log signed. */
+  problems: Problem[];
+  replaces?: EntryLink;
+  replacedBy?: EntryLink;
+}
+
+function present(
+  index: number,
+  line: Pick<CheckedLine, "entry" | "content" | "detail" | "isRedacted"> | undefined,
+  problems: Problem[],
+): ShownEntry {
+  if (!line) return { index, text: {}, isRedacted: false, problems };
+  const { entry, content, detail, isRedacted } = line;
+  const isReadable = problems.length === 0 ? isKnownKind(entry.kind) : isWellFormed(entry);
+  const text = entry.kind === "thought" ? { content } : { ...parseDetail(detail) };
+  return { index, entry: isReadable ? (entry as Entry) : undefined, text, isRedacted, problems };
+}
+
+async function linkReplacements(workspace: Workspace, shown: ShownEntry[]): Promise<void> {
+  const thoughts = shown.flatMap((each) => (each.entry?.kind === "thought" ? { each, ...each.entry } : []));
+  const [later, earlier] = await Promise.all([
+    findReplacements(
+      workspace,
+      thoughts.map(({ id }) => id),
+    ),
+    findRecords(
+      workspace,
+      thoughts.flatMap(({ supersedes }) => supersedes ?? []),
+    ),
+  ]);
+  for (const { each, id, supersedes } of thoughts) {
+    each.replacedBy = later.find((found) => found.id === id);
+    each.replaces = earlier.find((found) => found.id === supersedes);
+  }
+}
+
+/** One item for each of `wanted`, in ledger order. Read the indexes first: the log then covers every honest one. */
+export async function readShown(page: PageCheck, wanted: number[]): Promise<ShownEntry[]> {
+  const indexes = [...new Set(wanted)].sort((left, right) => left - right);
+  if (indexes.length === 0) return [];
+  const { workspace } = page;
+  const view = await page.logCovering(indexes.at(-1) as number);
+  // A page marks all that it shows, so its report cuts no list short.
+  const report = new Report(NO_TOTALS, undefined, Number.POSITIVE_INFINITY);
+  const { inLog = [], outside = [] } = Object.groupBy(indexes, (index) =>
+    index >= 0 && index < view.size ? "inLog" : "outside",
+  );
+  const lines = await checkLines(await checkFor(workspace, view, pinOf(view), report), inLog);
+  for (const [index, atIndex] of Map.groupBy(lines, (line) => line.index)) page.lines.set(index, atIndex);
+  const { diverged } = reportLines(report, inLog, lines);
+  const [divergedAt] = diverged;
+  if (divergedAt !== undefined) await askLog(workspace, (log) => log.suspect(divergedAt));
+  const unsigned = (await readStoredRows(workspace, outside)).map((row) => ({
+    ...row,
+    entry: parseEntry(row.entry),
+    isRedacted: false,
+  }));
+
+  const linesAt = new Map([...lines, ...unsigned].map((line) => [line.index, line]));
+  const { broken_records, problems } = report.summary(true);
+  const problemsAt = Map.groupBy([...broken_records, ...problems], ({ index }) => index);
+  const unvouched = new Set([...diverged, ...outside]);
+  const shown = indexes.map((index) => {
+    const line = linesAt.get(index);
+    // The report names a span of lost or moved entries once, at its start, and knows nothing past the log's end.
+    const message = line
+      ? `Ledger entry ${index} is not in the signed log.`
+      : outside.includes(index)
+        ? "The ledger has no entry for it."
+        : `Ledger entry ${index} is missing.`;
+    const own = unvouched.has(index) ? [{ index, task_id: line?.entry.task_id, message }] : [];
+    return present(index, line, problemsAt.get(index) ?? own);
+  });
+  await linkReplacements(workspace, shown);
+  return shown;
+}

@@ -1,0 +1,120 @@
+// The lists of the board and the inbox.
+
+import type { SQL } from "drizzle-orm";
+import { and, asc, count, desc, eq, gt, isNotNull, isNull, lt, sql } from "drizzle-orm";
+import type { CardFilter, ListCards, Need } from "../../schema/pages.ts";
+import { TASK_IS_OPEN, tasks } from "../../schema/tables.ts";
+import { STATES } from "../../schema/vocabulary.ts";
+import { presentVerdict, readResults } from "../ci/results.ts";
+import { hasFailedResult } from "../history/sql.ts";
+import { among, select } from "../platform/database.ts";
+import type { Workspace } from "../platform/workspace.ts";
+import { waitAt } from "../tasks/readiness/readiness.ts";
+import { taskConditions } from "../tasks/reading/filters.ts";
+import type { TaskCard } from "./cards.ts";
+import { readSignedCards } from "./cards.ts";
+import { PageCheck } from "./page-check.ts";
+
+export interface CardList {
+  cards: TaskCard[];
+  total: number;
+  /** What to pass as `before` or `after` for the neighbouring page, if there may be one. */
+  earlier?: number;
+  later?: number;
+}
+
+const holds = (column: string, type: string): string =>
+  `iif(json_valid(${column}), json_type(${column}) = '${type}', ${column} IS NULL)`;
+
+/** SQLite gives up a whole query at the first row whose JSON it cannot read. */
+const IS_READABLE = sql`iif(${sql.raw(
+  [
+    ...["depends_on", "gates", "labels", "approvals"].map((column) => holds(column, "array")),
+    ...["waiting", "question"].map((column) => holds(column, "object")),
+  ].join(" AND "),
+)}, NOT EXISTS (SELECT 1 FROM json_each(approvals) WHERE type <> 'object'), FALSE)`;
+
+function ifReadable(...conditions: SQL[]): SQL {
+  return sql`iif(${IS_READABLE}, ${and(...conditions)}, FALSE)`;
+}
+
+/** A later run can outweigh a failed one, so SQL only finds the commits that are worth judging. */
+async function readRedCommits(workspace: Workspace): Promise<string[]> {
+  const named = workspace.db.selectDistinct({ commit: tasks.commit }).from(tasks).where(TASK_IS_OPEN);
+  const suspects = await select<{ commit: string }>(
+    workspace,
+    sql`SELECT "commit" FROM ${named} named WHERE ${hasFailedResult(sql`named."commit"`)}`,
+  );
+  const results = await readResults(
+    workspace,
+    suspects.map(({ commit }) => commit),
+  );
+  // Required checks can hold a verdict at pending, but never turn it red.
+  return [...results].filter(([, own]) => presentVerdict(own, []).status === "failure").map(([commit]) => commit);
+}
+
+async function hasNeed(workspace: Workspace, need: Need, now: string): Promise<SQL | undefined> {
+  switch (need) {
+    case "repair":
+      return sql`NOT (${IS_READABLE} AND ${among(tasks.status, STATES)})`;
+    case "approval":
+      return and(eq(tasks.status, "VERIFY"), ifReadable(...taskConditions({ needs: need }, now)));
+    case "answer":
+      return ifReadable(...taskConditions({ needs: need }, now));
+    case "lapsed":
+      return and(...taskConditions({ claim: need }, now));
+    case "ci":
+      return among(tasks.commit, await readRedCommits(workspace));
+  }
+}
+
+async function conditionOf(workspace: Workspace, filter: CardFilter): Promise<SQL | undefined> {
+  const { need, waiting, label, ...plain } = filter;
+  const now = new Date().toISOString();
+  return and(
+    need ? TASK_IS_OPEN : isNull(tasks.deleted_at),
+    ...taskConditions(plain, now),
+    label === undefined ? undefined : ifReadable(...taskConditions({ label }, now)),
+    waiting && ifReadable(waiting === "anything" ? isNotNull(waitAt(now)) : eq(waitAt(now), waiting)),
+    need && (await hasNeed(workspace, need, now)),
+  );
+}
+
+/** Pages by the index that made each task, so a task that leaves the list moves no other past the page. */
+async function readList(workspace: Workspace, filter: CardFilter, paging: ListCards) {
+  const { db } = workspace;
+  const { limit, after, before, offset = 0 } = paging;
+  const where = await conditionOf(workspace, filter);
+  const { id, log_index } = tasks;
+  // The unary plus keeps SQLite on an index of open tasks. To save a sort, it would walk through all the finished ones.
+  const position = filter.need ? sql`+${log_index}` : sql`${log_index}`;
+  const isBackwards = before !== undefined;
+  const [rows, [counted]] = await db.batch([
+    db
+      .select({ id, log_index })
+      .from(tasks)
+      .where(and(where, isBackwards ? lt(position, before) : gt(position, after ?? -1)))
+      .orderBy((isBackwards ? desc : asc)(position))
+      .limit(limit + 1)
+      .offset(offset),
+    db.select({ total: count() }).from(tasks).where(where),
+  ]);
+  const page = rows.slice(0, limit).sort((left, right) => left.log_index - right.log_index);
+  const [hasMore, total] = [rows.length > limit, counted?.total ?? 0];
+  const hasEarlier = isBackwards ? hasMore : after !== undefined || offset > 0;
+  return {
+    ids: page.map((row) => row.id),
+    total,
+    earlier: hasEarlier ? page[0]?.log_index : undefined,
+    later: isBackwards || hasMore ? page.at(-1)?.log_index : undefined,
+  };
+}
+
+export async function readCardLists(workspace: Workspace, input: ListCards): Promise<CardList[]> {
+  const lists = await Promise.all(input.filters.map((filter) => readList(workspace, filter, input)));
+  const cards = await readSignedCards(new PageCheck(workspace), [...new Set(lists.flatMap(({ ids }) => ids))]);
+  return lists.map(({ ids, ...list }) => ({
+    ...list,
+    cards: ids.flatMap((id) => cards.filter((card) => card.id === id)),
+  }));
+}

@@ -1,0 +1,152 @@
+// All that the page of a task shows, checked. Its cost goes by the page and the task's changes, never by its thoughts.
+
+import { and, eq, isNull, sql } from "drizzle-orm";
+import type { Problem, Verification } from "../../schema/log.ts";
+import type { ShowTask } from "../../schema/pages.ts";
+import { tasks } from "../../schema/tables.ts";
+import { LIMITS } from "../../schema/vocabulary.ts";
+import { verifyHistory } from "../audit/verify/history.ts";
+import { findFirstThoughts } from "../history/records.ts";
+import { readFiledTasks } from "../history/storage.ts";
+import { pinLog } from "../log/client.ts";
+import type { LogView } from "../log/log.ts";
+import type { Unmet } from "../model/breach.ts";
+import { judgeDone } from "../model/gates.ts";
+import { isOpen } from "../model/subtasks.ts";
+import { taskNotFound } from "../model/task.ts";
+import type { Call } from "../operation/operation.ts";
+import { select } from "../platform/database.ts";
+import type { Workspace } from "../platform/workspace.ts";
+import { currentTerms, joinFacts, readGates, readPolicy, subtaskFacts } from "../tasks/plans/facts.ts";
+import type { Blocker } from "../tasks/readiness/graph.ts";
+import { readBlockers } from "../tasks/readiness/graph.ts";
+import type { FoundTask } from "../tasks/reading/view.ts";
+import type { TaskCard } from "./cards.ts";
+import { readCards, readSignedCards, supportOf } from "./cards.ts";
+import type { ShownEntry } from "./entries.ts";
+import { readShown } from "./entries.ts";
+import { PageCheck } from "./page-check.ts";
+import { PAGE_ITEMS, readWindow } from "./window.ts";
+
+const MAX_SUBTASKS = 30;
+
+interface Outlook {
+  isOpen: boolean;
+  unmet: Unmet[];
+  /** Whether the caller wrote a thought on it. */
+  isAuthor: boolean;
+  blockers: Blocker[];
+  parent?: TaskCard;
+  dependencies: TaskCard[];
+  subtasks: TaskCard[];
+}
+
+export interface TimelineItem extends ShownEntry {
+  lostBefore?: number;
+  /** For a release: the claim that it ended. */
+  released?: { actor: string; agent_id: string };
+}
+
+export interface ShownTask extends TaskCard {
+  /** Absent if the task's row is damaged. */
+  outlook?: Outlook;
+  questions: ShownEntry[];
+  timeline: { items: TimelineItem[]; lostAtEnd: number; earlier?: string; later?: string };
+  /** What is wrong with the entries that the page shows or relies on. */
+  entryProblems: Problem[];
+  /** A history that fits on one page is verified whole. */
+  verified?: Verification;
+}
+
+export type SoundTask = ShownTask & Required<Pick<ShownTask, "task" | "outlook">>;
+
+async function readUnmet(workspace: Workspace, found: FoundTask): Promise<Unmet[]> {
+  const { task } = found;
+  const read = await Promise.all([readGates(workspace, task), readPolicy(workspace, task.project_id)]);
+  return judgeDone(task, joinFacts([...read, subtaskFacts(found)]).facts, currentTerms(workspace)).unmet;
+}
+
+async function readOutlook({ workspace, principal }: Call, check: PageCheck, found: FoundTask): Promise<Outlook> {
+  const { task } = found;
+  const open = isOpen(task);
+  const [ancestors, children] = await Promise.all([
+    select<{ id: string }>(
+      workspace,
+      sql`WITH RECURSIVE above(id) AS (SELECT ${task.parent_id} UNION SELECT parent_id FROM above CROSS JOIN tasks USING (id)
+        LIMIT ${LIMITS.subtaskLevels}) SELECT id FROM above WHERE id IS NOT NULL`,
+    ),
+    workspace.db
+      .select({ id: tasks.id })
+      .from(tasks)
+      .where(and(eq(tasks.parent_id, task.id), isNull(tasks.deleted_at)))
+      .orderBy(sql`status IN ('DONE', 'CANCELLED')`, tasks.log_index)
+      .limit(MAX_SUBTASKS),
+  ]);
+  const [above, below] = [ancestors, children].map((rows) => rows.map(({ id }) => id)) as [string[], string[]];
+  const cards = await readSignedCards(check, [...new Set([...above, ...below, ...task.depends_on])]);
+  const cardsOf = (ids: string[]): TaskCard[] => cards.filter(({ id }) => ids.includes(id));
+  const isLineSound = cardsOf(above).every((card) => card.task);
+  const [unmet, blockers, [firstThought]] = await Promise.all([
+    open ? readUnmet(workspace, found) : [],
+    open ? readBlockers(workspace, isLineSound ? task : { ...task, parent_id: null }) : [],
+    findFirstThoughts(workspace, [{ task_id: task.id, actor: principal.actor }]),
+  ]);
+  const parent = cards.find(({ id }) => id === task.parent_id);
+  const relatives = { parent, dependencies: cardsOf(task.depends_on), subtasks: cardsOf(below) };
+  return { isOpen: open, unmet, isAuthor: Number.isFinite(firstThought), blockers, ...relatives };
+}
+
+/** Where the log knows of damage among the task's entries. */
+async function findKnownDamage(workspace: Workspace, id: string, { audit, divergence }: LogView): Promise<number[]> {
+  const suspects = [...audit.damaged.map((step) => step.first_bad_index), ...(divergence ? [divergence.index] : [])];
+  return [...(await readFiledTasks(workspace, suspects))].flatMap(([index, task_id]) => (task_id === id ? index : []));
+}
+
+function claimBefore(shown: ShownEntry[], index: number): TimelineItem["released"] {
+  const claim = shown.findLast((each) => each.index < index && each.entry?.kind === "task.claimed")?.entry;
+  return claim?.kind === "task.claimed" ? { actor: claim.actor, agent_id: claim.agent_id } : undefined;
+}
+
+export async function readShownTask(call: Call, input: ShowTask): Promise<ShownTask> {
+  const { workspace } = call;
+  const { id } = input;
+  const pinned = pinLog(workspace, id);
+  const check = new PageCheck(workspace, pinned);
+  const [log, [card]] = await Promise.all([pinned, readCards(check, [id], { withDescription: true })]);
+  if (!card) throw taskNotFound(id);
+  const entryCount = (log.task?.last_seq ?? -1) + 1;
+  const { landmarks, found, rowProblems } = card;
+  const [{ slots, ...window }, outlook, knownDamage] = await Promise.all([
+    readWindow(workspace, input, entryCount),
+    found && readOutlook(call, check, found),
+    findKnownDamage(workspace, id, log),
+  ]);
+  const asked = found ? landmarks.questions : [];
+  // Besides the timeline's page, all that the rest of the page rests on is checked.
+  const shown = await readShown(check, [
+    ...slots.map(({ index }) => index),
+    ...asked,
+    ...supportOf(card, true),
+    ...[...landmarks.changes.values()].slice(-PAGE_ITEMS),
+    ...landmarks.claims.filter((index) => index < (slots[0]?.index ?? 0)).slice(-1),
+    ...knownDamage,
+  ]);
+  const at = (wanted: number): ShownEntry => shown.find(({ index }) => index === wanted) as ShownEntry;
+  const items = slots.map(({ index, lostBefore }): TimelineItem => {
+    const { entry } = at(index);
+    const endsClaim = entry?.kind === "task.released" && entry.claim_id !== null;
+    return { ...at(index), lostBefore, released: endsClaim ? claimBefore(shown, index) : undefined };
+  });
+  const isWhole = found && !window.earlier && !window.later;
+  const entryProblems = shown.flatMap(({ problems }) => problems);
+  return {
+    ...card,
+    outlook,
+    questions: asked.map(at),
+    timeline: { items, ...window },
+    entryProblems,
+    verified: isWhole
+      ? await verifyHistory(call, { task_id: id }, { view: log, lines: check.lines, rowProblems })
+      : undefined,
+  };
+}

@@ -1,0 +1,47 @@
+// The conditions by which tasks are listed and claimed.
+
+import type { SQL, SQLWrapper } from "drizzle-orm";
+import { and, eq, gt, isNotNull, isNull, lte, sql } from "drizzle-orm";
+import { TASK_IS_OPEN, tasks } from "../../../schema/tables.ts";
+import type { ListTasks } from "../../../schema/tasks.ts";
+import { hasThoughtBy } from "../../history/sql.ts";
+import { readinessAt, waitAt } from "../readiness/readiness.ts";
+import { hasEveryWord } from "./query.ts";
+
+export interface TaskFilter extends Omit<ListTasks, "limit" | "offset" | "cursor" | "order"> {
+  open?: boolean;
+  ready?: boolean;
+  /** The caller's scope. Here it only picks the index. */
+  projects?: string[];
+}
+
+/** Waiting for approval, or in VERIFY with that gate unmet. The last part is the model's `countingApprovals` in SQL. */
+function needsApproval(now: string): SQL {
+  return sql`tasks.status = 'VERIFY' AND (${waitAt(now)} = 'approval' OR (instr(gates, '"approval"') > 0 AND NOT EXISTS (
+    SELECT 1 FROM json_each(approvals) approval WHERE NOT ${hasThoughtBy(sql`tasks.id`, sql`approval.value ->> 'actor'`)})))`;
+}
+
+/** One condition for each filter that is set. Whether the task is deleted is left to the caller. */
+export function taskConditions(filter: TaskFilter, now: string): SQL[] {
+  const { status, project_id, assignee, parent_id, commit, claimed_by, label, claim, needs, query, ready } = filter;
+  const { claim_expires_at: expiry } = tasks;
+  // Many projects share these values, so for a scoped caller a unary plus leaves SQLite with a project's index.
+  const shared = (column: SQLWrapper): SQL => (filter.projects ? sql`+${column}` : sql`${column}`);
+  const conditions = [
+    status && eq(shared(tasks.status), status),
+    project_id && eq(tasks.project_id, project_id),
+    assignee && eq(shared(tasks.assignee), assignee),
+    parent_id && eq(tasks.parent_id, parent_id),
+    commit && eq(tasks.commit, commit),
+    claimed_by && eq(shared(tasks.claim_actor), claimed_by),
+    label && sql`EXISTS (SELECT 1 FROM json_each(tasks.labels) WHERE value = ${label})`,
+    claim &&
+      (claim === "none"
+        ? isNull(expiry)
+        : and(isNotNull(tasks.claim_actor), (claim === "running" ? gt : lte)(expiry, now))),
+    needs && (needs === "answer" ? and(TASK_IS_OPEN, isNotNull(tasks.question)) : needsApproval(now)),
+    query && hasEveryWord(query),
+    ready && sql`${readinessAt(now)} = 'ready'`,
+  ];
+  return conditions.filter((condition) => typeof condition === "object");
+}
