@@ -6,7 +6,7 @@ import { parseVerifier } from "../../src/core/proof/note.ts";
 import { openTaskProof } from "../../src/core/proof/verify-task-proof.ts";
 import { times } from "../support/client.ts";
 import { COMMIT, ci, finish } from "../support/fleet.ts";
-import { admin, query } from "../support/workerd.ts";
+import { admin, query, tamper } from "../support/workerd.ts";
 
 async function proofLines() {
   const key = await parseVerifier((await admin.get("/log/key")).trim());
@@ -60,4 +60,14 @@ it("still names a DONE that no missing entry could excuse", async () => {
   await query("UPDATE tasks SET gates = '[]'");
   await finish("t");
   expect(verdictOn(await proofLines())).toBe("gate");
+});
+
+it("holds the token of the author that a superseding entry names, whatever the old record's row says", async () => {
+  const lead = await admin.as("lead");
+  await admin.task("earlier");
+  await admin.task("t");
+  const record = await lead.think("earlier", "Use the queue");
+  await admin.think("t", "Use the database", { supersedes: record.id });
+  await tamper("UPDATE thought_records SET actor = 'nobody' WHERE task_id = 'earlier'");
+  expect((await proofLines()).map(({ entry }) => entry.name)).toContain(record.actor);
 });

@@ -1,6 +1,7 @@
 // For some minutes after a deploy, the Worker can meet objects that still run the last release.
 import { env } from "cloudflare:workers";
 import { expect, it } from "vitest";
+import { COMMIT, ci } from "../support/fleet.ts";
 import {
   admin,
   BASE,
@@ -74,4 +75,16 @@ it("answers 503 while the log's view has the shape of release 1.0", async () => 
   useSettings({ LOG });
   for (const path of ["/status", "/verify"]) await expectRetryable("GET", path);
   expect((await fetchWorker(`${BASE}/health`)).status).toBe(503);
+});
+
+it("gives a claimed task's CI verdict, though a writer of release 1.1 leaves it out", async () => {
+  await admin.task("t");
+  await admin.patch("/tasks/t", { commit: COMMIT });
+  await ci.report({ commit: COMMIT, status: "failure", name: "test" });
+  const TASK_CHAIN = interceptObjects(env.TASK_CHAIN, async (run) => {
+    const { value } = await run();
+    return { value: { ...value, task: { ...value.task, ci: null } } };
+  });
+  useSettings({ TASK_CHAIN });
+  expect((await admin.post("/claims", { id: "t" })).task.ci).toMatchObject({ status: "failure" });
 });

@@ -8,7 +8,7 @@ import { inParallel } from "../support/client.ts";
 import { COMMIT, ci } from "../support/fleet.ts";
 import { countRowsRead } from "../support/rows-read.ts";
 import { signIn } from "../support/sign-in.ts";
-import { admin, BASE, fetchWorker, tamper, watchLog } from "../support/workerd.ts";
+import { admin, BASE, fetchWorker, interceptD1, tamper, useSettings, watchLog } from "../support/workerd.ts";
 
 async function open(path, Cookie) {
   const response = await fetchWorker(BASE + path, { headers: { Cookie } });
@@ -64,4 +64,25 @@ it("checks each entry of a short task once, though its page also verifies the wh
   const calls = watchLog();
   expect(await open("/ui/tasks/t", cookie)).toContain("history verifies");
   expect(calls.flatMap(({ method, input }) => (method === "leaves" ? input[0] : [])).sort()).toEqual([0, 1, 2, 3]);
+});
+
+it("shows and verifies a task under review within the free plan's 50 calls to D1", async () => {
+  const [agent, lead] = [await admin.as("agent"), await admin.as("lead")];
+  await admin.put("/projects/p", { gates: ["approval", "ci"] });
+  await admin.task("parent", { project_id: "p" });
+  await agent.task("t", { parent_id: "parent" });
+  await agent.post("/sessions", { session_id: "s", intent: "Choose a queue" });
+  await agent.think("t", "Chose the database", { session_id: "s" });
+  await agent.patch("/tasks/t", { commit: COMMIT, status: "VERIFY" });
+  await ci.report({ commit: COMMIT, status: "success", name: "test" });
+  await lead.post("/tasks/t/approval", { commit: COMMIT });
+  const cookie = await signIn(admin.token);
+  let calls = 0;
+  const DB = interceptD1((run) => {
+    calls++;
+    return run();
+  });
+  useSettings({ DB });
+  expect(await open("/ui/tasks/t", cookie)).toContain("history verifies");
+  expect(calls).toBeLessThanOrEqual(50);
 });

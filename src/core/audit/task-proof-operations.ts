@@ -33,7 +33,11 @@ function tooLarge(id: string): Failure {
 /** Only of records that the caller can see. A token's entry names its projects, so that of any other author would tell of them. */
 async function readSupersededAuthors(workspace: Workspace, entries: Entry[]): Promise<string[]> {
   const ids = entries.flatMap((entry) => (entry.kind === "thought" && entry.supersedes) || []);
-  return (await findRecords(workspace, ids)).map(({ actor }) => actor);
+  const shown = new Set<string | undefined>((await findRecords(workspace, ids)).map(({ id }) => id));
+  // The author comes from the signed entry, since the record's row may have been edited.
+  return entries.flatMap(
+    (entry) => (entry.kind === "thought" && shown.has(entry.supersedes) && entry.supersedes_actor) || [],
+  );
 }
 
 /** The entries that the rules of these lines read: actors' tokens, policies, and the CI results behind each DONE. */

@@ -29,8 +29,6 @@ export interface TaskCard {
 interface ReadCard extends TaskCard {
   found?: FoundTask;
   landmarks: Landmarks;
-  /** Those of `problems` that are about the task's own row. */
-  rowProblems: Problem[];
 }
 
 /** In the order of `ids`. A card has no description unless it is asked for. */
@@ -51,9 +49,9 @@ export async function readCards(page: PageCheck, ids: string[], { withDescriptio
   ]);
   const cards = [...landmarks].flatMap(([id, own]) => {
     const row = stored.find((each) => each.id === id);
-    const rowProblems = problemsOfRow(findings, id);
-    const problems = [...rowProblems, ...(ofProjects.get(row?.project_id ?? "") ?? [])];
-    return row || problems.length > 0 ? { id, title: row?.title ?? id, landmarks: own, rowProblems, problems } : [];
+
+    const problems = [...problemsOfRow(findings, id), ...(ofProjects.get(row?.project_id ?? "") ?? [])];
+    return row || problems.length > 0 ? { id, title: row?.title ?? id, landmarks: own, problems } : [];
   });
 
   const sound = cards.filter(({ problems }) => problems.length === 0);

@@ -1,8 +1,8 @@
 // Reads entries for a page, and checks those very bytes against the log. The cost goes by how many are asked for.
 
 import type { Problem } from "../../schema/log.ts";
+import type { CheckedLine } from "../audit/verify/check.ts";
 import { checkFor, pinOf } from "../audit/verify/check.ts";
-import type { CheckedLine } from "../audit/verify/lines.ts";
 import { checkLines } from "../audit/verify/lines.ts";
 import { reportLines } from "../audit/verify/page-findings.ts";
 import { NO_TOTALS, Report } from "../audit/verify/report.ts";
@@ -77,7 +77,8 @@ export async function readShown(page: PageCheck, wanted: number[]): Promise<Show
   const { inLog = [], outside = [] } = Object.groupBy(indexes, (index) =>
     index >= 0 && index < view.size ? "inLog" : "outside",
   );
-  const lines = await checkLines(await checkFor(workspace, view, pinOf(view), report), inLog);
+  const check = await checkFor(workspace, view, pinOf(view), report);
+  const lines = await checkLines({ ...check, checkedByPage: page.lines }, inLog);
   for (const [index, atIndex] of Map.groupBy(lines, (line) => line.index)) page.lines.set(index, atIndex);
   const { diverged } = reportLines(report, inLog, lines);
   const [divergedAt] = diverged;

@@ -83,8 +83,8 @@ export async function readLandmarks(
   ids: string[],
 ): Promise<{ landmarks: Map<string, Landmarks>; findings: RowFinding[] }> {
   const landmarks = new Map(ids.map((id) => [id, new Landmarks(id)]));
-  const findings = await checkRows(workspace, "task", ids, (id, entry, index, task) =>
-    landmarks.get(id)?.add(entry, index, task as TaskRow),
-  );
+  const findings = await checkRows(workspace, "task", ids, {
+    observe: (id, entry, index, task) => landmarks.get(id)?.add(entry, index, task as TaskRow),
+  });
   return { landmarks, findings };
 }

@@ -1,11 +1,11 @@
-import type { CheckedLine } from "../audit/verify/lines.ts";
+import type { CheckedLines } from "../audit/verify/check.ts";
 import { pinLog } from "../log/client.ts";
 import type { LogView } from "../log/log.ts";
 import type { Workspace } from "../platform/workspace.ts";
 
 /** What the reads of one page share: a view of the log, and the lines that they have checked against it. */
 export class PageCheck {
-  readonly lines = new Map<number, CheckedLine[]>();
+  readonly lines: CheckedLines = new Map();
 
   constructor(
     readonly workspace: Workspace,

@@ -27,9 +27,9 @@ export async function readSignedRows(
   keys: string[],
 ): Promise<Map<string, CheckedRow>> {
   const latest = new Map(keys.map((key) => [key, new Map<string | number, number>()]));
-  const findings = await checkRows(page.workspace, subject, keys, (key, { kind }, index) =>
-    latest.get(key)?.set(subject === "session" ? index : kind, index),
-  );
+  const findings = await checkRows(page.workspace, subject, keys, {
+    observe: (key, { kind }, index) => latest.get(key)?.set(subject === "session" ? index : kind, index),
+  });
   const shown = await readShown(
     page,
     [...latest.values()].flatMap((indexes) => [...indexes.values()]),

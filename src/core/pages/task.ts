@@ -15,7 +15,7 @@ import { judgeDone } from "../model/gates.ts";
 import { isOpen } from "../model/subtasks.ts";
 import { taskNotFound } from "../model/task.ts";
 import type { Call } from "../operation/operation.ts";
-import { select } from "../platform/database.ts";
+import { selectAll } from "../platform/database.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { currentTerms, joinFacts, readGates, readPolicy, subtaskFacts } from "../tasks/plans/facts.ts";
 import type { Blocker } from "../tasks/readiness/graph.ts";
@@ -69,12 +69,9 @@ async function readUnmet(workspace: Workspace, found: FoundTask): Promise<Unmet[
 async function readOutlook({ workspace, principal }: Call, check: PageCheck, found: FoundTask): Promise<Outlook> {
   const { task } = found;
   const open = isOpen(task);
-  const [ancestors, children] = await Promise.all([
-    select<{ id: string }>(
-      workspace,
-      sql`WITH RECURSIVE above(id) AS (SELECT ${task.parent_id} UNION SELECT parent_id FROM above CROSS JOIN tasks USING (id)
+  const [ancestors, children] = await selectAll<[{ id: string }, { id: string }]>(workspace, [
+    sql`WITH RECURSIVE above(id) AS (SELECT ${task.parent_id} UNION SELECT parent_id FROM above CROSS JOIN tasks USING (id)
         LIMIT ${LIMITS.subtaskLevels}) SELECT id FROM above WHERE id IS NOT NULL`,
-    ),
     workspace.db
       .select({ id: tasks.id })
       .from(tasks)
@@ -115,7 +112,7 @@ export async function readShownTask(call: Call, input: ShowTask): Promise<ShownT
   const [log, [card]] = await Promise.all([pinned, readCards(check, [id], { withDescription: true })]);
   if (!card) throw taskNotFound(id);
   const entryCount = (log.task?.last_seq ?? -1) + 1;
-  const { landmarks, found, rowProblems } = card;
+  const { landmarks, found } = card;
   const [{ slots, ...window }, outlook, knownDamage] = await Promise.all([
     readWindow(workspace, input, entryCount),
     found && readOutlook(call, check, found),
@@ -145,8 +142,6 @@ export async function readShownTask(call: Call, input: ShowTask): Promise<ShownT
     questions: asked.map(at),
     timeline: { items, ...window },
     entryProblems,
-    verified: isWhole
-      ? await verifyHistory(call, { task_id: id }, { view: log, lines: check.lines, rowProblems })
-      : undefined,
+    verified: isWhole ? await verifyHistory(call, { task_id: id }, { view: log, lines: check.lines }) : undefined,
   };
 }

@@ -1,8 +1,9 @@
-import type { IndexRange } from "../../history/storage.ts";
+import type { IndexRange, StoredRow } from "../../history/storage.ts";
 import { SCAN_ROWS } from "../../history/storage.ts";
 import type { Position } from "../../log/audit-notes.ts";
 import type { LogView } from "../../log/log.ts";
 import type { TaskSpan } from "../../log/store.ts";
+import type { Entry } from "../../model/registry.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import type { Report } from "./report.ts";
 
@@ -14,6 +15,25 @@ export interface Pin {
   task?: TaskSpan;
 }
 
+export interface ReadLine extends Omit<StoredRow, "entry"> {
+  entry: Partial<Entry>;
+  /** A "stand-in" was written by this service at the index of a signed entry that is gone. A "foreign" entry is neither. */
+  origin: "signed" | "stand-in" | "foreign";
+  hasChangedMac: boolean;
+}
+
+export interface CheckedLine extends ReadLine {
+  /** The task that damage to the entry is reported under. */
+  taskId: string | undefined;
+  isRedacted: boolean;
+  /** What is wrong with the entry, and with the record at its index. */
+  fault?: string;
+  recordFault?: string;
+}
+
+/** By index. Only a damaged table has more than one line at an index. */
+export type CheckedLines = Map<number, CheckedLine[]>;
+
 /** What every part of a verification works with. */
 export interface Check {
   workspace: Workspace;
@@ -23,6 +43,8 @@ export interface Check {
   scanRows: number;
   /** The tasks whose entries this call has counted. */
   countedTasks: Set<string>;
+  /** What a web page has checked already, by index. A task's page verifies only once it has found the task's row sound. */
+  checkedByPage?: CheckedLines;
 }
 
 export interface Step {

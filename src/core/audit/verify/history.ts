@@ -14,11 +14,10 @@ import { taskNotFound } from "../../model/task.ts";
 import type { Call } from "../../operation/operation.ts";
 import { openValue, signValue } from "../../platform/keys.ts";
 import type { Workspace } from "../../platform/workspace.ts";
-import type { Pin } from "./check.ts";
+import type { CheckedLines, Pin } from "./check.ts";
 import { checkFor, pinOf } from "./check.ts";
 import type { Totals } from "./report.ts";
 import { NO_TOTALS, Report } from "./report.ts";
-import type { AlreadyChecked } from "./task-walk.ts";
 import { START, takeStep } from "./walks.ts";
 
 const MAX_RANKED_TASKS = 5000;
@@ -60,13 +59,13 @@ async function requireInScope({ workspace, principal }: Call, taskId: string | u
 export async function verifyHistory(
   call: Call,
   { task_id, cursor }: { task_id?: string; cursor?: string },
-  already?: AlreadyChecked & { view: LogView },
+  fromPage?: { view: LogView; lines: CheckedLines },
 ): Promise<Verification> {
   const { forModel, principal } = call;
   const workspace = call.workspace.unscoped();
   const resumed = cursor === undefined ? undefined : await resume(workspace, cursor, task_id);
   await requireInScope(call, task_id ?? resumed?.pin.taskId);
-  const view = already?.view ?? (await pinLog(workspace, task_id));
+  const view = fromPage?.view ?? (await pinLog(workspace, task_id));
   const pin = resumed?.pin ?? pinOf(view, task_id);
   if (pin.origin !== view.origin)
     throw invalidField("cursor", "is from before the log restarted, so start again without it");
@@ -76,10 +75,10 @@ export async function verifyHistory(
   let position: Position | undefined = resumed?.position ?? START;
   // Pages are bounded in bytes, so the query budget bounds CPU time too.
   const meter = workspace.metered();
-  const check = await checkFor(meter.workspace, view, pin, report);
+  const check = { ...(await checkFor(meter.workspace, view, pin, report)), checkedByPage: fromPage?.lines };
   const damaged: DamagedStep[] = [];
   while (position && meter.statements() < workspace.settings.queryBudget()) {
-    const step: Awaited<ReturnType<typeof takeStep>> = await takeStep(check, position, PAGE_ENTRIES, already);
+    const step: Awaited<ReturnType<typeof takeStep>> = await takeStep(check, position, PAGE_ENTRIES);
     if (step.damaged) damaged.push(step.damaged);
     position = step.next;
   }

@@ -6,32 +6,13 @@ import { readFiledTasks, readHashesBefore, readStoredRows } from "../../history/
 import { askLog, leafAt } from "../../log/client.ts";
 import type { RecordFields } from "../../model/kinds/thoughts.ts";
 import { RECORD_FIELDS } from "../../model/kinds/thoughts.ts";
-import type { Entry } from "../../model/registry.ts";
 import { mac } from "../../platform/keys.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import type { LineFindings } from "../../proof/check.ts";
 import { bindsText, checkLine, isNextInChain } from "../../proof/check.ts";
 import { sameBytes } from "../../proof/hash.ts";
 import { leafHash } from "../../proof/merkle.ts";
-import type { Check } from "./check.ts";
-
-/** A "stand-in" was written by this service, at the index of a signed entry that is gone. It is not to blame. */
-type Origin = "signed" | "stand-in" | "foreign";
-
-interface ReadLine extends Omit<StoredRow, "entry"> {
-  entry: Partial<Entry>;
-  origin: Origin;
-  hasChangedMac: boolean;
-}
-
-export interface CheckedLine extends ReadLine {
-  /** The task that is to blame for damage to the entry. */
-  taskId: string | undefined;
-  isRedacted: boolean;
-  /** What is wrong with the entry, and with the record at its index. */
-  fault?: string;
-  recordFault?: string;
-}
+import type { Check, CheckedLine, ReadLine } from "./check.ts";
 
 const DETAIL_FAULTS = {
   unbound: "has a detail that nothing binds",
@@ -112,8 +93,9 @@ function recordFault(
 
 /** Reads and checks the lines at `indexes`, which the log must cover. It reports nothing. */
 export async function checkLines(check: Check, indexes: number[]): Promise<CheckedLine[]> {
-  const { workspace } = check;
-  const lines = await compareWithLog(check, await readStoredRows(workspace, indexes));
+  const { workspace, checkedByPage } = check;
+  const unchecked = indexes.filter((index) => !checkedByPage?.has(index));
+  const lines = await compareWithLog(check, await readStoredRows(workspace, unchecked));
   const [unlinked, redacted, filedTasks] = await Promise.all([
     findUnlinked(workspace, lines),
     findRedacted(workspace, lines),
@@ -123,7 +105,7 @@ export async function checkLines(check: Check, indexes: number[]): Promise<Check
       lines.flatMap(({ index, origin }) => (origin === "foreign" ? index : [])),
     ),
   ]);
-  const checked: CheckedLine[] = [];
+  const checked = indexes.flatMap((index) => checkedByPage?.get(index) ?? []);
   for (const line of lines) {
     const { index, entry, record, content, detail } = line;
     // Readers are served the record, so its own fields must give its hash.
@@ -141,5 +123,5 @@ export async function checkLines(check: Check, indexes: number[]): Promise<Check
       recordFault: recordFault(line, findings, isRedacted, unlinked.has(index)),
     });
   }
-  return checked;
+  return checked.sort((left, right) => left.index - right.index);
 }

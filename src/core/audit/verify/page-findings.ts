@@ -2,7 +2,7 @@
 
 import type { Entry } from "../../model/registry.ts";
 import { isChange } from "../../model/registry.ts";
-import type { CheckedLine } from "./lines.ts";
+import type { CheckedLine } from "./check.ts";
 import type { Report } from "./report.ts";
 
 export interface IndexedEntry {

@@ -74,20 +74,38 @@ function finding(subject: RowSubject, key: string, index: number, message: strin
   return { key, index, task_id: subject === "task" ? key : undefined, message };
 }
 
+type Stray = { index: number; name: string };
+
+/** The rows `r` whose `log_index` is not that of an entry about them. `isWanted` gets the column of their key. */
+function selectStrays(subject: RowSubject, isWanted: (key: SQL) => SQL): SQL {
+  const { table, key } = ROWS[subject];
+  const name = sql`r.${sql.identifier(key.name)}`;
+  return sql`SELECT r.log_index AS "index", ${name} AS name FROM ${table} r WHERE ${isWanted(name)}
+    AND NOT ${isEntryAbout(sql`r.log_index`, kindsOf(subject), SUBJECT_KEYS[subject], name)} LIMIT ${MAX_STRAYS}`;
+}
+
+function strayFindings(subject: RowSubject, strays: Stray[] = []): RowFinding[] {
+  return strays.map(({ index, name }) =>
+    finding(subject, name, index, `The row of ${subject} ${name} has no ledger entry.`),
+  );
+}
+
 /** Sees each entry that is folded, with the state that it leaves. */
 export type FoldObserver = (key: string, entry: Entry, index: number, after: States[RowSubject] | undefined) => void;
 
-export async function compareRows(
+/** Compares each row with the fold of its entries. `withStrays` also names a row whose `log_index` is no entry of its own. */
+export async function checkRows(
   workspace: Workspace,
   subject: RowSubject,
   keys: string[],
-  observe?: FoldObserver,
+  { observe, withStrays = true }: { observe?: FoldObserver; withStrays?: boolean } = {},
 ): Promise<RowFinding[]> {
   if (keys.length === 0) return [];
   // Entries are read only up to the size that the ledger had with these rows, so a writer cannot cause a false alarm.
-  const [stored, [ledger]] = await selectAll<[StoredRow, { size: number }]>(workspace, [
+  const [stored, [ledger], strays] = await selectAll<[StoredRow, { size: number }, Stray]>(workspace, [
     selectRows(subject, keys),
     sql`SELECT ${HISTORY_SIZE} AS size`,
+    selectStrays(subject, (name) => (withStrays ? among(name, keys) : sql`FALSE`)),
   ]);
   const rows = new Map(stored.map((row) => [row[ROWS[subject].key.name], row]));
   const folds = new Map<string, Fold>();
@@ -117,7 +135,7 @@ export async function compareRows(
     const message = `The ${ROW_NOUNS[entry.kind] ?? "row"} of ${subject} ${key} disagrees with its ledger entries about ${columns.join(", ")}.`;
     findings.push(finding(subject, key, index, message));
   }
-  return findings;
+  return [...findings, ...strayFindings(subject, strays)];
 }
 
 /** An entry begins its subject if it can be folded into nothing. */
@@ -135,46 +153,15 @@ export async function compareBegunRows(workspace: Workspace, changes: IndexedEnt
   const findings: RowFinding[] = [];
   for (const subject of ROW_SUBJECTS) {
     const keys = begun.flatMap((named) => (named.subject === subject ? (named.key ?? []) : []));
-    findings.push(...(await compareRows(workspace, subject, keys)));
+    findings.push(...(await checkRows(workspace, subject, keys, { withStrays: false })));
   }
   return findings;
 }
 
-async function findStrays(
-  workspace: Workspace,
-  subjects: RowSubject[],
-  isWanted: (key: SQL) => SQL,
-): Promise<RowFinding[]> {
-  const queries = subjects.map((subject) => {
-    const { table, key } = ROWS[subject];
-    const name = sql`r.${sql.identifier(key.name)}`;
-    return sql`SELECT r.log_index AS "index", ${name} AS name FROM ${table} r WHERE ${isWanted(name)}
-      AND NOT ${isEntryAbout(sql`r.log_index`, kindsOf(subject), SUBJECT_KEYS[subject], name)} LIMIT ${MAX_STRAYS}`;
-  });
-  const results = await selectAll<{ index: number; name: string }[]>(workspace, queries);
-  return subjects.flatMap((subject, position) =>
-    (results[position] ?? []).map(({ index, name }) =>
-      finding(subject, name, index, `The row of ${subject} ${name} has no ledger entry.`),
-    ),
-  );
-}
-
 /** Rows of any subject whose `log_index` is in the range, and is not that of an entry about them. */
-export function findStrayRows(workspace: Workspace, { from, below }: IndexRange): Promise<RowFinding[]> {
-  return findStrays(workspace, ROW_SUBJECTS, () => sql`r.log_index >= ${from} AND r.log_index < ${below}`);
-}
-
-/** Both checks, for the rows of these keys. */
-export async function checkRows(
-  workspace: Workspace,
-  subject: RowSubject,
-  keys: string[],
-  observe?: FoldObserver,
-): Promise<RowFinding[]> {
-  if (keys.length === 0) return [];
-  const found = await Promise.all([
-    compareRows(workspace, subject, keys, observe),
-    findStrays(workspace, [subject], (name) => among(name, keys)),
-  ]);
-  return found.flat();
+export async function findStrayRows(workspace: Workspace, { from, below }: IndexRange): Promise<RowFinding[]> {
+  const isInRange = sql`r.log_index >= ${from} AND r.log_index < ${below}`;
+  const queries = ROW_SUBJECTS.map((subject) => selectStrays(subject, () => isInRange));
+  const strays = await selectAll<Stray[]>(workspace, queries);
+  return ROW_SUBJECTS.flatMap((subject, position) => strayFindings(subject, strays[position]));
 }

@@ -1,6 +1,5 @@
 // The way through one task's entries, and those that it relies on.
 
-import type { Problem } from "../../../schema/log.ts";
 import { readChanges } from "../../history/changes.ts";
 import { fitInMemory, PAGE_ENTRIES, parseEntry } from "../../history/lines.ts";
 import type { IndexRange } from "../../history/storage.ts";
@@ -11,18 +10,11 @@ import type { Check, Step } from "./check.ts";
 import { rangeOfPage } from "./check.ts";
 import { checkLookupColumns, checkRedactions, checkStrayRecords } from "./cross-checks.ts";
 import { checkLength } from "./lengths.ts";
-import type { CheckedLine } from "./lines.ts";
 import { checkLines } from "./lines.ts";
 import type { PageFindings } from "./page-findings.ts";
 import { reportLines } from "./page-findings.ts";
-import { checkRows, compareRows } from "./rows.ts";
+import { checkRows } from "./rows.ts";
 import { checkRules } from "./rules.ts";
-
-/** What a task's page has checked already, so that verifying a short task does not check it again. */
-export interface AlreadyChecked {
-  lines: Map<number, CheckedLine[]>;
-  rowProblems: Problem[];
-}
 
 /** What a page of a task's entries leans on. */
 interface Related {
@@ -31,27 +23,14 @@ interface Related {
   reliedOn: number[];
 }
 
-async function checkPage(check: Check, indexes: number[], { lines }: Partial<AlreadyChecked>): Promise<PageFindings> {
-  const known = indexes.flatMap((index) => lines?.get(index) ?? []);
-  const fresh = await checkLines(
-    check,
-    indexes.filter((index) => !lines?.has(index)),
-  );
-  const findings = reportLines(
-    check.report,
-    indexes,
-    [...known, ...fresh].sort((left, right) => left.index - right.index),
-  );
+async function checkPage(check: Check, indexes: number[]): Promise<PageFindings> {
+  const findings = reportLines(check.report, indexes, await checkLines(check, indexes));
   await checkLookupColumns(check, findings.changes);
   return findings;
 }
 
 /** Checks the entries that a task leans on. Seal roots span other tasks, and are left to a walk through everything. */
-async function checkRelated(
-  check: Check,
-  { sessionIds, commits, reliedOn }: Related,
-  already: Partial<AlreadyChecked>,
-): Promise<number[]> {
+async function checkRelated(check: Check, { sessionIds, commits, reliedOn }: Related): Promise<number[]> {
   const { workspace, report, pin } = check;
   const related = new Set(reliedOn);
   const unstarted = new Set(sessionIds);
@@ -64,34 +43,22 @@ async function checkRelated(
   const diverged: number[] = [];
   for (const rest = [...related].sort((left, right) => left - right); rest.length > 0; ) {
     const { indexes, bytes } = await fitInMemory(workspace, rest.slice(0, PAGE_ENTRIES));
-    diverged.push(
-      ...(await withMemoryFor(bytes, () => checkPage(check, rest.splice(0, indexes.length), already))).diverged,
-    );
+    diverged.push(...(await withMemoryFor(bytes, () => checkPage(check, rest.splice(0, indexes.length)))).diverged);
   }
-  report.allProblems(await compareRows(workspace, "session", sessionIds));
+  report.allProblems(await checkRows(workspace, "session", sessionIds, { withStrays: false }));
   return diverged;
 }
 
 /** Checks a page of the task's own entries, and returns none of their text. */
-async function checkOwn(
-  check: Check,
-  indexes: number[],
-  range: IndexRange,
-  already: Partial<AlreadyChecked>,
-): Promise<Related & { diverged: number[] }> {
-  const { changes, signed, diverged, sessionIds } = await checkPage(check, indexes, already);
+async function checkOwn(check: Check, indexes: number[], range: IndexRange): Promise<Related & { diverged: number[] }> {
+  const { changes, signed, diverged, sessionIds } = await checkPage(check, indexes);
   await checkStrayRecords(check, range);
   await checkRedactions(check, changes);
   const commits = changes.flatMap(({ entry }) => (entry.kind === "task.updated" && entry.commit) || []);
   return { sessionIds, commits, reliedOn: await checkRules(check, signed), diverged };
 }
 
-export async function stepTask(
-  check: Check,
-  from: Position,
-  length: number,
-  already: Partial<AlreadyChecked> = {},
-): Promise<Step> {
+export async function stepTask(check: Check, from: Position, length: number): Promise<Step> {
   const { workspace, report } = check;
   const { size, taskId = "", task } = check.pin;
   const own = await findTaskEntries(workspace, taskId, {
@@ -110,11 +77,11 @@ export async function stepTask(
   const indexes = fitted.indexes.toSorted((left, right) => left - right);
   const range = rangeOfPage(from.index, next?.index);
   // The memory is given back first, since steps that held some while they waited for more could block each other.
-  const { diverged, ...related } = await withMemoryFor(fitted.bytes, () => checkOwn(check, indexes, range, already));
-  diverged.push(...(await checkRelated(check, related, already)));
+  const { diverged, ...related } = await withMemoryFor(fitted.bytes, () => checkOwn(check, indexes, range));
+  diverged.push(...(await checkRelated(check, related)));
 
   if (!next) {
-    report.allProblems(already.rowProblems ?? (await checkRows(workspace, "task", [taskId])));
+    if (!check.checkedByPage) report.allProblems(await checkRows(workspace, "task", [taskId]));
     const lost = task && (await checkLength(check, task));
     if (lost !== undefined) diverged.push(lost);
   }

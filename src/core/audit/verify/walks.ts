@@ -12,7 +12,6 @@ import { checkReadiness } from "./readiness.ts";
 import { checkNamedReceipts, checkReceipts } from "./receipts.ts";
 import { compareBegunRows, findStrayRows } from "./rows.ts";
 import { checkRules } from "./rules.ts";
-import type { AlreadyChecked } from "./task-walk.ts";
 import { stepTask } from "./task-walk.ts";
 
 export const START: Position = { index: 0, seq: 0 };
@@ -73,13 +72,10 @@ export async function takeStep(
   check: Check,
   position: Position,
   length: number,
-  already?: AlreadyChecked,
 ): Promise<{ next?: Position; damaged?: DamagedStep }> {
   const { taskId } = check.pin;
   check.report.takeDamage();
-  const { next, divergedAt } = await (taskId === undefined
-    ? stepWorkspace(check, position, length)
-    : stepTask(check, position, length, already));
+  const { next, divergedAt } = await (taskId === undefined ? stepWorkspace : stepTask)(check, position, length);
   const divergence = divergedAt !== undefined && (await askLog(check.workspace, (log) => log.suspect(divergedAt)));
   const damage = check.report.takeDamage();
   // A divergence fails health by itself, and for exactly as long as it lasts.
