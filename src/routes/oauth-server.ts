@@ -1,6 +1,6 @@
 import { OAuthAuthorizationServer, OAuthError } from "@cloudflare/workers-oauth-provider";
 import { identifyToken, unlessUnauthorized } from "../core/access/authenticate.ts";
-import { identifyClient, lentPrincipal } from "../core/access/grants.ts";
+import { identifyClient, principalBehindGrant } from "../core/access/grants.ts";
 import { type ProviderStorage, recordKeyOf } from "../core/access/provider-storage.ts";
 import { Failure } from "../core/model/failure.ts";
 import type { Principal } from "../core/model/roles.ts";
@@ -60,7 +60,7 @@ export function oauthServer(c: AppContext): OAuthAuthorizationServer<Env> {
       onError: ({ code, internal }) =>
         logEvent("info", "oauth_refusal", { request_id: c.get("requestId"), code, reason: internal.reason }),
       async tokenExchangeCallback({ props }) {
-        if (await unlessUnauthorized(lentPrincipal(workspaceOf(c.env), (props as GrantProps).grant))) return;
+        if (await unlessUnauthorized(principalBehindGrant(workspaceOf(c.env), (props as GrantProps).grant))) return;
         throw new OAuthError("invalid_grant", { description: "The Cairn token behind this grant has ended." });
       },
     });

@@ -4,7 +4,7 @@ import type { Evidence } from "../../core/model/gates.ts";
 import type { Entry } from "../../core/model/registry.ts";
 import type { Replay } from "../../core/model/replay.ts";
 import type { JsonObject } from "../../core/proof/json.ts";
-import type { ToldLine } from "../../core/proof/verify-task-proof.ts";
+import type { LineWithText } from "../../core/proof/verify-task-proof.ts";
 import { REDACTED } from "../../schema/vocabulary.ts";
 import { proseOf, sentenceOf } from "../common/history.ts";
 
@@ -27,7 +27,7 @@ function said(text: unknown): string {
 }
 
 /** Undefined for a renewal, which a reader can do without. */
-function describe({ entry: signed, content, detail }: ToldLine): string | undefined {
+function describe({ entry: signed, content, detail }: LineWithText): string | undefined {
   const entry = signed as unknown as Entry;
   if (entry.kind === "task.claimed" && entry.renewed) return undefined;
   const texts = proseOf({ kind: entry.kind, content, detail }).map((text) =>
@@ -38,7 +38,7 @@ function describe({ entry: signed, content, detail }: ToldLine): string | undefi
 
 function describeEvidence(
   { gates, thought, reflection, ci = [], approval, policy }: Evidence,
-  lines: ToldLine[],
+  lines: LineWithText[],
 ): string {
   const entryAt = (index: number): JsonObject => lines.find(({ location }) => location.index === index)?.entry ?? {};
   const by = (what: string, index?: number): string[] =>
@@ -54,7 +54,7 @@ function describeEvidence(
 }
 
 /** `replay` has seen `lines`. Entries that broke a rule are only named, since they may be malformed. */
-export function tellStory(lines: ToldLine[], replay: Replay, broken: Set<number>): Step[] {
+export function tellStory(lines: LineWithText[], replay: Replay, broken: Set<number>): Step[] {
   return lines.flatMap((line): Step[] => {
     const { entry, location } = line;
     if (entry.task_id === undefined) return [];

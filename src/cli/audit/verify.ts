@@ -11,7 +11,7 @@ import type { JsonObject } from "../../core/proof/json.ts";
 import { isObject } from "../../core/proof/json.ts";
 import { ExportVerifier } from "../../core/proof/verify-export.ts";
 import { PROOF_HEADER, verifyProof } from "../../core/proof/verify-proof.ts";
-import { openTaskProof, TASK_PROOF_HEADER, type ToldLine } from "../../core/proof/verify-task-proof.ts";
+import { type LineWithText, openTaskProof, TASK_PROOF_HEADER } from "../../core/proof/verify-task-proof.ts";
 import { readJsonValues } from "../common/files.ts";
 import { CliError, EXIT, type JsonOption, printResult, withProgress } from "../common/output.ts";
 import { describeInspection, verdictOf } from "./inspection.ts";
@@ -92,7 +92,7 @@ async function checkTaskProof(proof: JsonObject, { trust, inspection, since }: C
   const story = tellStory(lines, replay, new Set(inspection.result().broken_rules?.map(({ index }) => index)));
   const task = replay.stateOf("task", task_id);
   const [status, deleted] = [task?.status, Boolean(task?.deleted_at)];
-  const last = lines.findLast(({ entry }) => entry.task_id === task_id) as ToldLine;
+  const last = lines.findLast(({ entry }) => entry.task_id === task_id) as LineWithText;
   const as_of = { index: last.location.index, at: last.entry.at };
   return {
     result: {

@@ -16,7 +16,7 @@ export const TOKEN_PREFIX = "cairn_";
 export const TRUST_MS = 3000;
 const MAX_TRUSTED = 10_000;
 
-/** `fingerprint` lets a cookie or an OAuth grant point at the token, and die with it, without holding it. */
+/** A cookie or OAuth grant holds the `fingerprint` in place of the token, and stops working when the token does. */
 export interface Identity extends Principal {
   fingerprint: string;
 }
@@ -36,7 +36,7 @@ export function unlessUnauthorized<Found>(identifying: Promise<Found>): Promise<
 /** SQL for the entry that made the token in the row `tokens`. */
 export const TOKEN_ENTRY = storedAt(sql`tokens.log_index`);
 
-/** Either an entry or its row ends a token, so that losing one of them revives none. */
+/** A token is revoked if its entries or its row say so. Deleting only one of the two does not bring it back. */
 export const REVOKED_AT = sql<
   string | null
 >`coalesce(${revocationTime(sql`${TOKEN_ENTRY} ->> 'name'`)}, tokens.revoked_at)`;

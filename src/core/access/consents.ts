@@ -1,22 +1,22 @@
 // A double click sends the consent form twice, and the browser shows only the second answer.
-// The first request stakes a row and leaves its answer there. The second waits for that answer, and gives it again.
+// The first request inserts a row and leaves its answer there. The second waits for that answer, and gives it again.
 
 import { eq, lt } from "drizzle-orm";
 import { consents } from "../../schema/tables.ts";
 import { Failure } from "../model/failure.ts";
 import type { Workspace } from "../platform/workspace.ts";
+import { decryptForRow, encryptForRow } from "./encryption.ts";
 import { findGrant, grantIdOf } from "./grant-rows.ts";
 import { recordKeyOf } from "./provider-storage.ts";
-import { openSealed, seal } from "./sealed.ts";
 
 const REMEMBERED_MS = 60_000;
 const LOOK_EVERY_MS = 250;
 const LOOKS_FOR_ANSWER = 20;
 const LOOKS_FOR_CLIENT = 4;
 
-interface PlanOrRefusal {
+interface ConsentAnswer {
   redirectTo: string;
-  /** The client has used the code in `redirectTo`. To send it there again would end its grant. */
+  /** The client has used the code in `redirectTo`. Using a code twice would end its grant. */
   isConnected: boolean;
 }
 
@@ -28,10 +28,10 @@ async function waitFor<Value>(looks: number, look: () => Promise<Value | undefin
   }
 }
 
-async function repeat(workspace: Workspace, id: string): Promise<PlanOrRefusal> {
+async function repeatAnswer(workspace: Workspace, id: string): Promise<ConsentAnswer> {
   const redirectTo = await waitFor(LOOKS_FOR_ANSWER, async () => {
     const row = await workspace.db.select().from(consents).where(eq(consents.id, id)).get();
-    if (row) return openSealed<string>(workspace, id, row.answer);
+    if (row) return decryptForRow<string>(workspace, id, row.answer);
     throw new Failure("INVALID_PARAMS", "This request has lapsed. Start again from your client.");
   });
   if (!redirectTo) throw new Failure("ERR_UNAVAILABLE", "The first answer was lost. Start again from your client.");
@@ -48,22 +48,22 @@ export async function decideOnce(
   workspace: Workspace,
   form: string,
   decide: () => Promise<string>,
-): Promise<PlanOrRefusal> {
+): Promise<ConsentAnswer> {
   const { db } = workspace;
   const id = await grantIdOf(`consent:${form}`);
   const expires_at = new Date(Date.now() + REMEMBERED_MS).toISOString();
-  const [, staked] = await db.batch([
+  const [, inserted] = await db.batch([
     db.delete(consents).where(lt(consents.expires_at, new Date().toISOString())),
     db.insert(consents).values({ id, expires_at }).onConflictDoNothing(),
   ]);
-  if (staked.meta.changes === 0) return repeat(workspace, id);
+  if (inserted.meta.changes === 0) return repeatAnswer(workspace, id);
   const redirectTo = await decide().catch(async (error: unknown) => {
     await db.delete(consents).where(eq(consents.id, id));
     throw error;
   });
   await db
     .update(consents)
-    .set({ answer: await seal(workspace, id, redirectTo) })
+    .set({ answer: await encryptForRow(workspace, id, redirectTo) })
     .where(eq(consents.id, id));
   return { redirectTo, isConnected: false };
 }

@@ -7,7 +7,7 @@ import { openValue, signValue } from "../platform/keys.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { randomHex } from "../proof/hash.ts";
 import { type Identity, identifyFingerprint, unauthorized } from "./authenticate.ts";
-import { addGrants, grantIdOf, isStanding, type NewGrant } from "./grant-rows.ts";
+import { addGrants, grantIdOf, isGrantActive, type NewGrant } from "./grant-rows.ts";
 import { adoptRecords } from "./oauth-records.ts";
 
 export const SIGN_IN_SECONDS = 12 * 60 * 60;
@@ -36,10 +36,10 @@ async function principalOf(workspace: Workspace, grant: Grant): Promise<Principa
 }
 
 /** `adopt` gives a row to a grant of release 1.0, if this is one. */
-async function requireStanding(workspace: Workspace, id: string, adopt?: () => Promise<void>): Promise<void> {
-  if (await isStanding(workspace, id)) return;
+async function requireActive(workspace: Workspace, id: string, adopt?: () => Promise<void>): Promise<void> {
+  if (await isGrantActive(workspace, id)) return;
   await adopt?.();
-  if (!adopt || !(await isStanding(workspace, id))) throw unauthorized(ENDED);
+  if (!adopt || !(await isGrantActive(workspace, id))) throw unauthorized(ENDED);
 }
 
 function browserRow(id: string, { actor, role }: Principal, expires: number): NewGrant {
@@ -64,7 +64,7 @@ export async function identifyCookie(
   if (!cookie || cookie.expires <= Date.now()) throw unauthorized(ENDED);
   const [id, principal] = await Promise.all([grantIdOf(signed), principalOf(workspace, cookie)]);
   const adopt = (): Promise<void> => addGrants(workspace, [browserRow(id, principal, cookie.expires)]);
-  await requireStanding(workspace, id, cookie.nonce ? undefined : adopt);
+  await requireActive(workspace, id, cookie.nonce ? undefined : adopt);
   return { id, principal };
 }
 
@@ -74,14 +74,14 @@ export async function signClientGrant(workspace: Workspace, { fingerprint, role 
 }
 
 /** Checks the token behind a client's grant, but not whether the grant itself was ended. */
-export async function lentPrincipal(workspace: Workspace, signed: string): Promise<Principal> {
+export async function principalBehindGrant(workspace: Workspace, signed: string): Promise<Principal> {
   const grant = await openValue<Grant>(await workspace.keys(), "grant", signed);
   if (!grant) throw unauthorized(ENDED);
   return principalOf(workspace, grant);
 }
 
 export async function identifyClient(workspace: Workspace, recordKey: string, signed: string): Promise<Principal> {
-  const principal = await lentPrincipal(workspace, signed);
-  await requireStanding(workspace, await grantIdOf(recordKey), () => adoptRecords(workspace, [recordKey]));
+  const principal = await principalBehindGrant(workspace, signed);
+  await requireActive(workspace, await grantIdOf(recordKey), () => adoptRecords(workspace, [recordKey]));
   return principal;
 }

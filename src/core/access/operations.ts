@@ -40,7 +40,7 @@ async function readTokens({ db }: Workspace, where?: SQL): Promise<(shape.TokenI
   }));
 }
 
-/** The token as its entries have it, which is how authentication sees it. Its row may have been edited, or outlived an entry. */
+/** The token as its entries have it, which is how authentication sees it. Its row may have been edited, or have lost its entry. */
 async function foldToken(workspace: Workspace, name: string): Promise<TokenRow | undefined> {
   let token: TokenRow | undefined;
   for await (const { index, entry } of readChanges(workspace, "token", [name]))

@@ -1,4 +1,4 @@
-// What the OAuth provider takes for its KV namespace, during one request.
+// Stands in for the OAuth provider's KV namespace during one request.
 //
 // KV takes one write a second to a key, and may answer with a value that is a minute old. That suits clients and
 // access tokens, which are written once. A grant's record changes at every exchange, so it is kept in the grant's row.
@@ -21,7 +21,7 @@ export function recordKeyOf(token: string): string {
 export class ProviderStorage {
   /** Each row is read once, so that a commit can tell whether another request changed it since. */
   private readonly rows = new Map<string, GrantRow | undefined>();
-  /** The record that the provider wrote. Only a commit stores it. */
+  /** The record that the provider wrote. It is held here until one of the `commit` methods stores it. */
   private draft?: { key: string; text: string; record: ProviderRecord };
 
   constructor(private readonly workspace: Workspace) {}
@@ -46,7 +46,7 @@ export class ProviderStorage {
       await endGrant(this.workspace, await grantIdOf(key));
       return;
     }
-    // A consent form can be sent, or a token revoked, within a second of its making.
+    // A consent form can be sent, or a token revoked, within a second of its creation, and KV then answers 429.
     await oauthKv.delete(key).catch(async (error: unknown) => {
       if (!messageOf(error).includes("429")) throw error;
       await scheduler.wait(KV_WRITE_INTERVAL_MS);

@@ -3,7 +3,7 @@
 import type { GrantRow } from "../../schema/tables.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { sha256Hex } from "../proof/hash.ts";
-import { openSealed, seal } from "./sealed.ts";
+import { decryptForRow, encryptForRow } from "./encryption.ts";
 
 const REUSE_MS = 60_000;
 const MAX_REPLACED = 50;
@@ -15,7 +15,7 @@ interface Rotation {
 }
 
 function openRotation(workspace: Workspace, row: GrantRow): Promise<Rotation | undefined> {
-  return openSealed<Rotation>(workspace, row.id, row.rotation);
+  return decryptForRow<Rotation>(workspace, row.id, row.rotation);
 }
 
 /** The row's next `rotation`, in which `newest` takes the place of `presented`. */
@@ -23,7 +23,7 @@ export async function rotate(workspace: Workspace, row: GrantRow, newest: string
   const now = Date.now();
   const recent = (await openRotation(workspace, row))?.replaced.filter(({ at }) => at > now - REUSE_MS) ?? [];
   const replaced = presented ? [{ hash: await sha256Hex(presented), at: now }, ...recent].slice(0, MAX_REPLACED) : [];
-  return seal(workspace, row.id, { newest, replaced } satisfies Rotation);
+  return encryptForRow(workspace, row.id, { newest, replaced } satisfies Rotation);
 }
 
 /**

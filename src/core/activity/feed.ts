@@ -19,7 +19,7 @@ async function readPage(call: Call, input: ListActivity): Promise<{ page: Activi
   const { lines, lastIndex, isCut, ledgerSize } = await readActivity(call.workspace, input, limits);
   const { items, more } = cutPage(lines.map(toHistoryEntry), limits);
 
-  // D1 stops by stored size, which is more than is shown of a claim. The cursor must not pass what it held back.
+  // The query cuts a page by stored bytes, which can be more than the bytes shown. The cursor must not skip what was cut.
   const stored = lines.map(({ entry, detail, content }) => entry + (detail ?? "") + (content ?? "")).join("");
   const isFull = more || utf8(stored).length > limits.bytes;
   const has_more = isFull || isCut;

@@ -24,7 +24,7 @@ interface Seat extends Waiter {
 }
 
 /** Returns a row once there is something for this waiter. */
-function selectIfGranted({ actor, wish }: Waiter, now: string): SQL {
+function selectIfMet({ actor, wish }: Waiter, now: string): SQL {
   return "claim" in wish
     ? selectCandidates(wish.claim, [actor], 1, now)
     : sql`SELECT 1 WHERE ${HISTORY_SIZE} <> ${wish.ledgerSize}`;
@@ -39,9 +39,9 @@ export class WaitingRoom extends DurableObject<Env> {
   private timer: ReturnType<typeof setTimeout> | null = null;
   private isLooking = false;
   private lookedAt = 0;
-  /** When there is next a reason to look. */
+  /** When D1 is next due to be queried. */
   private dueAt = NEVER;
-  /** Until then, a writer may commit without saying so. A new instance may have missed a wake-up. */
+  /** Wake-ups are throttled, so a commit before this time may send none. A new instance may have missed one too. */
   private quietUntil = Date.now() + LOOK_AFTER_MS;
 
   async wake(): Promise<void> {
@@ -49,7 +49,7 @@ export class WaitingRoom extends DurableObject<Env> {
     this.lookBy(0);
   }
 
-  /** True if the wish may have come true, and false if the time ran out. */
+  /** True if the waiter's condition may now be met, and false if the time ran out. */
   wait(waiter: Waiter): Promise<RpcReply<boolean>> {
     return toReply(this.seat(waiter));
   }
@@ -93,7 +93,7 @@ export class WaitingRoom extends DurableObject<Env> {
 
   private async look(): Promise<void> {
     [this.isLooking, this.lookedAt, this.dueAt] = [true, Date.now(), NEVER];
-    const next = await this.releaseGranted().catch((error: unknown) => {
+    const next = await this.wakeSatisfied().catch((error: unknown) => {
       toFailure(error);
       return Date.now() + LOOK_AFTER_MS;
     });
@@ -101,8 +101,8 @@ export class WaitingRoom extends DurableObject<Env> {
     this.lookBy(next);
   }
 
-  /** Gives the time at which a task may next become ready without a commit. */
-  private async releaseGranted(): Promise<number> {
+  /** Wakes the waiters whose condition is met. Returns when a task may next become ready without a commit. */
+  private async wakeSatisfied(): Promise<number> {
     const now = new Date().toISOString();
     const groups = [
       ...Map.groupBy(this.seats, ({ actor, wish }) => JSON.stringify("claim" in wish ? [actor, wish] : wish)).values(),
@@ -113,7 +113,7 @@ export class WaitingRoom extends DurableObject<Env> {
       : [];
     const results = await selectAll<{ at?: string | null }[]>(workspaceOf(this.env), [
       ...expiry,
-      ...groups.map(([seat]) => selectIfGranted(seat as Seat, now)),
+      ...groups.map(([seat]) => selectIfMet(seat as Seat, now)),
     ]);
     const nextExpiry = results.splice(0, expiry.length)[1]?.[0]?.at;
     for (const [position, group] of groups.entries())

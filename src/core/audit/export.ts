@@ -11,7 +11,7 @@ import { sameBytes, utf8 } from "../proof/hash.ts";
 import { leafHash } from "../proof/merkle.ts";
 import { EXPORT_HEADER } from "../proof/verify-export.ts";
 
-/** One to D1, and one to the log. */
+/** One call to D1 for the lines, and one to the log for their hashes. */
 const CALLS_TO_READ_PAGE = 2;
 
 export interface ExportRequest {
@@ -67,7 +67,7 @@ async function* exportPieces(
     const page = await fitInMemory(workspace, indexRange(next, log.size));
     queries += page.queries + CALLS_TO_READ_PAGE;
     const { bytes, lastRedaction } = await withMemoryFor(page.bytes, () => readPage(workspace, page.indexes, header));
-    // Text was erased after the size was pinned. The file must also hold the entry that excuses that.
+    // Text was redacted after the export began. The file verifies only with that redaction, so its end moves on.
     if (lastRedaction >= log.size) log = await pinEnd(workspace, request);
     yield bytes;
     header = "";
@@ -84,7 +84,7 @@ export async function streamExport(
   requestId: string,
 ): Promise<ReadableStream<Uint8Array>> {
   const pieces = exportPieces(workspace, request, await pinEnd(workspace, request));
-  // A stream holds one page at a time: the first is let go of, and none is read before it is asked for.
+  // The first page is read now, so that its failure is thrown. It is kept in an array so that it can be freed once sent.
   const unsent = [await pieces.next()];
   const pull = async (controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> => {
     try {

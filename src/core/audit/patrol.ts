@@ -1,4 +1,4 @@
-// The cron's verification: a slice each minute, round and round.
+// The cron's verification. It checks one slice of history each minute, and starts again when it reaches the end.
 
 import { PAGE_ENTRIES } from "../history/lines.ts";
 import type { DamagedStep, Position } from "../log/audit-notes.ts";
@@ -7,9 +7,9 @@ import { logEvent } from "../platform/logging.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { checkFor, pinOf } from "./verify/check.ts";
 import { NO_TOTALS, Report } from "./verify/report.ts";
-import { isRepaired, START, takeStep } from "./verify/walks.ts";
+import { isRepaired, START, type StepOutcome, takeStep } from "./verify/walks.ts";
 
-/** Half of a day's runs go over the entries, which leaves the other half for as many receipts. */
+/** A pass takes about a day: 720 minutes for the entries, and up to as many for the receipts. */
 const SLICES_A_PASS = 720;
 const SMALLEST_SLICE = 100;
 const MAX_QUERIES = 200;
@@ -33,7 +33,7 @@ async function findRepaired(
 
 export async function verifyNextSlice(unmetered: Workspace): Promise<void> {
   const view = await pinLog(unmetered);
-  // Health fails already, and nothing can be verified against a log that stands still.
+  // A diverged log has stopped signing, and already fails the health check.
   if (view.divergence) return;
   const { workspace, statements } = unmetered.metered();
   const hasBudget = (): boolean => statements() < Math.min(workspace.settings.queryBudget(), MAX_QUERIES);
@@ -46,7 +46,7 @@ export async function verifyNextSlice(unmetered: Workspace): Promise<void> {
   let left = Math.max(Math.ceil(view.size / SLICES_A_PASS), SMALLEST_SLICE);
   do {
     const [from, length]: [Position, number] = [next, Math.min(left, PAGE_ENTRIES)];
-    const step: Awaited<ReturnType<typeof takeStep>> = await takeStep(check, from, length);
+    const step: StepOutcome = await takeStep(check, from, length);
     if (step.damaged) damaged.push(step.damaged);
     next = step.next;
     // A step over large entries takes fewer than it was offered.

@@ -39,7 +39,7 @@ export async function restartLog(call: Call): Promise<{ state: LogState; index: 
       despite: "another key",
       // From this entry on, an isolate that still holds the old key must not write.
       rows: [workspace.db.delete(writePermit)],
-      // Two restarts at once could write the same bytes twice, which the log would take for a replay.
+      // Two restarts at once could write the same bytes twice, which the log refuses as a duplicate.
       guards: [hasEntry("log.restarted", { after: size - 1 }), IS_RESTORING],
     });
   });

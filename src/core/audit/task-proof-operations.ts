@@ -30,7 +30,7 @@ function tooLarge(id: string): Failure {
   );
 }
 
-/** Only of records that the caller can see. A token's entry names its projects, so that of any other author would tell of them. */
+/** The authors of superseded records that the caller can see. Any other author's token entry would reveal its projects. */
 async function readSupersededAuthors(workspace: Workspace, entries: Entry[]): Promise<string[]> {
   const ids = entries.flatMap((entry) => (entry.kind === "thought" && entry.supersedes) || []);
   const shown = new Set<string | undefined>((await findRecords(workspace, ids)).map(({ id }) => id));

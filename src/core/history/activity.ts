@@ -1,5 +1,5 @@
 // Reads the feed of activity. Most of its filters have no index, since each index would cost every append a row.
-// So a page scans only a stretch of the ledger, which bounds its work.
+// So a page scans only a part of the ledger, which bounds its work.
 
 import type { SQL } from "drizzle-orm";
 import { and, sql } from "drizzle-orm";
@@ -18,7 +18,7 @@ const SCANNED_ENTRIES = 10_000;
 /** An entry gets its time before it is committed, so times are only nearly in order. */
 const DISORDER_MS = 60_000;
 
-interface Stretch {
+interface Scan {
   /** A condition on the ledger `l`, and the column that walks it by an index. */
   condition: SQL;
   position: SQL;
@@ -38,7 +38,7 @@ function bisect(end: SQL, isBefore: (position: SQL) => SQL): SQL {
 }
 
 /** The ledger indexes that are left to go through: from `from`, and below `to`. */
-async function findRemainder(
+async function findUnreadRange(
   workspace: Workspace,
   { cursor, since, order }: ListActivity,
 ): Promise<Record<"from" | "to" | "size", number>> {
@@ -57,23 +57,23 @@ async function findRemainder(
     : { from: Math.max(floor, indexAfter(cursor) + 1), to: size, size };
 }
 
-function firstPart(from: number, to: number, isNewest: boolean): { low: number; high: number; isCut: boolean } {
+function limitToOneScan(from: number, to: number, isNewest: boolean): { low: number; high: number; isCut: boolean } {
   const isCut = to - from > SCANNED_ENTRIES;
   if (!isCut) return { low: from, high: to, isCut };
   return isNewest ? { low: to - SCANNED_ENTRIES, high: to, isCut } : { low: from, high: from + SCANNED_ENTRIES, isCut };
 }
 
-async function nextStretch(workspace: Workspace, input: ListActivity): Promise<Stretch> {
+async function nextScan(workspace: Workspace, input: ListActivity): Promise<Scan> {
   const { task_id, order } = input;
   const isNewest = order === "newest";
-  const { from, to, size: ledgerSize } = await findRemainder(workspace, input);
+  const { from, to, size: ledgerSize } = await findUnreadRange(workspace, input);
   if (task_id === undefined) {
-    const { low, high, isCut } = firstPart(from, to, isNewest);
+    const { low, high, isCut } = limitToOneScan(from, to, isNewest);
     const condition = sql`l.idx >= ${low} AND l.idx < ${high}`;
     return { condition, position: sql`l.idx`, lastIndex: isNewest ? low : high - 1, isCut, ledgerSize };
   }
 
-  // A task's entries are indexed by task_seq, so its stretch passes over those of all other tasks.
+  // A task's entries are indexed by task_seq, so its scan skips those of all other tasks.
   const indexAt = (seq: SQL | number): SQL =>
     sql`(SELECT idx FROM ledger WHERE task_id = ${task_id} AND task_seq = ${seq})`;
   const count = nextSeqOf(shownTaskId(task_id));
@@ -82,7 +82,7 @@ async function nextStretch(workspace: Workspace, input: ListActivity): Promise<S
     workspace,
     sql`SELECT ${seqAt(from)} AS first, ${seqAt(to)} AS "end"`,
   );
-  const { low, high, isCut } = firstPart(seqs.first, seqs.end, isNewest);
+  const { low, high, isCut } = limitToOneScan(seqs.first, seqs.end, isNewest);
   const { lastIndex } = isCut
     ? await selectOne<Record<"lastIndex", number>>(
         workspace,
@@ -109,12 +109,12 @@ export async function readActivity(
   workspace: Workspace,
   input: ListActivity,
   limits: PageLimits,
-): Promise<{ lines: StoredLine[] } & Omit<Stretch, "condition" | "position">> {
-  const { condition, position, ...stretch } = await nextStretch(workspace, input);
+): Promise<{ lines: StoredLine[] } & Omit<Scan, "condition" | "position">> {
+  const { condition, position, ...scan } = await nextScan(workspace, input);
   const direction = input.order === "newest" ? sql`DESC` : sql`ASC`;
   const candidates = sql`SELECT l.idx AS key, ${LINE_BYTES} AS bytes FROM ${LINES}
     WHERE ${and(condition, ...conditionsOf(input))} ORDER BY ${position} ${direction}`;
   const keys = pageKeys(candidates, limits, 0, sql`key ${direction}`);
   const lines = await select<StoredLine>(workspace, selectLines(sql`l.idx IN ${keys}`));
-  return { ...stretch, lines: input.order === "newest" ? lines.reverse() : lines };
+  return { ...scan, lines: input.order === "newest" ? lines.reverse() : lines };
 }

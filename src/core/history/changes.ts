@@ -54,7 +54,7 @@ export function readTaskChangesBetween(
 }
 
 /** Every task that was ever put under one of these, by an entry below the index `before`. */
-export async function findEverUnder(workspace: Workspace, parentIds: string[], before: number): Promise<string[]> {
+export async function findPastSubtasks(workspace: Workspace, parentIds: string[], before: number): Promise<string[]> {
   if (parentIds.length === 0) return [];
   const query = sql`SELECT DISTINCT task_id FROM ledger WHERE ${among(sql`parent_id`, parentIds)} AND +idx < ${before}`;
   return (await select<{ task_id: string }>(workspace, query)).map(({ task_id }) => task_id);

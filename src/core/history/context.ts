@@ -17,8 +17,8 @@ const RECENT_THOUGHTS = 5;
 const MAX_READ = 20;
 const MAX_COUNTED = 200;
 
-export interface TaskBackground {
-  /** Newest first, like the remarks. */
+export interface TaskContextLines {
+  /** Newest first. So are the `remarks`: the comments, and what leads and holders wrote with a change. */
   thoughts: ThoughtRecord[];
   decisions: ThoughtRecord[];
   remarks: Pick<StoredLine, "index" | "entry" | "detail">[];
@@ -27,14 +27,14 @@ export interface TaskBackground {
 }
 
 /**
- * The standing decisions of the task, its ancestors and its dependencies. `recency` is 1 for each task's newest, 2 for the
+ * The decisions, neither superseded nor redacted, of the task, its ancestors and its dependencies. `recency` is 1 for each task's newest, 2 for the
  * one before, and so on, so that a task with many does not push out the only one of another.
  */
 function selectDecisions({ id, depends_on }: Task): SQL {
-  return sql`WITH RECURSIVE line(id, distance) AS (
-      SELECT ${id}, 0 UNION ALL SELECT parent_id, distance + 1 FROM line CROSS JOIN tasks USING (id)
+  return sql`WITH RECURSIVE ancestry(id, distance) AS (
+      SELECT ${id}, 0 UNION ALL SELECT parent_id, distance + 1 FROM ancestry CROSS JOIN tasks USING (id)
       WHERE parent_id IS NOT NULL AND distance < ${LIMITS.subtaskLevels}),
-    related AS (SELECT * FROM line UNION ALL SELECT value, ${LIMITS.subtaskLevels + 1} FROM json_each(${JSON.stringify(depends_on)}))
+    related AS (SELECT * FROM ancestry UNION ALL SELECT value, ${LIMITS.subtaskLevels + 1} FROM json_each(${JSON.stringify(depends_on)}))
     SELECT found.log_index, distance, count(*) OVER () AS total,
       row_number() OVER (PARTITION BY related.id ORDER BY found.log_index DESC) AS recency
     FROM related CROSS JOIN thought_records found ON found.log_index IN (
@@ -44,8 +44,8 @@ function selectDecisions({ id, depends_on }: Task): SQL {
     ORDER BY recency, distance LIMIT ${MAX_READ}`;
 }
 
-/** One trip, since a crowd of claimers makes it all at once. */
-export async function readBackground(workspace: Workspace, task: Task): Promise<TaskBackground> {
+/** One call to D1, since many agents may claim at once. */
+export async function readContextLines(workspace: Workspace, task: Task): Promise<TaskContextLines> {
   type Counted<Row> = Row & { total: number };
   const ofTask = sql`ledger WHERE task_id = ${task.id} AND ${IS_REMARK}`;
   const [thoughts, decisions, remarks] = await selectAll<[RecordRow, Counted<RecordRow>, Counted<StoredLine>]>(

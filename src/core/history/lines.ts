@@ -43,7 +43,7 @@ export function selectLines(where: SQL): SQL {
     ${supersededBy(sql`t.id`)} AS superseded_by FROM ${LINES} WHERE ${where} ORDER BY l.idx`;
 }
 
-/** A run of indexes is asked for as a range, which SQLite reads faster than a list. */
+/** Consecutive indexes are asked for as a range, which SQLite reads faster than a list. */
 export function atIndexes(column: SQLWrapper, indexes: number[]): SQL {
   const [first = 0] = indexes;
   const isRange = indexes.every((index, position) => index === first + position);
@@ -59,7 +59,7 @@ export function indexRange(from: number, to: number): number[] {
   return Array.from({ length: Math.min(to - from, PAGE_ENTRIES) }, (_, offset) => from + offset);
 }
 
-/** The longest start of `candidates` whose text can be held in memory at once, and what it took to find it. */
+/** The longest prefix of `candidates` whose text can be held in memory at once, and what it took to find it. */
 export async function fitInMemory(
   workspace: Workspace,
   candidates: number[],
@@ -93,7 +93,7 @@ export async function readStoredEntry(workspace: Workspace, index: number): Prom
   return (await select<StoredEntry>(workspace, sql`SELECT ${ENTRY_COLUMNS} FROM ledger WHERE idx = ${index}`))[0];
 }
 
-/** For a follower. Any entry below index 0 comes first, though there should be none. */
+/** The entries from the index `from` on. Any below index 0, which is damage, come first so that the log notices them. */
 export function readEntriesFrom(workspace: Workspace, from: number, limit: number): Promise<StoredEntry[]> {
   return select(
     workspace,
@@ -103,7 +103,7 @@ export function readEntriesFrom(workspace: Workspace, from: number, limit: numbe
 }
 
 /** The indexes from `from`, and below `to`, that have neither text nor a redaction. Many entries never had text. */
-export async function findBlanks(workspace: Workspace, from: number, to: number): Promise<Set<number>> {
+export async function findWithoutText(workspace: Workspace, from: number, to: number): Promise<Set<number>> {
   const blanks = await select<{ idx: number }>(
     workspace,
     sql`SELECT l.idx FROM ${LINES} WHERE l.idx >= ${from} AND l.idx < ${to}

@@ -15,7 +15,7 @@ import { shownTaskId } from "./sql.ts";
 const FILTERS = ["task_id", "session_id", "agent_id", "actor", "type"] as const;
 type Filter = (typeof FILTERS)[number];
 
-/** A project with no more tasks than this is read task by task. A larger one is soon met in the ledger's order. */
+/** A project with no more tasks than this is read task by task. A larger one has enough records to fill a page in ledger order. */
 const SMALL_PROJECT_TASKS = 100;
 
 export type RecordFilter = Partial<Record<Filter | "project_id", string>> & {
@@ -49,7 +49,7 @@ function filterConditions(filter: RecordFilter, indexed: Filter | undefined): SQ
   );
 }
 
-/** Within a task, its conclusions and its authors have an index. */
+/** Within a task, decisions and reflections have an index, and so have authors. */
 function withinTask(filter: RecordFilter, taskId: SQL | string): SQL[] {
   const isOfTask = eq(thoughtRecords.task_id, taskId);
   return filter.type === "decision" || filter.type === "reflection"

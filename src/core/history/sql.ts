@@ -22,8 +22,8 @@ export const IS_TASK_CHANGE = sql.raw(
 );
 
 /**
- * `id`, or NULL for a task that the scope hides. To seek by it reads none of a hidden task's rows, where to seek by `id`
- * would read and drop them all, and so tell the task's size by the time taken.
+ * `id`, or NULL for a task that the scope hides. Seeking by the plain id would read a hidden task's rows and then
+ * drop them, and the time taken would reveal the task's size.
  */
 export function shownTaskId(id: string): SQL {
   // Entries whose task has lost its row are still there to be read by an unscoped auditor.
@@ -92,12 +92,12 @@ export function nextSeqOf(taskId: Value): SQL<number> {
   return sql`(SELECT coalesce(max(l.task_seq) + 1, 0) FROM ledger l WHERE l.task_id = ${taskId})`;
 }
 
-/** The hash of the task's last thought, from its entry, so that a damaged record cannot bend the chain that follows. */
+/** The hash of the task's last thought, from its entry, so that no new thought links to the hash of a damaged record. */
 export function chainTipOf(taskId: Value): SQL<string | null> {
   return sql`(SELECT l.entry ->> 'hash' FROM ledger l WHERE l.task_id = ${taskId} AND l.kind = 'thought' ORDER BY l.task_seq DESC LIMIT 1)`;
 }
 
-/** The same from its record. That may be damaged, but takes no walk back over the changes since. */
+/** The same hash from the record, which may be damaged. It is cheaper, since it skips no entries of other kinds. */
 export function likelyChainTipOf(taskId: Value): SQL<string | null> {
   return sql`(SELECT t.hash FROM thought_records t WHERE t.task_id = ${taskId} ORDER BY t.log_index DESC LIMIT 1)`;
 }

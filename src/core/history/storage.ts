@@ -165,7 +165,7 @@ export async function findGap(
 }
 
 /**
- * The first entry that follows no other, in the ledger or in its task. This is `isNextInTask` in SQL, because the log must
+ * The first entry whose predecessor is missing, in the ledger or in its task. This is `isNextInTask` in SQL, because the log must
  * know before it gives up its tree, and a Worker cannot hold every task's last entry.
  */
 export async function findHole(

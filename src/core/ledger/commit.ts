@@ -46,7 +46,7 @@ function receiptsOf(plans: Plan[]): (SealedReceipt & { position: number | null }
   return plans.flatMap(({ receipt }, plan) => (receipt ? { ...receipt, position: positions[plan] ?? null } : []));
 }
 
-/** Each plan's guards span after the rows of the plans before it, so they see what those did. */
+/** Each plan's guards run after the rows of the plans before it, so they see what those did. */
 export const commitNow: Commit = async (workspace, plans) => {
   const { verifierKey } = (await workspace.keys()).signer;
   const statements: D1PreparedStatement[] = [];
@@ -75,7 +75,7 @@ export const commitNow: Commit = async (workspace, plans) => {
     return send();
   });
   await runChore("keep_reserve", async () => {
-    // Without a permit, the next commit of any isolate comes to ask for room.
+    // Deleting the permit makes the next commit of any isolate fail, and then check for room above.
     if (isInReserve(workspace, results.at(-1)?.meta.size_after ?? 0)) await workspace.db.delete(writePermit);
   });
   if (lastInsert === undefined) return plans.map(() => null);

@@ -10,7 +10,7 @@ import type { Plan } from "./plan.ts";
 
 /**
  * In UTF-16 units. Larger batches are no faster, and hold D1 for longer. A write that is larger by itself waits
- * in a line of its own, so that small writes don't wait behind it.
+ * in a queue of its own, so that small writes don't wait behind it.
  */
 const MAX_BATCH_SIZE = 500_000;
 const MAX_BATCH_STATEMENTS = 200;

@@ -8,11 +8,11 @@ import { callObject } from "../platform/rpc.ts";
 import type { Workspace } from "../platform/workspace.ts";
 
 export const WAKE_INTERVAL_MS = 1000;
-/** A writer stays quiet for one interval after it wakes the followers, so they look just after that. */
+/** A writer sends no second wake-up within one interval, so a woken object reads the ledger just after that has passed. */
 export const LOOK_AFTER_MS = WAKE_INTERVAL_MS + 100;
 const ERASE_PATIENCE_MS = 3000;
 
-interface Sleeper {
+interface Wakeable {
   wake(firstIndex?: number): Promise<void>;
 }
 
@@ -37,10 +37,10 @@ export function wakeFollowers(workspace: Workspace, firstIndex: number): void {
   const { caches, settings } = workspace;
   if (Date.now() - caches.lastWake < WAKE_INTERVAL_MS) return;
   caches.lastWake = Date.now();
-  waitUntil(runChore("wake_log", () => logObject<Sleeper>(workspace).wake()));
-  waitUntil(runChore("wake_waiters", () => waitingRoomObject<Sleeper>(workspace).wake()));
+  waitUntil(runChore("wake_log", () => logObject<Wakeable>(workspace).wake()));
+  waitUntil(runChore("wake_waiters", () => waitingRoomObject<Wakeable>(workspace).wake()));
   if (settings.notifyUrl())
-    waitUntil(runChore("wake_notifier", () => notifierObject<Sleeper>(workspace).wake(firstIndex)));
+    waitUntil(runChore("wake_notifier", () => notifierObject<Wakeable>(workspace).wake(firstIndex)));
 }
 
 /** Takes a redacted entry's words out of the search index. If this fails, the index does so when it reads the redaction. */

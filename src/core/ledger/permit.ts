@@ -14,13 +14,13 @@ import type { Plan } from "./plan.ts";
 /** What the log said when it renewed the permit. */
 export interface Permit {
   key: string;
-  /** Why it takes no entries now, even under its key. */
+  /** Why the log accepts no entries now, even under the right key. */
   objection?: string;
   /** The log itself has been given another key than its own. */
   isWrongKey?: true;
 }
 
-/** SQL for `value`, or for NULL without a permit for the key ?1. A NOT NULL column then aborts the commit, at no cost of a statement. */
+/** SQL for `value`, or for NULL without a permit for the key ?1. A NOT NULL column then aborts the commit, without an extra statement. */
 export function ifPermitted(value: string, despite: Plan["despite"]): string {
   if (despite === "another key") return value;
   const isOpen = despite === "divergence" ? "" : "AND NOT halted";

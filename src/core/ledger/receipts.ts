@@ -27,7 +27,7 @@ export interface Receipt {
 /** A write is known by ids that are fixed before its first try, so that every try is the same write. */
 export interface Write {
   receipt: Receipt;
-  /** For an append: its first record, by which our own retries find it. Then only a caller's key costs a row. */
+  /** For an append: its first record, by which our own retries find it. So it needs a receipt only if the caller sent a key. */
   recordId?: string;
 }
 
@@ -74,7 +74,7 @@ export async function sealReceipt(
   return receipt && { ...receipt, mac: await receiptMac(keys, receipt, entry ?? null) };
 }
 
-/** Undefined where that cannot be told: the row is from release 1.0, or from under another key. */
+/** Whether its MAC is right. Undefined where that cannot be told: the row is from release 1.0, or from under another key. */
 export async function isReceiptIntact(keys: Keys, stored: StoredReceipt): Promise<boolean | undefined> {
   const { log_index, entry } = stored;
   if (log_index !== null && entry === null) return false;
@@ -129,7 +129,7 @@ export async function findEarlier(
     const isIntact = await isReceiptIntact(keys, stored);
     if (isIntact === false) return damagedReceipt(receipt);
     if (stored.digest !== receipt.digest) return keyConflict(receipt);
-    // The digest is keyed, so a matching one was not sealed under another key. And every append has an entry.
+    // The keyed digest matches, so a MAC that names another key was edited. So was an append's receipt with no entry.
     const isImpossible = (!isIntact && stored.mac !== null) || (recordId !== undefined && stored.log_index === null);
     return isImpossible ? damagedReceipt(receipt) : { index: stored.log_index };
   });

@@ -17,7 +17,7 @@ export async function readUsedBytes(workspace: Workspace): Promise<number> {
   return (await workspace.unscoped().d1.prepare("SELECT 1").run()).meta.size_after;
 }
 
-/** A database that has grown past its stated limit has a higher one, of which nothing is known. */
+/** False past the stated limit: the real limit must then be higher, and is unknown. */
 export function isInReserve(workspace: Workspace, usedBytes: number): boolean {
   const limit = limitBytes(workspace);
   return usedBytes >= limit * (1 - RESERVED_SHARE) && usedBytes <= limit;

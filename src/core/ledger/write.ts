@@ -57,7 +57,7 @@ export async function writeAll<Each extends Write, Result>(
 
   for (let attempt = 1, wasStale = false; settled.size < writes.length; attempt++) {
     try {
-      // A failed try may have been stored after all. The first doesn't look: a repeat's receipt aborts its commit.
+      // A failed try may have been stored after all. The first try need not look, since a duplicate receipt aborts its commit.
       if (attempt > 1) await settleRepeats(unsettled());
       const pending = unsettled();
       if (pending.length === 0) break;
@@ -79,7 +79,7 @@ export async function writeAll<Each extends Write, Result>(
       for (const [write, { result }] of accepted)
         settled.set(write, fulfilled({ index: indexes.shift() ?? null, result }));
 
-      // A refusal may be the echo of this very write, so it stands only if no earlier try is found.
+      // An earlier try of this same write can be the cause of a refusal ("already exists"), so look for one first.
       if (refused.size > 0) await settleRepeats([...refused.keys()]);
       for (const [write, error] of refused) if (!settled.has(write)) settled.set(write, rejected(error));
     } catch (error) {

@@ -13,8 +13,8 @@ export function admit(
 ): string | undefined {
   if (task_id === undefined) {
     const hash = hex.encode(leaf);
-    if (growth.looseLeaves.has(hash) || store.hasLooseLeaf(hash)) return "the entry repeats an earlier one";
-    growth.looseLeaves.add(hash);
+    if (growth.tasklessLeaves.has(hash) || store.hasTasklessLeaf(hash)) return "the entry repeats an earlier one";
+    growth.tasklessLeaves.add(hash);
     return undefined;
   }
   const span = growth.tasks.get(task_id) ?? store.task(task_id);

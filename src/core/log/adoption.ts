@@ -1,7 +1,7 @@
 // How the log takes over a restored ledger. It builds the tree from what D1 holds, and signs nothing until the root
 // is that of the old checkpoint. Until then its state says that it is empty, so it vouches for no entry.
 
-import { findBlanks, historySize, readEntriesFrom, readEntry } from "../history/lines.ts";
+import { findWithoutText, historySize, readEntriesFrom, readEntry } from "../history/lines.ts";
 import { pausedForRestore, readMarker } from "../ledger/restoring.ts";
 import { Failure, unavailable } from "../model/failure.ts";
 import { earlierOrigins } from "../model/origins.ts";
@@ -50,7 +50,7 @@ export class Adoption {
     private readonly store: LogStore,
   ) {}
 
-  /** Gives up any earlier tree, and once the ledger is whole takes some more of it. `key` is the Worker's verifier key. */
+  /** Discards any earlier tree. Once all entries are stored, adds some more of them to the new one. `key` is the Worker's verifier key. */
   async step(old: OldCheckpoint, key: string): Promise<Adopted> {
     const keys = await this.workspace.keys();
     // Just after a deploy this object can still hold the old key, which must never sign another tree.
@@ -64,7 +64,7 @@ export class Adoption {
     return state.adoption;
   }
 
-  /** Ends an adoption whose marker is gone, and throws while it stands. Any other state is returned as it is. */
+  /** Ends an adoption once the restore marker is gone from D1, and throws until then. Any other state is returned as it is. */
   async settle(state: LogState): Promise<LogState> {
     if (!isAdopting(state)) return state;
     if (await readMarker(this.workspace)) throw pausedForRestore();
@@ -104,7 +104,7 @@ export class Adoption {
     const end = Math.min(tree.size + PAGE_ROWS, old.size);
     const [rows, blanks] = await Promise.all([
       readEntriesFrom(this.workspace, tree.size, end - tree.size),
-      findBlanks(this.workspace, tree.size, end),
+      findWithoutText(this.workspace, tree.size, end),
     ]);
     if (rows.length < end - tree.size || rows.some(({ index }, position) => index !== tree.size + position))
       throw cannotFinish(`an entry before index ${end} is missing`);

@@ -6,7 +6,7 @@ export type ReceiptKey = [actor: string, key: string];
 /** Where one step of a verification begins. */
 export interface Position {
   index: number;
-  /** In a run over one task: the `task_seq` to go on from. */
+  /** When one task is verified: the `task_seq` to go on from. */
   seq: number;
   /** Once the entries are done: the last receipt that was checked. */
   receipt?: ReceiptKey;

@@ -23,7 +23,7 @@ export function divergedFailure(divergence: Divergence, status?: number): Failur
   return new Failure("ERR_LOG_DIVERGED", describeDivergence(divergence), fields, status);
 }
 
-/** The log, caught up with D1. */
+/** Has the log catch up with D1, and returns a snapshot of its state for a reader to check against. */
 export function pinLog(workspace: Workspace, taskId?: string): Promise<LogView> {
   return callObject(
     () => logObject<Log>(workspace).pin(taskId),

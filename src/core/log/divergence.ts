@@ -13,7 +13,7 @@ export function wrongKey({ origin, size, divergence }: LogState): Divergence {
 }
 
 /** One sentence that says what is wrong. */
-export function stateDivergence({ index, cause, isWrongKey }: Divergence): string {
+export function divergenceSentence({ index, cause, isWrongKey }: Divergence): string {
   return isWrongKey
     ? `${cause}, so nothing new can be signed.`
     : `The database and the signed log disagree at index ${index}: ${cause}.`;
@@ -24,7 +24,7 @@ export function describeDivergence(divergence: Divergence): string {
   const remedy = divergence.isWrongKey
     ? "put the log's key back, or start a new log with POST /v1/log/restart"
     : "restore the database or restart the log";
-  return `${stateDivergence(divergence)} An operator must ${remedy}.`;
+  return `${divergenceSentence(divergence)} An operator must ${remedy}.`;
 }
 
 export async function mismatchAt(workspace: Workspace, store: LogStore, index: number): Promise<Divergence | null> {

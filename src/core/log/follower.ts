@@ -54,7 +54,7 @@ export class Follower {
     return state;
   }
 
-  /** Done at every look, because restoring D1 brings an old permit back. */
+  /** Done at every catch-up, because restoring D1 brings an old permit back. */
   private async haltWrites(): Promise<void> {
     await this.workspace.db.update(writePermit).set({ halted: true }).where(eq(writePermit.halted, false));
   }

@@ -16,6 +16,7 @@ import type { Adopted, OldCheckpoint } from "./adoption.ts";
 import type { AuditChange, AuditNotes } from "./audit-notes.ts";
 import { describeDivergence } from "./divergence.ts";
 import { Follower } from "./follower.ts";
+import { spentOrigins } from "./origins.ts";
 import { type Bookmark, hashSessionPage, type SessionPage } from "./session-pages.ts";
 import { type Divergence, type LogState, LogStore, type SignedHead, type TaskSpan } from "./store.ts";
 import { Witnessing } from "./witnessing.ts";
@@ -62,7 +63,7 @@ export class Log extends DurableObject<Env> {
       audit: this.store.auditNotes(),
     });
     if (taskId === undefined) return toReply(this.catchUp().then(view));
-    // Read in the same turn, so that the task's span and the size belong together.
+    // Read with no other work in between, so that the task's span and the size belong together.
     return toReply(
       this.serially(async (follower) => ({ ...view(await follower.catchUp()), task: this.store.task(taskId) })),
     );
@@ -123,7 +124,7 @@ export class Log extends DurableObject<Env> {
     );
   }
 
-  /** A checkpoint of at least `size` entries that a quorum cosigned. The wait for witnesses is outside any turn. */
+  /** A checkpoint of at least `size` entries that a quorum cosigned. Waiting for witnesses does not hold up other calls. */
   witnessed(size: number): Promise<RpcReply<SignedHead>> {
     return toReply(this.catchUp().then((state) => this.witnessing.cover(state.key, Math.min(size, state.size))));
   }
@@ -138,7 +139,7 @@ export class Log extends DurableObject<Env> {
     return toReply(proveConsistency(from, to, this.store.subtreeReader()).then((path) => path.map(base64.encode)));
   }
 
-  /** Needs nothing of the log's own, so it takes no turn. */
+  /** It reads only D1, so it need not wait for other work on the tree. */
   hashSessions(ids: string[], after: Bookmark): Promise<RpcReply<SessionPage>> {
     return toReply(hashSessionPage(workspaceOf(this.env), ids, after));
   }
@@ -166,14 +167,14 @@ export class Log extends DurableObject<Env> {
         // Just after a deploy this object can still hold the old key, which must never sign another tree.
         if ((await workspaceOf(this.env).keys()).signer.name !== origin)
           throw unavailable("The log does not have the new key yet.");
-        await follower.startOver(restartIndex, old.size > 0 ? [...old.retiredOrigins, old.origin] : old.retiredOrigins);
+        await follower.startOver(restartIndex, spentOrigins(old));
         await this.wake();
         return follower.catchUp();
       }),
     );
   }
 
-  /** Catching up and offering share the object's one alarm, so the earlier wish wins. */
+  /** Catching up and offering share the object's one alarm, so the earlier time wins. */
   private async setAlarmBy(time: number): Promise<void> {
     if (((await this.ctx.storage.getAlarm()) ?? Infinity) > time) await this.ctx.storage.setAlarm(time);
   }

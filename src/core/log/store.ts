@@ -6,7 +6,7 @@ import type { AuditChange, AuditNotes } from "./audit-notes.ts";
 import { applyAuditChange } from "./audit-notes.ts";
 import type { WitnessNotes } from "./witness-notes.ts";
 
-// Storage is billed by the row, so a row holds a run of one level's hashes. Part of the stored format.
+// Storage is billed by the row, so a row holds consecutive hashes of one level. Part of the stored format.
 const HASHES_PER_ROW = 64;
 
 /** No tree has 64 levels. */
@@ -39,11 +39,11 @@ export interface LogState extends SignedHead {
 
 export type TaskSpan = { task_id: string; last_seq: number; first_index: number; last_index: number };
 
-/** What a run of entries adds to the log. */
+/** What a page of new entries adds to the log. */
 export class Growth {
   readonly tasks = new Map<string, TaskSpan>();
   /** Hex leaf hashes of entries that have no `task_seq` to keep them from being replayed. */
-  readonly looseLeaves = new Set<string>();
+  readonly tasklessLeaves = new Set<string>();
   readonly rows = new Map<number, Subtree & { hashes: Uint8Array[] }>();
 
   addSubtree = ({ level, position }: Subtree, hash: Uint8Array): void => {
@@ -82,7 +82,7 @@ export class LogStore {
     return notes;
   }
 
-  /** What witnesses told the log of `key`. A restarted log is a stranger to them. */
+  /** What witnesses told the log of `key`. A restarted log has another key, and starts with none. */
   witnessNotes(key: string): WitnessNotes {
     const notes = this.storage.kv.get<WitnessNotes>("witnesses");
     return notes?.key === key ? notes : { key, offeredAt: 0, answers: {} };
@@ -119,7 +119,7 @@ export class LogStore {
     return this.sql.exec<TaskSpan>(query, lastIndex, firstIndex, limit).toArray();
   }
 
-  hasLooseLeaf(hash: string): boolean {
+  hasTasklessLeaf(hash: string): boolean {
     return this.sql.exec("SELECT 1 FROM loose_leaves WHERE hash = ?", hash).toArray().length > 0;
   }
 
@@ -133,7 +133,7 @@ export class LogStore {
       for (const { task_id, last_seq, first_index, last_index } of growth.tasks.values()) {
         this.sql.exec("REPLACE INTO tasks VALUES (?, ?, ?, ?)", task_id, last_seq, first_index, last_index);
       }
-      for (const hash of growth.looseLeaves) this.sql.exec("INSERT INTO loose_leaves VALUES (?)", hash);
+      for (const hash of growth.tasklessLeaves) this.sql.exec("INSERT INTO loose_leaves VALUES (?)", hash);
       this.storage.kv.put("state", state);
     });
   }

@@ -1,5 +1,5 @@
-// Offers the log's checkpoints to its witnesses, in rounds. It never takes the Log's turn, since it reads only the
-// part of the tree that is signed and cannot change. So only a caller who wants cosignatures waits for a witness.
+// Offers the log's checkpoints to its witnesses, in rounds. It runs beside the Log's other work, since it reads only
+// the part of the tree that is signed and cannot change. So only a caller who wants cosignatures waits for a witness.
 import type { WitnessStatus } from "../../schema/witnesses.ts";
 import { Failure, unavailable } from "../model/failure.ts";
 import { runChore } from "../platform/faults.ts";
@@ -38,7 +38,7 @@ function noQuorum(policy: Policy, notes: WitnessNotes, size: number): Failure {
 export class Witnessing {
   private running: { size: number; ended: Promise<void> } | undefined;
   private next: Promise<void> | undefined;
-  /** Verifier keys of the witnesses that have an offer open. It can outlast its round. */
+  /** Verifier keys of the witnesses that have yet to answer an offer, perhaps one from an earlier round. */
   private readonly asked = new Set<string>();
 
   constructor(

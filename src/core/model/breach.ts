@@ -17,7 +17,8 @@ export type RuleName =
   | "policy"
   | "scope";
 
-/** Why a rule does not allow an entry. A writer refuses with it, and a verifier reports it. */
+/** Why a rule does not allow an entry. A writer refuses with it, and a verifier reports it.
+ * A function named `needsX` returns one if X does not hold. */
 export interface Breach {
   rule: RuleName;
   code: ErrorCode;

@@ -37,7 +37,7 @@ export class Inspection implements Inspector {
   }
 
   /**
-   * Judges the lines of a task's proof. Related entries only lend their facts: their own are not in the file.
+   * Judges the lines of a task's proof. Related entries are folded but not judged, since the proof lacks what they rely on.
    * Throws where a verdict hangs on an entry that the proof lacks.
    */
   oneTask(lines: Line[]): Replay {

@@ -34,7 +34,7 @@ export interface Stamp {
 /** What an entry of a task also has. */
 export const OF_TASK = { task_id: z.string(), task_seq: z.int() };
 
-/** What a new kind of no task also has, since the log takes two identical entries for a replay. */
+/** What a new kind of no task also has, since the log refuses an entry that is identical to an earlier one. */
 export const NONCE = { nonce: z.string() };
 
 /** A field that is true or absent. */

@@ -52,7 +52,7 @@ export function heldByAnother(task: TaskRow, { actor, at }: Pick<Stamp, "actor" 
   };
 }
 
-/** What an entry can show of the lease: it is the holder's, or a lead forced it. */
+/** The part of the check that a verifier can repeat: the entry is the holder's, or a lead forced it. */
 export function needsLease(
   task: TaskRow,
   entry: Pick<Stamp, "actor" | "at"> & { forced?: true },
@@ -63,7 +63,7 @@ export function needsLease(
 }
 
 /**
- * Agents share tokens, so a writer also asks for the claim_id, which no entry repeats.
+ * Agents share tokens, so a writer also asks for the claim_id, which later entries do not record.
  * Throws unless the caller may write, and returns the field that records a forced write.
  */
 export function passLease(task: TaskRow, principal: Principal, at: string, proof: LeaseProof): { forced?: true } {

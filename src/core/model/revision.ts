@@ -10,13 +10,13 @@ export function revisionOf({ revision, task_seq }: TaskRow): number {
   return revision ?? task_seq + 1;
 }
 
-interface Step extends Pick<Stamp, "rules"> {
+interface RevisingEntry extends Pick<Stamp, "rules"> {
   resumed?: true;
   target_seq?: number;
 }
 
 /** Prose is compared by the entry that wrote it, since a replay may not have the text. */
-export function visibleChanges(before: TaskRow, after: TaskRow, { resumed, target_seq }: Step): string[] {
+export function visibleChanges(before: TaskRow, after: TaskRow, { resumed, target_seq }: RevisingEntry): string[] {
   const changed: string[] = TASK_FIELD_NAMES.filter(
     (name) => before[name] !== after[name] && JSON.stringify(before[name]) !== JSON.stringify(after[name]),
   );
@@ -28,7 +28,7 @@ export function visibleChanges(before: TaskRow, after: TaskRow, { resumed, targe
   return changed;
 }
 
-export function revised(before: TaskRow, after: TaskRow, entry: Step): TaskRow {
+export function revised(before: TaskRow, after: TaskRow, entry: RevisingEntry): TaskRow {
   if (rulesOf(entry) === 1) return after;
   return { ...after, revision: revisionOf(before) + Math.min(visibleChanges(before, after, entry).length, 1) };
 }

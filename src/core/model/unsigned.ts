@@ -9,7 +9,7 @@ import { KINDS } from "./registry.ts";
 
 const MAX_NAMED = 20;
 
-const fold = (name: string): string => name.toLowerCase().replace(/[^a-z0-9]/g, "");
+const simplified = (name: string): string => name.toLowerCase().replace(/[^a-z0-9]/g, "");
 
 const SIGNED_NAMES = new Set(
   [
@@ -29,7 +29,7 @@ const SIGNED_NAMES = new Set(
     ],
     ...["v", "kind", "at", "actor", "rules", "detail_hash", "salt", "log_index", "record_id"],
     ...Object.values(KINDS).flatMap(({ shape, prose }) => [...Object.keys(shape), ...prose]),
-  ].map(fold),
+  ].map(simplified),
 );
 
 export class UnsignedFields {
@@ -46,7 +46,9 @@ export class UnsignedFields {
       const ownFields = isObject(value.entry) ? Object.keys(value.entry) : [];
       // Outside ASCII, a name can look like any other.
       const isDisguised =
-        /[^ -~]/.test(name) || SIGNED_NAMES.has(fold(name)) || ownFields.some((own) => fold(own) === fold(name));
+        /[^ -~]/.test(name) ||
+        SIGNED_NAMES.has(simplified(name)) ||
+        ownFields.some((own) => simplified(own) === simplified(name));
       if (isDisguised) {
         throw new DamageFound(`the field ${quote(name)} is not signed, and could pass for one that is`, {
           ...location,

@@ -27,7 +27,7 @@ export interface Caller extends PageReader {
   isBrief: boolean;
   /** How many findings of each kind a verification lists. A page has room for more than a reply. */
   maxFindings?: number;
-  /** Stands in for chance when a secret is made, so that a form which is sent twice shows the same one. */
+  /** Replaces the random bytes of a new secret, so that a form which is sent twice shows the same one. */
   secretSeed?: string;
 }
 
@@ -57,7 +57,7 @@ export interface RestRoute {
   mediaType?: string;
 }
 
-/** All that `invoke` needs. By itself it serves what only a page or a webhook does. */
+/** All that `invoke` needs. An operation with no more than this is only for pages or webhooks, and is not in the API. */
 export interface InternalOperation<Input extends z.ZodObject = z.ZodObject, Output = unknown> {
   name: string;
   role: Role;

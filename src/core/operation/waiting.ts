@@ -13,7 +13,7 @@ import type { Caller } from "./operation.ts";
 /** After a wake-up that brought nothing, so that a busy ledger does not make a waiter spin. */
 const REST_MS = 750;
 
-export type Wish =
+export type WaitCondition =
   /** The ledger no longer has this many entries. */
   | { ledgerSize: number }
   /** A task is ready for such a claim. */
@@ -23,7 +23,7 @@ export interface Waiter {
   /** Names the seat, for leaving it early. */
   id: string;
   actor: string;
-  wish: Wish;
+  wish: WaitCondition;
   ms: number;
 }
 
@@ -40,8 +40,12 @@ interface Room {
   leave(id: string): Promise<void>;
 }
 
-/** True if the wish may have come true. A hang-up ends the wait at once, and frees the seat. */
-async function takeSeat({ workspace, principal, hangUp }: Caller, wish: Wish, ms: number): Promise<RpcReply<boolean>> {
+/** True if the condition may now be met. A hang-up ends the wait at once, and frees the seat. */
+async function takeSeat(
+  { workspace, principal, hangUp }: Caller,
+  wish: WaitCondition,
+  ms: number,
+): Promise<RpcReply<boolean>> {
   if (hangUp.aborted) return { value: false };
   // One stub for both calls, so that they arrive in order.
   const room = waitingRoomObject<Room>(workspace);
@@ -65,8 +69,8 @@ async function isClientThere({ hangUp, probeClient }: Caller): Promise<boolean> 
   return !hangUp.aborted;
 }
 
-/** Yields whenever the wish may have come true, and a last time when the seconds are up. Stops if the client hangs up. */
-export async function* wakeUps(caller: Caller, seconds: number, wish: () => Wish): AsyncGenerator<void> {
+/** Yields whenever the condition may be met, and a last time when the seconds are up. Stops if the client hangs up. */
+export async function* wakeUps(caller: Caller, seconds: number, wish: () => WaitCondition): AsyncGenerator<void> {
   const deadline = Date.now() + seconds * 1000;
   const left = (): number => Math.max(deadline - Date.now(), 0);
   for (let isWoken = seconds > 0 && (await isClientThere(caller)); isWoken; ) {

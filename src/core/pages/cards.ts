@@ -88,7 +88,7 @@ export async function readCards(page: PageCheck, ids: string[], { withDescriptio
 }
 
 /** The entries behind a card's text, latest change, approvals and CI. */
-export function supportOf({ landmarks, approvals, task }: ReadCard, withDescription: boolean): number[] {
+export function supportingIndexes({ landmarks, approvals, task }: ReadCard, withDescription: boolean): number[] {
   const checks = task?.ci?.checks.map(({ log_index }) => log_index) ?? [];
   return [...landmarks.supporting(withDescription), ...approvals.map(({ index }) => index), ...checks];
 }
@@ -102,11 +102,13 @@ export async function readSignedCards(
   const cards = await readCards(page, ids, { withDescription });
   const shown = await readShown(
     page,
-    cards.flatMap((card) => supportOf(card, withDescription)),
+    cards.flatMap((card) => supportingIndexes(card, withDescription)),
   );
   const problemsAt = new Map(shown.map(({ index, problems }) => [index, problems]));
   return cards.map((card) => {
-    const problems = [...new Set(supportOf(card, withDescription))].flatMap((index) => problemsAt.get(index) ?? []);
+    const problems = [...new Set(supportingIndexes(card, withDescription))].flatMap(
+      (index) => problemsAt.get(index) ?? [],
+    );
     return problems.length === 0 ? card : { ...card, task: undefined, problems: [...card.problems, ...problems] };
   });
 }

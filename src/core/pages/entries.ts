@@ -66,7 +66,7 @@ async function linkReplacements(workspace: Workspace, shown: ShownEntry[]): Prom
   }
 }
 
-/** One item for each of `wanted`, in ledger order. Read the indexes first: the log then covers every honest one. */
+/** One item for each of `wanted`, in ledger order. An index that was read before this call is in the log, unless it is forged. */
 export async function readShown(page: PageCheck, wanted: number[]): Promise<ShownEntry[]> {
   const indexes = [...new Set(wanted)].sort((left, right) => left - right);
   if (indexes.length === 0) return [];

@@ -23,14 +23,14 @@ export interface CardList {
   later?: number;
 }
 
-const holds = (column: string, type: string): string =>
+const isJsonOfType = (column: string, type: string): string =>
   `iif(json_valid(${column}), json_type(${column}) = '${type}', ${column} IS NULL)`;
 
 /** SQLite gives up a whole query at the first row whose JSON it cannot read. */
 const IS_READABLE = sql`iif(${sql.raw(
   [
-    ...["depends_on", "gates", "labels", "approvals"].map((column) => holds(column, "array")),
-    ...["waiting", "question"].map((column) => holds(column, "object")),
+    ...["depends_on", "gates", "labels", "approvals"].map((column) => isJsonOfType(column, "array")),
+    ...["waiting", "question"].map((column) => isJsonOfType(column, "object")),
   ].join(" AND "),
 )}, NOT EXISTS (SELECT 1 FROM json_each(approvals) WHERE type <> 'object'), FALSE)`;
 
@@ -80,7 +80,7 @@ async function conditionOf(workspace: Workspace, filter: CardFilter): Promise<SQ
   );
 }
 
-/** Pages by the index that made each task, so a task that leaves the list moves no other past the page. */
+/** Pages by the index that made each task, so no task is skipped when another leaves the list. */
 async function readList(workspace: Workspace, filter: CardFilter, paging: ListCards) {
   const { db } = workspace;
   const { limit, after, before, offset = 0 } = paging;

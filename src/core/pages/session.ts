@@ -77,11 +77,11 @@ export async function readShownSession(workspace: Workspace, input: ShowSession)
 
   const isSealed = inForce.some(({ entry }) => entry?.kind === "session.sealed");
   const isSealChecked = isSealed && (thorough || first.length <= MAX_CHECKED);
-  // The root also covers thoughts whose task has left the caller's projects. Only whether it holds is told.
+  // The root also covers thoughts whose task has left the caller's projects. The caller learns only whether it matches.
   const ofSeal = isSealChecked ? await findBrokenSeals(workspace.unscoped(), inForce) : [];
-  // A seal that holds shows that no thought is lost, and one that fails is worth the whole search.
+  // If the seal matches, no thought is lost. If it does not, lost ones are sought all the way up to it.
   const searchEnd = isSealChecked ? (ofSeal[0]?.index ?? 0) : session.log_index + MAX_CHECKED;
-  // An edit can put a seal at any index.
+  // An edited seal can stand at any index, so the search stops at the end of the log.
   const range = {
     from: Math.max(session.log_index + 1, 0),
     below: Math.min(searchEnd, (await check.logCovering(0)).size),

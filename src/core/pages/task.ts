@@ -22,7 +22,7 @@ import type { Blocker } from "../tasks/readiness/graph.ts";
 import { readBlockers } from "../tasks/readiness/graph.ts";
 import type { FoundTask } from "../tasks/reading/view.ts";
 import type { TaskCard } from "./cards.ts";
-import { readCards, readSignedCards, supportOf } from "./cards.ts";
+import { readCards, readSignedCards, supportingIndexes } from "./cards.ts";
 import type { ShownEntry } from "./entries.ts";
 import { readShown } from "./entries.ts";
 import { PageCheck } from "./page-check.ts";
@@ -82,10 +82,10 @@ async function readOutlook({ workspace, principal }: Call, check: PageCheck, fou
   const [above, below] = [ancestors, children].map((rows) => rows.map(({ id }) => id)) as [string[], string[]];
   const cards = await readSignedCards(check, [...new Set([...above, ...below, ...task.depends_on])]);
   const cardsOf = (ids: string[]): TaskCard[] => cards.filter(({ id }) => ids.includes(id));
-  const isLineSound = cardsOf(above).every((card) => card.task);
+  const areAncestorsSound = cardsOf(above).every((card) => card.task);
   const [unmet, blockers, [firstThought]] = await Promise.all([
     open ? readUnmet(workspace, found) : [],
-    open ? readBlockers(workspace, isLineSound ? task : { ...task, parent_id: null }) : [],
+    open ? readBlockers(workspace, areAncestorsSound ? task : { ...task, parent_id: null }) : [],
     findFirstThoughts(workspace, [{ task_id: task.id, actor: principal.actor }]),
   ]);
   const parent = cards.find(({ id }) => id === task.parent_id);
@@ -123,7 +123,7 @@ export async function readShownTask(call: Call, input: ShowTask): Promise<ShownT
   const shown = await readShown(check, [
     ...slots.map(({ index }) => index),
     ...asked,
-    ...supportOf(card, true),
+    ...supportingIndexes(card, true),
     ...[...landmarks.changes.values()].slice(-PAGE_ITEMS),
     ...landmarks.claims.filter((index) => index < (slots[0]?.index ?? 0)).slice(-1),
     ...knownDamage,

@@ -49,7 +49,7 @@ export class Batcher<Item extends object, Result> {
   }
 }
 
-/** The longest start of `items` for which `fits` holds at each step, and at least the first. */
+/** The longest prefix of `items` for which `fits` holds at each step, and at least the first. */
 export function takeWhileFitting<Item>(items: Item[], fits: (item: Item) => boolean): Item[] {
   const end = items.findIndex((item, position) => !fits(item) && position > 0);
   return end < 0 ? items : items.slice(0, end);

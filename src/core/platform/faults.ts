@@ -4,7 +4,7 @@ import { Failure, unavailable } from "../model/failure.ts";
 import { logEvent } from "./logging.ts";
 import { misconfigured } from "./settings.ts";
 
-/** Those that Cloudflare says to retry. Another try would only add to the load behind any of the others. */
+/** The errors that Cloudflare says to retry. Retrying any other would only add load. */
 const TRANSIENT =
   /Network connection lost|Replica disconnected|storage caused object to be reset|code was updated|transient issue|Can't read from request stream/i;
 const PLATFORM = /^D1_|^KV |overloaded|Durable Object|internal error; reference|Too many (API |sub)requests/i;

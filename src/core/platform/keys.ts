@@ -4,7 +4,7 @@ import type { Signer } from "../proof/note.ts";
 import { parseSigner } from "../proof/note.ts";
 import { misconfigured } from "./settings.ts";
 
-/** Each use has its own key, so a MAC made for one is worthless in another. The names are part of stored data. */
+/** Each purpose has its own key, so a MAC made for one is worthless in another. The names are part of stored data. */
 const PURPOSES = ["ledger", "idempotency", "admin", "cursor", "cookie", "form", "grant", "receipt"] as const;
 type Purpose = (typeof PURPOSES)[number];
 

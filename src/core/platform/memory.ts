@@ -1,5 +1,5 @@
 // An isolate has 128 MB for all its requests, and a body or a page takes several times its size while it is handled.
-// So large ones take turns. The line is module state because it is about the isolate, whichever workspace it serves.
+// So large ones take turns. The queue is module state because it is about the isolate, whichever workspace it serves.
 
 import { waitUntil } from "cloudflare:workers";
 import { Failure } from "../model/failure.ts";
@@ -21,11 +21,11 @@ export interface MemoryShare {
 }
 
 /** Holders first, then those who wait, in the order that they came. */
-const line = new Set<MemoryShare>();
+const queue = new Set<MemoryShare>();
 
 function hasTurn(share: MemoryShare): boolean {
   let bytes = 0;
-  for (const ahead of line) {
+  for (const ahead of queue) {
     if (ahead.lapsesAt < Date.now()) ahead.release();
     else bytes += ahead.bytes;
     if (ahead === share || bytes > BYTES_AT_ONCE) break;
@@ -41,11 +41,11 @@ export async function reserveMemory(bytes: number): Promise<MemoryShare> {
     bytes,
     lapsesAt: started + LAPSE_MS,
     release() {
-      line.delete(share);
+      queue.delete(share);
       released.resolve();
     },
   };
-  line.add(share);
+  queue.add(share);
   // If the client hangs up, the request goes on until it has given its share back.
   waitUntil(released.promise);
   // Polling, because the runtime takes a request that only awaits another request's promise for hung.

@@ -7,8 +7,8 @@ import { SMALL_PAGE_BYTES, withMemoryFor } from "./memory.ts";
 const MODEL_PAGE_BYTES = 39_000;
 // Enough for a page of the default length whose items are 64 KiB each.
 const REST_PAGE_BYTES = 4_000_000;
-// An item can be shown shorter than it is stored, like a claim without its claim_id. If D1 then stopped before the
-// page was full, the page would look like the last.
+// An item can be shown shorter than it is stored, like a claim without its claim_id. The query allows this much for each,
+// or it could stop before the page is full, and the page would look like the last.
 const UNSHOWN_BYTES = 64;
 
 export interface PageReader {

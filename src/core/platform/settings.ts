@@ -78,7 +78,7 @@ export class Settings {
     throw misconfigured(`CAIRN_PUBLIC_URL is ${quote(text)}, but must be like https://cairn.example.com, with no path`);
   }
 
-  /** How many D1 queries one verification call may make. The paid plan allows 1,000, and a page may run over. */
+  /** How many D1 queries one verification call may make. The paid plan allows 1,000, and the last page may go over the budget. */
   queryBudget(): number {
     const budget = Number(this.env.CAIRN_QUERY_BUDGET || 800);
     if (Number.isInteger(budget) && budget >= 1) return budget;

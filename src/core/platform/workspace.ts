@@ -13,8 +13,8 @@ class Caches {
   keys: Keys | undefined;
   /** By the token's hash. */
   readonly trustedTokens = new Map<string, { principal: Principal; until: number }>();
-  /** Grants that had not ended at the last look, by id. */
-  readonly standingGrants = new Map<string, { until: number; usedAt: number }>();
+  /** Grants that had not ended when D1 was last asked, by id. */
+  readonly activeGrants = new Map<string, { until: number; usedAt: number }>();
   lastWake = 0;
   isOriginNoted = false;
 }

@@ -12,7 +12,7 @@ export interface Line {
   entry: JsonObject;
   leaf: Bytes;
   location: Location & { index: number };
-  /** The entry binds text that is not there, which only a redaction excuses. */
+  /** The entry binds text that is not there, which is damage unless a redaction names it. */
   textMissing: boolean;
 }
 

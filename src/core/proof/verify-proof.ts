@@ -38,7 +38,7 @@ export async function openIncluded(
   return line;
 }
 
-/** A reason is text like any other, so only another redaction excuses its absence. Returns whether none could. */
+/** A redaction's reason may be missing only if it was redacted in turn. Returns true if a proof of release 1.0 cannot show that. */
 function checkReasons(redaction: Line, later: Line[]): boolean {
   let last = redaction;
   for (const next of later) {

@@ -12,7 +12,7 @@ export const TASK_PROOF_HEADER = { format: "cairn-task-proof", version: 1 } as c
 const FIELDS = ["format", "version", "task_id", "checkpoint", "entries", "related"];
 
 /** A line, with the text that its entry was checked to bind. */
-export interface ToldLine extends Line {
+export interface LineWithText extends Line {
   content?: string | null;
   detail?: JsonObject | null;
 }
@@ -21,7 +21,7 @@ export interface OpenedTaskProof {
   checkpoint: Checkpoint;
   task_id: string;
   /** The task's own entries and the related ones, in ledger order. */
-  lines: ToldLine[];
+  lines: LineWithText[];
 }
 
 /** Checks the bytes of a task proof: that the task's entries are all there from its first on, and all are signed. */
@@ -36,7 +36,7 @@ export async function openTaskProof(proof: JsonObject, trust: Trust, inspector: 
   inspector.fields(proof, FIELDS);
   const checkpoint = await openCheckpoint(proof.checkpoint, trust);
   const links = new LinkChecker({ followsSessions: false });
-  const lines = new Map<number, ToldLine>();
+  const lines = new Map<number, LineWithText>();
 
   for (const [position, value] of [...entries, ...related].entries()) {
     const line = await openIncluded(value, checkpoint, inspector);

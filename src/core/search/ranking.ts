@@ -53,8 +53,8 @@ export class Ranking {
   }
 
   /**
-   * Named tasks, and each tier with `contains`, are one window that is lifted out of the tiers after it.
-   * So every page ranks those again, to leave them out.
+   * Named tasks, and each tier with `contains`, are one window each, and their hits are left out of later tiers.
+   * So every page ranks those again, to know what to leave out.
    */
   private *inOrder(from: SearchPosition): Generator<Hit> {
     const { terms, literals = [] } = this.question;

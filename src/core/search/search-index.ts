@@ -14,7 +14,7 @@ import { SearchStore } from "./store.ts";
 
 const MAX_PAGES_A_CALL = 25;
 const QUERIES_A_PAGE = 4;
-/** Between the stretches of a long build or sweep, which leaves D1 to the writers. */
+/** Between the steps of a long build or sweep, which leaves D1 to the writers. */
 const PAUSE_MS = 500;
 const BROKEN = /SQLITE_(CORRUPT|CONSTRAINT)|no such table|vtable|fts5: (corrupt|missing)/;
 const FULL = /SQLITE_FULL/;
@@ -39,7 +39,7 @@ export class SearchIndex extends DurableObject<Env> {
 
   /** Catches up first, so the hits cover every write acknowledged before the call, unless `indexed` says otherwise. */
   search(question: Question): Promise<RpcReply<Found>> {
-    const found = this.mended(async () => {
+    const found = this.rebuildingIfBroken(async () => {
       const total = await this.catchUp();
       return this.serial.run(async () => {
         const indexed = this.indexed();
@@ -54,7 +54,7 @@ export class SearchIndex extends DurableObject<Env> {
     return toReply(this.maintain());
   }
 
-  /** In turn, so that a page that was read before the redaction is stored before this, not after it. */
+  /** Queued, so that a page that was read before the redaction is stored before this, not after it. */
   erase(index: number): Promise<RpcReply<void>> {
     const erased = this.serial.run(async () => {
       try {
@@ -75,7 +75,7 @@ export class SearchIndex extends DurableObject<Env> {
   }
 
   private async maintain(): Promise<number> {
-    const total = await this.mended(() => this.catchUp());
+    const total = await this.rebuildingIfBroken(() => this.catchUp());
     await this.serial.run(() => this.sweep());
     return total;
   }
@@ -109,7 +109,7 @@ export class SearchIndex extends DurableObject<Env> {
   }
 
   /** If the index's own tables fail, throws them away and tries once more. */
-  private async mended<T>(work: () => Promise<T>): Promise<T> {
+  private async rebuildingIfBroken<T>(work: () => Promise<T>): Promise<T> {
     try {
       return await work();
     } catch (error) {

@@ -37,7 +37,7 @@ export interface Document {
   words: string;
 }
 
-/** What a run of entries does to the index. */
+/** What a page of entries does to the index. */
 export interface Batch {
   documents: Document[];
   /** The project that each task was put in. */

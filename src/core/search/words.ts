@@ -41,7 +41,7 @@ function withoutAccents(text: string): string {
 }
 
 /** By way of upper case, so that ß is ss. */
-function fold(text: string): string {
+function foldCase(text: string): string {
   return text
     .toUpperCase()
     .toLowerCase()
@@ -60,7 +60,7 @@ export function wordsIn(text: string): string[] {
 
 /** One space between each two. FTS5 passes over the ASCII signs, which are kept so that `C++` can be told from `C`. */
 function spaced(wordsAndSigns: string[]): string {
-  return fold(wordsAndSigns.join(" ")).replace(/ {2,}/g, " ").trim();
+  return foldCase(wordsAndSigns.join(" ")).replace(/ {2,}/g, " ").trim();
 }
 
 function wordsAndSignsIn(text: string): string[] {
@@ -95,7 +95,7 @@ export function termsOf(query: string): Term[] {
   const words = wordsIn(withoutAccents(query)).flatMap(splitUnspaced);
   const telling = words.filter((word) => !FILLERS.has(word.toLowerCase()));
   const terms = (telling.length > 0 ? telling : words).map(
-    (word) => spellings(word).map((spelling) => fold(spelling).trim()) as Term,
+    (word) => spellings(word).map((spelling) => foldCase(spelling).trim()) as Term,
   );
   return [...new Map(terms.map((term) => [term[0], term])).values()].slice(0, MAX_TERMS);
 }

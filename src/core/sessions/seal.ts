@@ -15,7 +15,7 @@ import { randomHex } from "../proof/hash.ts";
 import { SEAL_ALGORITHM, SessionTree } from "../proof/seal.ts";
 import { isLongSession, readSessionTrees } from "./queries.ts";
 
-const SEALS_PER_RUN = 20;
+const MAX_SEALS_A_CALL = 20;
 // A session closed more recently is probably being sealed right now.
 const INTERRUPTED_AFTER_MS = 30_000;
 
@@ -61,8 +61,8 @@ export async function sealSession(call: Omit<Author, "at"> & Write, session_id: 
 }
 
 /**
- * A row alone is not enough, or an edit of it would get a seal signed that nobody asked for. Rules 1 wrote no
- * closing entry, so their word is taken for as long as they are the ledger's rules.
+ * A closed row is not enough, or editing it would get a seal signed that nobody asked for. Release 1.0 wrote no
+ * closing entry, so the row is trusted for as long as the ledger is still under rules 1.
  */
 const WAS_ASKED_TO_CLOSE = sql`(${hasEntry("session.closed", { subject: sessions.id })} OR ${RULES_IN_FORCE} = 1)`;
 
@@ -72,7 +72,7 @@ export async function finishInterruptedSeals(workspace: Workspace): Promise<void
     .select({ id: sessions.id })
     .from(sessions)
     .where(and(lt(sessions.closed_at, closedBefore), isNull(sessions.seal_index), WAS_ASKED_TO_CLOSE))
-    .limit(SEALS_PER_RUN);
+    .limit(MAX_SEALS_A_CALL);
   const principal = systemPrincipal(CRON_ACTOR);
   for (const { id } of closed) {
     await runChore("finish_seals", () => sealSession({ workspace, principal, receipt: internalReceipt() }, id));

@@ -1,4 +1,4 @@
-// Stores one batch of an export in one transaction, so the size of the ledger is all the progress that there is.
+// Stores one batch of an export in one transaction, so the size of the ledger says how far a restore has come.
 
 import type { SQLWrapper } from "drizzle-orm";
 import type { Progress, Source } from "../../../schema/restore.ts";
@@ -18,7 +18,7 @@ import type { Loaded } from "./rows.ts";
 import { foldRows, liftRowGuards } from "./rows.ts";
 import { hasMovedFrom, openSource, readStage, requireUnderWay } from "./source.ts";
 
-/** No MAC vouches for a restored entry. Only the log will, once it has checked the root. */
+/** A restored entry gets no MAC. The log accepts it by checking the root against the old checkpoint. */
 const NO_MAC = "";
 
 async function openLines(values: unknown[], size: number): Promise<(Loaded & { draft: Draft })[]> {

@@ -19,7 +19,7 @@ async function adopt(workspace: Workspace, old: OldCheckpoint): Promise<Adopted>
   return askLog(workspace, (log) => log.adopt(old, verifierKey));
 }
 
-/** For a deployment with no marker: the outcome, if this export was restored into it. */
+/** The final reply again, if the restore of this export has finished already. */
 async function findFinished(workspace: Workspace, { size, note }: OldCheckpoint): Promise<Progress | undefined> {
   const last = await readEntry(workspace, size);
   if (last?.kind !== "log.restarted" || last.previous_checkpoint !== note) return undefined;
@@ -61,7 +61,7 @@ export async function startRestore(workspace: Workspace, source: Source, earlier
   return { size: old.size, stored, restarted: null };
 }
 
-/** One commit writes `log.restarted` and removes the marker. The log notices by itself, so no step is left to lose. */
+/** One commit writes `log.restarted` and removes the marker. The log notices by itself, so a crash after it loses nothing. */
 export async function finishRestore(call: Call, source: Source): Promise<Progress> {
   const { workspace } = call;
   const old = await openSource(source);

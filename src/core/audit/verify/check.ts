@@ -7,7 +7,7 @@ import type { Entry } from "../../model/registry.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import type { Report } from "./report.ts";
 
-/** How far the log had come when a verification began. It checks no further, so writers cause no false alarm. */
+/** How far the log had come when a verification began. Nothing later is checked, so a concurrent write is not taken for damage. */
 export interface Pin {
   origin: string;
   size: number;

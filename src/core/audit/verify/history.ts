@@ -18,7 +18,7 @@ import type { CheckedLines, Pin } from "./check.ts";
 import { checkFor, pinOf } from "./check.ts";
 import type { Totals } from "./report.ts";
 import { NO_TOTALS, Report } from "./report.ts";
-import { START, takeStep } from "./walks.ts";
+import { START, type StepOutcome, takeStep } from "./walks.ts";
 
 const MAX_RANKED_TASKS = 5000;
 
@@ -78,7 +78,7 @@ export async function verifyHistory(
   const check = { ...(await checkFor(meter.workspace, view, pin, report)), checkedByPage: fromPage?.lines };
   const damaged: DamagedStep[] = [];
   while (position && meter.statements() < workspace.settings.queryBudget()) {
-    const step: Awaited<ReturnType<typeof takeStep>> = await takeStep(check, position, PAGE_ENTRIES);
+    const step: StepOutcome = await takeStep(check, position, PAGE_ENTRIES);
     if (step.damaged) damaged.push(step.damaged);
     position = step.next;
   }

@@ -47,12 +47,12 @@ async function findUnlinked(workspace: Workspace, lines: ReadLine[]): Promise<Se
   return new Set([...doubtful].flatMap(([index, record]) => (isNextInChain(before.get(index), record) ? [] : index)));
 }
 
-/** Missing text is excused only by a redaction that the log signed, whatever D1's lookup column says. */
+/** Text may be missing only after a redaction that the log signed, whatever D1's lookup column says. */
 async function findRedacted(workspace: Workspace, lines: ReadLine[]): Promise<Set<number>> {
   const blank = lines.filter(
     ({ entry, record, detail, content }) => detail === null && content === null && (record || bindsText(entry)),
   );
-  // A scope can show an entry and hide its redaction, as it does for a CI result. Only that there is one is told.
+  // A scope can show an entry and hide its redaction, as it does for a CI result. The caller learns only that one exists.
   const redactions =
     blank.length === 0
       ? []
@@ -99,7 +99,7 @@ export async function checkLines(check: Check, indexes: number[]): Promise<Check
   const [unlinked, redacted, filedTasks] = await Promise.all([
     findUnlinked(workspace, lines),
     findRedacted(workspace, lines),
-    // An edited entry cannot be trusted to say whose it is.
+    // An edited entry may name the wrong task, so D1 is asked which task it is filed under.
     readFiledTasks(
       workspace,
       lines.flatMap(({ index, origin }) => (origin === "foreign" ? index : [])),

@@ -1,4 +1,4 @@
-// Checks what is derived from tasks for the sake of claims. It is never proof of anything, but an edit could hide work.
+// Checks the stored readiness of tasks. It is not part of history, but an edit of it could hide a task from claims.
 
 import { sql } from "drizzle-orm";
 import { dependents, labelled } from "../../../schema/tables.ts";
@@ -14,7 +14,7 @@ export async function checkReadiness({ workspace, report }: Check, taskIds: stri
   const now = new Date().toISOString();
   // Where a row's own JSON is damaged, that is reported by the check of its fold.
   const isReadable = sql`json_valid(depends_on) AND json_valid(labels) AND json_valid(coalesce(waiting, '0'))`;
-  // Clocks differ a little between this isolate and the writer, so a task that is near its time is left alone.
+  // Clocks differ a little between this isolate and the writer, so a task whose lease or wait ends soon is left alone.
   const soon = new Date(Date.now() + 60_000).toISOString();
   const wrong = sql`SELECT id, log_index FROM tasks WHERE ${among(sql`id`, taskIds)} AND ${IS_READINESS_BUILT} AND iif(${isReadable},
     (${recheckAt(now)} IS ${recheckAt(soon)} AND NOT (recheck_at IS NOT NULL AND typeof(recheck_at) = 'text' AND recheck_at <= ${soon})

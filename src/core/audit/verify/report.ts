@@ -1,6 +1,6 @@
 import type { Problem, TaskVerdict, Verification } from "../../../schema/log.ts";
 import type { DamagedStep, ReceiptKey } from "../../log/audit-notes.ts";
-import { stateDivergence } from "../../log/divergence.ts";
+import { divergenceSentence } from "../../log/divergence.ts";
 import type { Divergence } from "../../log/store.ts";
 import type { BrokenRule } from "../../model/replay.ts";
 import { NOT_JUDGED, type Replay } from "../../model/replay.ts";
@@ -9,7 +9,7 @@ const MAX_LISTED = 50;
 const MAX_MODEL_TASKS = 200;
 const MAX_NAMED_RECEIPTS = 10;
 
-/** What a run has found so far. It travels from call to call in the cursor. */
+/** What a verification has found so far. It travels from call to call in the cursor. */
 export interface Totals {
   record_count: number;
   broken_count: number;
@@ -89,7 +89,7 @@ export class Report {
     this.noteDamage(index);
   }
 
-  /** Damage that is no single record's. */
+  /** Reports damage other than a broken record. */
   problem(found: Problem): void {
     const { index, task_id = this.onlyTask } = found;
     const isHidden = this.onlyTask !== undefined && task_id !== this.onlyTask;
@@ -107,18 +107,19 @@ export class Report {
     this.totals.firstProblem ??= { ...problem, message: problem.message.slice(0, 500) };
   }
 
+  /** Drops the `key` that findings about rows carry. */
   allProblems(findings: (Problem & { key?: string })[]): void {
     for (const { key: _key, ...problem } of findings) this.problem(problem);
   }
 
-  /** Every call of a run hears of it from the log, and only the first counts it. */
+  /** Every call of a verification hears of it from the log, and only the first counts it. */
   divergence(found: Divergence): void {
     const { index, isWrongKey, earlier } = found;
     if (earlier) this.divergence(earlier);
     if (isWrongKey ? this.totals.wrong_key : this.totals.divergedAt === index) return;
     if (isWrongKey) this.totals.wrong_key = true;
     else this.totals.divergedAt = index;
-    this.problem({ index, message: stateDivergence(found) });
+    this.problem({ index, message: divergenceSentence(found) });
   }
 
   receipt(key: ReceiptKey, found: Problem): void {

@@ -21,7 +21,7 @@ import type { Workspace } from "../../platform/workspace.ts";
 import type { IndexedEntry } from "./page-findings.ts";
 
 /** As stored: JSON columns stay text, since a damaged one might not parse. */
-type StoredRow = Record<string, unknown> & { log_index: number };
+type RawRow = Record<string, unknown> & { log_index: number };
 
 const ROW_SUBJECTS = (Object.keys(ROWS) as Subject[]).filter(
   (subject): subject is RowSubject => subject in ROWS && !!ROWS[subject],
@@ -54,11 +54,11 @@ interface Fold {
 }
 
 /** Rules 1 closed a session without an entry, at a time that nothing else recorded. */
-function wasClosedUnrecorded(column: string, row: StoredRow, { entry }: Fold): boolean {
+function wasClosedUnrecorded(column: string, row: RawRow, { entry }: Fold): boolean {
   return column === "closed_at" && rulesOf(entry) === 1 && typeof row.closed_at === "string";
 }
 
-function differingColumns(subject: RowSubject, row: StoredRow, folded: Fold): string[] {
+function differingColumns(subject: RowSubject, row: RawRow, folded: Fold): string[] {
   return Object.keys(ROWS[subject].columns).filter((column) => {
     if (PROSE_COLUMNS[subject]?.includes(column)) return !row[column];
     const value: unknown = Reflect.get(folded.state ?? {}, column);
@@ -102,7 +102,7 @@ export async function checkRows(
 ): Promise<RowFinding[]> {
   if (keys.length === 0) return [];
   // Entries are read only up to the size that the ledger had with these rows, so a writer cannot cause a false alarm.
-  const [stored, [ledger], strays] = await selectAll<[StoredRow, { size: number }, Stray]>(workspace, [
+  const [stored, [ledger], strays] = await selectAll<[RawRow, { size: number }, Stray]>(workspace, [
     selectRows(subject, keys),
     sql`SELECT ${HISTORY_SIZE} AS size`,
     selectStrays(subject, (name) => (withStrays ? among(name, keys) : sql`FALSE`)),
@@ -138,8 +138,8 @@ export async function checkRows(
   return [...findings, ...strayFindings(subject, strays)];
 }
 
-/** An entry begins its subject if it can be folded into nothing. */
-function begins({ entry, index }: IndexedEntry): boolean {
+/** An entry creates its subject if its fold gives a state where there was none. */
+function createsSubject({ entry, index }: IndexedEntry): boolean {
   try {
     return isKnownKind(entry.kind) && fold(undefined, entry as Entry, { index }) !== undefined;
   } catch {
@@ -147,12 +147,12 @@ function begins({ entry, index }: IndexedEntry): boolean {
   }
 }
 
-/** Compares the row of every subject that one of `changes` begins. */
-export async function compareBegunRows(workspace: Workspace, changes: IndexedEntry[]): Promise<RowFinding[]> {
-  const begun = changes.filter(begins).map(({ entry }) => subjectOf(entry as Entry));
+/** Compares the row of every subject that one of `changes` creates. */
+export async function compareCreatedRows(workspace: Workspace, changes: IndexedEntry[]): Promise<RowFinding[]> {
+  const created = changes.filter(createsSubject).map(({ entry }) => subjectOf(entry as Entry));
   const findings: RowFinding[] = [];
   for (const subject of ROW_SUBJECTS) {
-    const keys = begun.flatMap((named) => (named.subject === subject ? (named.key ?? []) : []));
+    const keys = created.flatMap((named) => (named.subject === subject ? (named.key ?? []) : []));
     findings.push(...(await checkRows(workspace, subject, keys, { withStrays: false })));
   }
   return findings;

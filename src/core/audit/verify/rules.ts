@@ -2,7 +2,7 @@
 // only the earlier entries that the page's rules rely on.
 
 import type { State } from "../../../schema/vocabulary.ts";
-import { findEverUnder, readChanges } from "../../history/changes.ts";
+import { findPastSubtasks, readChanges } from "../../history/changes.ts";
 import type { StoredEntry } from "../../history/lines.ts";
 import { parseEntry, readStoredEntry } from "../../history/lines.ts";
 import { readLatestThoughts } from "../../history/records.ts";
@@ -19,7 +19,7 @@ import type { IndexedEntry } from "./page-findings.ts";
 type Key = string | null | undefined;
 
 /** Gathers the entries that a page relies on. Those before the page are folded in at once, and the rest kept in order. */
-class Background {
+class ReliedOnEntries {
   readonly replay = new Replay();
   readonly interleaved: IndexedEntry[] = [];
   /** Where the entries of other subjects than the page's tasks are. */
@@ -61,7 +61,7 @@ function valuesIn(lines: IndexedEntry[], ...names: string[]): Key[] {
   return names.flatMap((name) => lines.map(({ entry }) => (entry as Record<string, Key>)[name]));
 }
 
-/** No entry may name older rules than an earlier one. A page is held to the entry just before it, which may be any task's. */
+/** No entry may name older rules than an earlier one. So the replay is told the rules of the entry just before the page. */
 async function noteRulesBefore({ workspace, report, pin }: Check, page: IndexedEntry[], replay: Replay): Promise<void> {
   const index = (page[0]?.index ?? 0) - 1;
   if (index < 0) return;
@@ -72,8 +72,8 @@ async function noteRulesBefore({ workspace, report, pin }: Check, page: IndexedE
   if (!hasOlderRules && rules === RULES) return;
   const [isSigned] = await askLog(workspace, (log) => log.holds([{ index, entry }]));
   if (isSigned) return replay.note(index, { rules });
-  // A walk through the workspace reports the entry on its own page. And against today's rules only a later release's entry
-  // could count, which is too remote to fail this task for another's damage.
+  // The entry is damaged. A walk through the workspace reports that on the entry's own page. One task's verification
+  // reports it only if the page names older rules, since only then is a verdict likely to depend on it.
   if (pin.taskId === undefined || !hasOlderRules) return;
   report.problem({
     index,
@@ -84,8 +84,8 @@ async function noteRulesBefore({ workspace, report, pin }: Check, page: IndexedE
 /** Judges each line as things stood at its index. Returns the indexes of the other subjects' entries that it relied on. */
 export async function checkRules(check: Check, page: IndexedEntry[]): Promise<number[]> {
   const { workspace, report, scanRows } = check;
-  const background = new Background(workspace, page);
-  const { replay } = background;
+  const reliedOn = new ReliedOnEntries(workspace, page);
+  const { replay } = reliedOn;
   const changes = page.filter(({ entry }) => isChange(entry));
   const tasksWhere = (matches: (entry: Partial<Entry>) => boolean): string[] => [
     ...new Set(changes.flatMap(({ entry }) => (matches(entry) ? (entry.task_id ?? []) : []))),
@@ -105,24 +105,21 @@ export async function checkRules(check: Check, page: IndexedEntry[]): Promise<nu
   const ofTokens = changes.filter(({ entry }) => kindsOf("token").some((kind) => kind === entry.kind));
 
   await noteRulesBefore(check, page, replay);
-  await background.addSubjects("task", valuesIn(page, "task_id"), false);
-  for await (const thought of readLatestThoughts(workspace, [...done, ...approved], background.first, scanRows))
-    background.add(thought);
-  await background.addSubjects("session", valuesIn(page, "session_id"));
-  await background.addSubjects("token", [
-    ...valuesIn(page, "actor", "supersedes_actor"),
-    ...valuesIn(ofTokens, "name"),
-  ]);
-  await background.addSubjects("commit", everHad("commit", done));
-  await background.addSubjects("project", everHad("project_id", changed));
-  const subtasks = await findEverUnder(workspace, [...done, ...ended], background.end);
-  await background.addSubjects("task", [...everHad("parent_id", changed), ...subtasks]);
+  await reliedOn.addSubjects("task", valuesIn(page, "task_id"), false);
+  for await (const thought of readLatestThoughts(workspace, [...done, ...approved], reliedOn.first, scanRows))
+    reliedOn.add(thought);
+  await reliedOn.addSubjects("session", valuesIn(page, "session_id"));
+  await reliedOn.addSubjects("token", [...valuesIn(page, "actor", "supersedes_actor"), ...valuesIn(ofTokens, "name")]);
+  await reliedOn.addSubjects("commit", everHad("commit", done));
+  await reliedOn.addSubjects("project", everHad("project_id", changed));
+  const subtasks = await findPastSubtasks(workspace, [...done, ...ended], reliedOn.end);
+  await reliedOn.addSubjects("task", [...everHad("parent_id", changed), ...subtasks]);
 
   const own = new Set(page.map(({ index }) => index));
-  const others = background.interleaved.filter(({ index }) => !own.has(index));
+  const others = reliedOn.interleaved.filter(({ index }) => !own.has(index));
   for (const { index, entry } of [...page, ...others].sort((left, right) => left.index - right.index)) {
     if (own.has(index)) report.judged(replay.add(index, entry));
     else replay.note(index, entry);
   }
-  return background.related;
+  return reliedOn.related;
 }

@@ -1,4 +1,4 @@
-// The way through one task's entries, and those that it relies on.
+// Verifies one task: its own entries a page at a time, and the entries that they rely on.
 
 import { readChanges } from "../../history/changes.ts";
 import { fitInMemory, PAGE_ENTRIES, parseEntry } from "../../history/lines.ts";
@@ -9,14 +9,14 @@ import { withMemoryFor } from "../../platform/memory.ts";
 import type { Check, Step } from "./check.ts";
 import { rangeOfPage } from "./check.ts";
 import { checkLookupColumns, checkRedactions, checkStrayRecords } from "./cross-checks.ts";
-import { checkLength } from "./lengths.ts";
+import { checkTaskLength } from "./lengths.ts";
 import { checkLines } from "./lines.ts";
 import type { PageFindings } from "./page-findings.ts";
 import { reportLines } from "./page-findings.ts";
 import { checkRows } from "./rows.ts";
 import { checkRules } from "./rules.ts";
 
-/** What a page of a task's entries leans on. */
+/** What a page of a task's entries relies on. */
 interface Related {
   sessionIds: string[];
   commits: string[];
@@ -29,7 +29,7 @@ async function checkPage(check: Check, indexes: number[]): Promise<PageFindings>
   return findings;
 }
 
-/** Checks the entries that a task leans on. Seal roots span other tasks, and are left to a walk through everything. */
+/** Checks the entries that a task relies on. Seal roots span other tasks, and are left to a walk through everything. */
 async function checkRelated(check: Check, { sessionIds, commits, reliedOn }: Related): Promise<number[]> {
   const { workspace, report, pin } = check;
   const related = new Set(reliedOn);
@@ -82,7 +82,7 @@ export async function stepTask(check: Check, from: Position, length: number): Pr
 
   if (!next) {
     if (!check.checkedByPage) report.allProblems(await checkRows(workspace, "task", [taskId]));
-    const lost = task && (await checkLength(check, task));
+    const lost = task && (await checkTaskLength(check, task));
     if (lost !== undefined) diverged.push(lost);
   }
   return { next, divergedAt: diverged.length > 0 ? Math.min(...diverged) : undefined };

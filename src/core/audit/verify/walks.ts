@@ -5,18 +5,18 @@ import { withMemoryFor } from "../../platform/memory.ts";
 import type { Check, Step } from "./check.ts";
 import { rangeOfPage } from "./check.ts";
 import { checkLookupColumns, checkRedactions, checkStrayRecords, findBrokenSeals } from "./cross-checks.ts";
-import { checkLengthsAround } from "./lengths.ts";
+import { checkTaskLengthsAround } from "./lengths.ts";
 import { checkLines } from "./lines.ts";
 import { reportLines } from "./page-findings.ts";
 import { checkReadiness } from "./readiness.ts";
 import { checkNamedReceipts, checkReceipts } from "./receipts.ts";
-import { compareBegunRows, findStrayRows } from "./rows.ts";
+import { compareCreatedRows, findStrayRows } from "./rows.ts";
 import { checkRules } from "./rules.ts";
 import { stepTask } from "./task-walk.ts";
 
 export const START: Position = { index: 0, seq: 0 };
 
-/** Looks for rows past the pin. If a great deal was written since, only past that: the next verification covers the rest. */
+/** Looks for rows past the pin. If too much was written since to scan it, looks only past the end of the ledger. */
 async function checkBeyondPin(check: Check): Promise<void> {
   const { workspace, report, pin, scanRows } = check;
   const size = await historySize(workspace);
@@ -51,7 +51,7 @@ async function checkPage(check: Check, from: number, indexes: number[], length: 
     await checkStrayRecords(check, diverged.length > 0 ? range : { ...range, below: 0 });
   if (next === undefined) await checkBeyondPin(check);
   await checkLookupColumns(check, changes);
-  report.allProblems(await compareBegunRows(workspace, changes));
+  report.allProblems(await compareCreatedRows(workspace, changes));
   await checkReadiness(
     check,
     changes.flatMap(({ entry }) => (entry.kind === "task.created" ? (entry.task_id ?? []) : [])),
@@ -60,29 +60,31 @@ async function checkPage(check: Check, from: number, indexes: number[], length: 
   await checkRedactions(check, changes);
   report.allProblems(await findBrokenSeals(workspace, changes));
   await checkRules(check, signed);
-  await checkLengthsAround(check, findings);
+  await checkTaskLengthsAround(check, findings);
   return {
     next: next === undefined ? await stepReceipts(check, undefined, length) : { index: next, seq: 0 },
     divergedAt: diverged[0],
   };
 }
 
+export interface StepOutcome {
+  next?: Position;
+  damaged?: DamagedStep;
+}
+
 /** Takes one step, and tells the log of any entry that is not what it signed. `damaged` can be run again later. */
-export async function takeStep(
-  check: Check,
-  position: Position,
-  length: number,
-): Promise<{ next?: Position; damaged?: DamagedStep }> {
+export async function takeStep(check: Check, position: Position, length: number): Promise<StepOutcome> {
   const { taskId } = check.pin;
   check.report.takeDamage();
   const { next, divergedAt } = await (taskId === undefined ? stepWorkspace : stepTask)(check, position, length);
   const divergence = divergedAt !== undefined && (await askLog(check.workspace, (log) => log.suspect(divergedAt)));
   const damage = check.report.takeDamage();
-  // A divergence fails health by itself, and for exactly as long as it lasts.
+  // A divergence is not noted as damage, because the log already fails the health check until it is repaired.
   return { next, damaged: damage && !divergence ? { taskId, position, length, ...damage } : undefined };
 }
 
-/** A step that was the last also looked past the ledger's end and at receipts. Once the ledger has grown, it does not. */
+/** Takes a damaged step again. Its damage may have been past the ledger's end or in receipts, which the same step no
+ * longer covers once the ledger has grown, so those are checked separately. */
 export async function isRepaired(check: Check, step: DamagedStep): Promise<boolean> {
   const { position, length, first_bad_index, receipts = [] } = step;
   const { next, damaged } = await takeStep(check, position, length);

@@ -2,7 +2,7 @@
 import type { CheckStatus } from "../../../schema/vocabulary.ts";
 import type { PlacedResult } from "./result.ts";
 
-/** How much a result says about the commit. One never replaces another that says more. */
+/** How conclusive a result is. A result never replaces one of greater weight. */
 export const WEIGHT = { skipped: 0, cancelled: 1, full: 2 } as const;
 
 export function weightOf({ status, conclusion }: PlacedResult): number {

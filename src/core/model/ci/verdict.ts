@@ -88,7 +88,7 @@ function isReplaced(run: Run): boolean {
   );
 }
 
-/** A cancelled or skipped run gives way to any run of the same work that says more, whatever started that one. */
+/** A cancelled or skipped run gives way to any run of the same work that has more weight, whatever started that one. */
 function isOutweighed(run: Run): boolean {
   return run.weight < WEIGHT.full && run.family.some((other) => other.weight > run.weight && isSameWork(run, other));
 }

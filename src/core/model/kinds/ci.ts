@@ -8,7 +8,7 @@ export function ciActor(source: CiResult["source"]): string {
   return `ci:${source}`;
 }
 
-/** A verifier holds one of these for each run. A literal, with the text that `neighbour` has too shared, is far smaller. */
+/** A verifier keeps one of these for each CI run. To save memory, it shares the strings that `neighbour` has too. */
 function toPlaced(result: CiResult, index: number, neighbour?: CiResult): PlacedResult {
   const shared = <Field extends keyof CiResult>(field: Field): CiResult[Field] =>
     neighbour && neighbour[field] === result[field] ? neighbour[field] : result[field];

@@ -8,7 +8,7 @@ import { WAITS_ACTOR } from "../roles.ts";
 import { defineTaskChange, UNCLAIMED } from "../task.ts";
 import { needsPossibleWait, withoutWaitFor } from "../waiting.ts";
 
-function needsWork({ id, status }: TaskRow): Breach | undefined {
+function needsClaimable({ id, status }: TaskRow): Breach | undefined {
   if (!isFinal(status)) return undefined;
   const remedy = "Call task_claim without id for other work.";
   return { rule: "move", code: "ERR_INVALID_TRANSITION", cause: `Task ${id} is ${status}.`, remedy };
@@ -51,7 +51,7 @@ export const taskClaimed = defineTaskChange({
     if (entry.renewed && (!isRunning || entry.claim_id !== task.claim_id)) return staleClaim(task, entry.at);
     if (entry.resumed && !canResume(task, entry)) return staleClaim(task, entry.at);
     if (isRunning && !entry.renewed && !entry.resumed && !entry.forced) return heldByAnother(task, entry);
-    return needsLease(task, entry, facts) ?? needsWork(task);
+    return needsLease(task, entry, facts) ?? needsClaimable(task);
   },
 });
 

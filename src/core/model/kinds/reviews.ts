@@ -50,7 +50,7 @@ function needsState({ id, status }: TaskRow, wanted: State[], from_status: State
 
 const MOVE = { from_status: z.enum(STATES), status: z.enum(STATES) };
 
-/** Like an approval, it passes over a lease, and leaves it running. */
+/** Like an approval, it is allowed during another actor's lease, and does not end it. */
 export const taskReworked = defineTaskChange({
   shape: MOVE,
   prose: ["comment"],

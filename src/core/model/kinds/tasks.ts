@@ -44,10 +44,10 @@ const UPDATED = {
   forced: FLAG,
 };
 
-type Written = Partial<TaskFields> & { task_seq: number; prose?: z.infer<typeof proseNames> };
+type WrittenFields = Partial<TaskFields> & { task_seq: number; prose?: z.infer<typeof proseNames> };
 type Update = z.infer<z.ZodObject<typeof UPDATED>> & { task_seq: number };
 
-function withFields(task: TaskRow, entry: Written, prose: Prose = {}): TaskRow {
+function withFields(task: TaskRow, entry: WrittenFields, prose: Prose = {}): TaskRow {
   const next = { ...task, ...fieldsOf(entry) };
   for (const field of entry.prose ?? []) {
     next[field] = prose[field] ?? REDACTED;
@@ -128,7 +128,7 @@ function needsDoneEarned(task: TaskRow, entry: Update & Pick<Stamp, "rules">, fa
   return breach && { ...breach, unlessThereIs: isOnlyCi && namesResults ? "CI result" : undefined };
 }
 
-function needsLegalPlace(task: TaskRow, entry: Update, facts: Facts): Breach | undefined {
+function needsLegalProjectAndParent(task: TaskRow, entry: Update, facts: Facts): Breach | undefined {
   const after = patched(task, entry);
   return (
     (entry.project_id === undefined ? undefined : (needsLeadToMove(facts) ?? needsPolicyGates(after, facts))) ??
@@ -187,7 +187,9 @@ export const taskUpdated = defineTaskChange({
   role: ["agent", "Changing a task"],
   fold: (task, entry, { prose }) => patched(task, entry, prose),
   rule: (task, entry, facts) =>
-    needsLegalPatch(task, entry, facts) ?? needsLegalPlace(task, entry, facts) ?? needsDoneEarned(task, entry, facts),
+    needsLegalPatch(task, entry, facts) ??
+    needsLegalProjectAndParent(task, entry, facts) ??
+    needsDoneEarned(task, entry, facts),
 });
 
 export const taskDeleted = defineTaskChange({

@@ -18,7 +18,7 @@ export interface Need {
   type: "approval_needed" | "answer_needed" | "damage_found" | "witness_refused" | "database_filling";
   /** The task or witness that it is about, if any. */
   subject: string;
-  /** Tells one occasion from the next. Each is announced once. */
+  /** Changes when the same need arises again. Each value is announced once. */
   occasion: string;
   /** Holds no prose. A task's title is read when the notice is sent, so a redaction has no copy to miss. */
   sentence: string;
@@ -34,9 +34,13 @@ async function findNeeding({ db }: Workspace, needs: "approval" | "answer", ids:
   return found.map(({ id }) => id).sort((left, right) => ids.indexOf(left) - ids.indexOf(right));
 }
 
-/** What the entries from `from` and below `to` asked for, and is still wanted. An entry's MAC names its occasion. */
+/** What the entries from `from` and below `to` asked for, and is still wanted. The MAC of the entry that asked serves as `occasion`. */
 export async function findTaskNeeds(workspace: Workspace, from: number, to: number): Promise<Need[]> {
-  const [moved, questions, turns] = [new Set<string>(), new Map<string, string>(), new Map<string, string>()];
+  const [moved, questions, approvalOccasions] = [
+    new Set<string>(),
+    new Map<string, string>(),
+    new Map<string, string>(),
+  ];
   const kinds: KindName[] = ["task.created", "task.updated", "task.released", "task.commented"];
   for (const { entry: text, mac } of await readTaskChangesBetween(workspace, from, to, kinds)) {
     const entry = parseEntry(text);
@@ -48,12 +52,13 @@ export async function findTaskNeeds(workspace: Workspace, from: number, to: numb
   // A task needs approval anew after each move and after each approval that was voided.
   for await (const { key, entry: text, mac } of readChanges(workspace, "task", unapproved)) {
     const entry = parseEntry(text);
-    if (entry.kind === "task.created" || entry.kind === "task.approved" || "status" in entry) turns.set(key, mac);
+    if (entry.kind === "task.created" || entry.kind === "task.approved" || "status" in entry)
+      approvalOccasions.set(key, mac);
   }
   const needs = (ids: string[], occasions: Map<string, string>, type: Need["type"], wanted: string): Need[] =>
     ids.map((id) => ({ type, subject: id, occasion: occasions.get(id) ?? "", sentence: `Task ${id} needs ${wanted}` }));
   return [
-    ...needs(unapproved, turns, "approval_needed", "approval"),
+    ...needs(unapproved, approvalOccasions, "approval_needed", "approval"),
     ...needs(unanswered, questions, "answer_needed", "an answer"),
   ];
 }

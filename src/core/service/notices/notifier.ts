@@ -25,9 +25,10 @@ export class Notifier extends DurableObject<Env> {
 
   /** `firstIndex` is where news begins if notices were off until now. What is older is never announced. */
   async wake(firstIndex: number): Promise<void> {
-    const place = this.outbox.place();
+    const position = this.outbox.position();
     // The first wake-ups of several writers can arrive in any order.
-    if (!place || (place.log === undefined && firstIndex < place.next)) this.outbox.moveTo({ next: firstIndex });
+    if (!position || (position.log === undefined && firstIndex < position.next))
+      this.outbox.moveTo({ next: firstIndex });
     this.lookAt = Date.now() + LOOK_AFTER_MS;
     await this.setAlarmBy(this.lookAt);
   }
@@ -36,9 +37,9 @@ export class Notifier extends DurableObject<Env> {
     if (this.ctx.storage.kv.get("origin") !== origin) this.ctx.storage.kv.put("origin", origin);
   }
 
-  /** Forgets its place and its queue, so that turning notices on again replays nothing. */
+  /** Forgets its position and its queue, so that turning notices on again replays nothing. */
   async turnOff(): Promise<void> {
-    if (this.outbox.place()) await this.ctx.storage.deleteAll();
+    if (this.outbox.position()) await this.ctx.storage.deleteAll();
   }
 
   status(): Promise<RpcReply<NoticeStatus>> {
@@ -80,14 +81,14 @@ export class Notifier extends DurableObject<Env> {
     this.outbox.keepOnly(TROUBLES, troubles);
     this.outbox.announce(troubles);
 
-    const place = this.outbox.place();
-    if (!place || log.divergence) return;
+    const position = this.outbox.position();
+    if (!position || log.divergence) return;
     // What a log adopted, at a restore or a restart, is old. A restart can also follow a rollback to a shorter ledger.
-    const isSameLog = (place.log ?? log.origin) === log.origin;
-    const from = Math.max(isSameLog ? place.next : 0, log.adoptedBelow);
+    const isSameLog = (position.log ?? log.origin) === log.origin;
+    const from = Math.max(isSameLog ? position.next : 0, log.adoptedBelow);
     const to = Math.max(Math.min(from + ENTRIES_A_LOOK, log.size), from);
     if (to > from) this.outbox.announce(await findTaskNeeds(workspace, from, to));
-    if (to !== place.next || place.log !== log.origin) this.outbox.moveTo({ next: to, log: log.origin });
+    if (to !== position.next || position.log !== log.origin) this.outbox.moveTo({ next: to, log: log.origin });
     if (to < log.size) await this.setAlarmBy(Date.now());
   }
 

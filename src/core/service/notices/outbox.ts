@@ -1,4 +1,4 @@
-// What the notifier keeps: its place in the ledger, what it has announced, and the notices that are yet to arrive.
+// What the notifier keeps: its position in the ledger, what it has announced, and the notices that are yet to arrive.
 
 import type { Need } from "./needs.ts";
 
@@ -15,7 +15,7 @@ const SCHEMA = `
 
 export type Notice = Pick<Need, "type" | "subject" | "sentence"> & { id: string; found_at: number; failures: number };
 
-export interface Place {
+export interface ReadPosition {
   /** The first entry that has not been looked at. */
   next: number;
   /** The name of the log that `next` counts in. Absent until the first look. */
@@ -31,12 +31,12 @@ export class Outbox {
     return this.storage.sql;
   }
 
-  place(): Place | undefined {
-    return this.storage.kv.get<Place>("place");
+  position(): ReadPosition | undefined {
+    return this.storage.kv.get<ReadPosition>("place");
   }
 
-  moveTo(place: Place): void {
-    this.storage.kv.put("place", place);
+  moveTo(position: ReadPosition): void {
+    this.storage.kv.put("place", position);
   }
 
   /** Queues a notice for each need that has had none. */

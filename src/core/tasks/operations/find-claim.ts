@@ -1,4 +1,4 @@
-// Finds the task for a claim. The claim itself is planned in the task's writer: see lease.ts.
+// Finds the task for a claim. The claim itself is planned in the task's writer: see plans/claim.ts.
 
 import type { SQL } from "drizzle-orm";
 import { and, eq } from "drizzle-orm";
@@ -16,7 +16,7 @@ import type { Workspace } from "../../platform/workspace.ts";
 import type { CommandResult } from "../plans/commands.ts";
 import { commandResult } from "../plans/commands.ts";
 import type { Wanted } from "../reading/backlog.ts";
-import { countHeld, describeHeld } from "../reading/backlog.ts";
+import { countNotReady, describeNotReady } from "../reading/backlog.ts";
 import { readBriefing } from "../reading/briefing.ts";
 import { taskConditions } from "../reading/filters.ts";
 import { findTask, fitToCaller, viewTask } from "../reading/view.ts";
@@ -31,7 +31,7 @@ async function claimNothing(call: Call, refusal?: Failure): Promise<CommandResul
   return index === null ? undefined : commandResult(call.workspace, { taskId: "" }, { index });
 }
 
-async function findHeld({ db }: Workspace, where: SQL | undefined): Promise<string | undefined> {
+async function findClaimed({ db }: Workspace, where: SQL | undefined): Promise<string | undefined> {
   return (
     await db.select({ id: tasks.id }).from(tasks).where(where).orderBy(tasks.claim_rank, tasks.log_index).limit(1).get()
   )?.id;
@@ -71,11 +71,11 @@ async function takeTask(call: Call, input: ClaimTask): Promise<CommandResult | u
       { ...wantedBy(input), claimed_by: principal.actor, claim: "running" },
       new Date().toISOString(),
     );
-    const held = await findHeld(workspace, and(...own, eq(tasks.claim_agent_id, input.agent_id as string)));
+    const held = await findClaimed(workspace, and(...own, eq(tasks.claim_agent_id, input.agent_id as string)));
     if (held !== undefined) return claim(held);
   }
   if (input.claim_id !== undefined) {
-    const held = await findHeld(workspace, eq(tasks.claim_id, input.claim_id));
+    const held = await findClaimed(workspace, eq(tasks.claim_id, input.claim_id));
     return held === undefined ? claimNothing(call, refusalFor(staleClaim())) : claim(held);
   }
   const claimAny = (): Promise<CommandResult | undefined> =>
@@ -100,10 +100,10 @@ export async function claimTask(call: Call, input: ClaimTask): Promise<ClaimResu
   }
   const taken = await takeTask(call, input);
   if (taken?.entry?.kind !== "task.claimed") {
-    const counts = await countHeld(call.workspace, wantedBy(input));
+    const counts = await countNotReady(call.workspace, wantedBy(input));
     const reason = taken
       ? "This idempotency_key belongs to a claim that found nothing. Use a new key."
-      : describeHeld(counts);
+      : describeNotReady(counts);
     return { task: null, reason, ...counts };
   }
   const { claim_id, expires_at, renewed } = taken.entry;

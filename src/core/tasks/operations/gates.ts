@@ -36,7 +36,7 @@ function judgeSteps(task: TaskRow): Unmet[] {
   return breach ? [{ field: "stepwise", cause: breach.cause, remedy: "Take it step by step to VERIFY." }] : [];
 }
 
-/** A task that is older than the policy lacks its gates, and is held to them all the same. DONE settled its own. */
+/** A task that is older than the policy lacks its gates, and is held to them all the same. A DONE task has met those that it had. */
 async function judgeGates(workspace: Workspace, task: TaskRow, projectGates: Gate[]): Promise<Unmet[]> {
   const settled: Gate[] = task.status === "DONE" ? task.gates : [];
   const gates: Gate[] = gateSet([...projectGates, ...task.gates]).filter(

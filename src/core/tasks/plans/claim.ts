@@ -1,4 +1,4 @@
-// Plans a claim. Who may hold a lease is the model's to say. Blocking and readiness are checked only here.
+// Plans a claim. The model's rule says who may hold a lease. Blocking and readiness are checked only here.
 
 import type { SQL } from "drizzle-orm";
 import { sql } from "drizzle-orm";
@@ -76,12 +76,12 @@ async function requireUnblocked({ workspace, task, principal }: TaskContext): Pr
 }
 
 export async function planClaim(context: TaskContext, input: ClaimCommand): Promise<TaskPlan> {
-  const { task, at, place } = context;
+  const { task, at, entryKey } = context;
   const lease = chooseLease(context, input);
   const expires_at = new Date(
     Date.parse(at) + (input.lease_seconds ?? LIMITS.defaultLeaseSeconds) * 1000,
   ).toISOString();
-  const plan = await planEntry(context, task, { fields: { kind: "task.claimed", ...place, ...lease, expires_at } });
+  const plan = await planEntry(context, task, { fields: { kind: "task.claimed", ...entryKey, ...lease, expires_at } });
   requireWanted(task, input);
   if (lease.renewed || lease.resumed) return plan;
   return { ...plan, guards: await (input.wanted ? requireReady : requireUnblocked)(context) };

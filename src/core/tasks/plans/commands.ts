@@ -18,7 +18,7 @@ import { needsTaskInScope } from "../../model/scope.ts";
 import { isLive, taskNotFound } from "../../model/task.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import { GENESIS_HASH } from "../../proof/hash.ts";
-import { followChange } from "../readiness/readiness.ts";
+import { readinessUpdates } from "../readiness/readiness.ts";
 import type { FoundTask } from "../reading/view.ts";
 import { FOUND_COLUMNS, findTask, viewTask } from "../reading/view.ts";
 import { planClaim } from "./claim.ts";
@@ -36,7 +36,7 @@ async function planRedaction(
   { index, target_seq, reason }: { index: number; target_seq: number; reason: string },
 ): Promise<TaskPlan> {
   const erasure = await planErasure(context.workspace, index);
-  const fields = { kind: "redaction" as const, ...context.place, index, target_seq };
+  const fields = { kind: "redaction" as const, ...context.entryKey, index, target_seq };
   return erasure && planEntry(context, context.task, { ...erasure, fields, prose: { reason } });
 }
 
@@ -81,19 +81,19 @@ interface Changed {
 async function planFor(
   author: Author & Attempt,
   found: Pick<TaskContext, "task" | "subtasks" | "policy"> | undefined,
-  place: TaskContext["place"],
+  entryKey: TaskContext["entryKey"],
   command: Command,
 ): Promise<TaskPlan> {
-  if (command.type === "create") return planCreation(author, found?.task, place, command.input);
+  if (command.type === "create") return planCreation(author, found?.task, entryKey, command.input);
   // First, so that no later refusal tells anything of a task that the caller cannot see.
-  enforce(needsTaskInScope(author.principal, place.task_id, found?.task));
+  enforce(needsTaskInScope(author.principal, entryKey.task_id, found?.task));
   // A deleted task's text can still be erased.
-  if (!found || (!isLive(found.task) && command.type !== "redact")) throw taskNotFound(place.task_id);
+  if (!found || (!isLive(found.task) && command.type !== "redact")) throw taskNotFound(entryKey.task_id);
   if ("if_revision" in command.input) await requireRevision(author.workspace, found.task, command.input.if_revision);
-  const context = { ...author, ...found, place };
+  const context = { ...author, ...found, entryKey };
   if (command.type !== "ifSeen") return PLANNERS[command.type](context, command.input as never);
   // The command's own refusal comes first, since it says more.
-  const plan = await planFor(author, found, place, command.input.command);
+  const plan = await planFor(author, found, entryKey, command.input.command);
   const guards = await requireSeen(context, command.input.seen);
   return plan && { ...plan, guards: [...(plan.guards ?? []), ...guards] };
 }
@@ -113,19 +113,19 @@ export async function planCommand(
   const { task, subtasks = { open: 0, total: 0 }, nextSeq = 0, tip = GENESIS_HASH } = found ?? {};
   heads.set(taskId, isLive(task) ? { nextSeq, tip, project_id: task.project_id } : undefined);
   try {
-    const place = { task_id: taskId, task_seq: nextSeq };
+    const entryKey = { task_id: taskId, task_seq: nextSeq };
     const policy = found?.policy ?? undefined;
     const plan = await planFor(
       { workspace, principal, ...attempt },
       task && { task, subtasks, policy },
-      place,
+      entryKey,
       command,
     );
     if (!plan) return [undefined];
     const { entry } = plan.result;
     const after = plan.result.after as TaskRow;
     const head = isLive(after) ? { nextSeq: nextSeq + 1, tip, project_id: after.project_id } : undefined;
-    const rows = [...(plan.rows ?? []), ...followChange(task, after, attempt.at)];
+    const rows = [...(plan.rows ?? []), ...readinessUpdates(task, after, attempt.at)];
     return [{ ...plan, rows, result: { entry, found: { task: after, subtasks }, head } }];
   } catch (error) {
     return [refusalOf(error)];

@@ -19,8 +19,8 @@ export interface TaskContext extends Author, Attempt {
   subtasks: Task["subtasks"];
   /** Of the project that the task is in now. */
   policy: ProjectRow | undefined;
-  /** What places the command's entry in the task's chain. */
-  place: { task_id: string; task_seq: number };
+  /** The fields that make the command's entry the next one of its task. */
+  entryKey: { task_id: string; task_seq: number };
 }
 
 /** Undefined if the command would change nothing. A command throws a Failure to refuse. */

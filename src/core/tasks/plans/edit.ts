@@ -38,7 +38,7 @@ export function startingGates(
 export async function planCreation(
   author: Author,
   existing: TaskRow | undefined,
-  place: TaskContext["place"],
+  entryKey: TaskContext["entryKey"],
   { title, description, ...input }: CreateTask,
 ): Promise<TaskPlan> {
   const { workspace, principal } = author;
@@ -55,7 +55,7 @@ export async function planCreation(
   };
   const prose = description === undefined ? { title } : { title, description };
   const plan = await planEntry(author, existing, {
-    fields: { kind: "task.created", ...place, ...fields, prose: Object.keys(prose) as TaskProse[] },
+    fields: { kind: "task.created", ...entryKey, ...fields, prose: Object.keys(prose) as TaskProse[] },
     prose,
     facts,
   });
@@ -63,7 +63,7 @@ export async function planCreation(
     ...plan,
     guards: [
       ...guards,
-      ...(await checkLinks(workspace.seenBy(principal), undefined, { id: place.task_id, ...fields })),
+      ...(await checkLinks(workspace.seenBy(principal), undefined, { id: entryKey.task_id, ...fields })),
     ],
   };
 }
@@ -78,7 +78,7 @@ function withCleared({ clear = [], ...patch }: UpdateTask["patch"]): Omit<Update
 
 /** The part of `patch` that would change something, or undefined if none would. */
 function difference(
-  { task, place }: TaskContext,
+  { task, entryKey }: TaskContext,
   patch: UpdateTask["patch"],
 ): { fields: Update; prose: Prose } | undefined {
   const wanted = { ...tidyFields(patch), title: patch.title, description: patch.description };
@@ -90,7 +90,7 @@ function difference(
   const { prose = [], plain = [] } = Object.groupBy(changed, ([name, value]) =>
     (name === "title" || name === "description") && value !== null ? "prose" : "plain",
   );
-  const fields: Update = { kind: "task.updated", ...place, ...Object.fromEntries(plain) };
+  const fields: Update = { kind: "task.updated", ...entryKey, ...Object.fromEntries(plain) };
   if (prose.length > 0) fields.prose = prose.map(([name]) => name as TaskProse);
   if (fields.status) fields.from_status = task.status;
   return { fields, prose: Object.fromEntries(prose) };
@@ -126,7 +126,7 @@ export async function planUpdate(context: TaskContext, input: UpdateTask): Promi
 
 export function planDeletion(context: TaskContext, _input: object): Promise<TaskPlan> {
   return planEntry(context, context.task, {
-    fields: { kind: "task.deleted", ...context.place },
+    fields: { kind: "task.deleted", ...context.entryKey },
     ...subtaskFacts(context),
   });
 }

@@ -9,11 +9,11 @@ const MAX_HEADS = 2000;
 export interface Head {
   nextSeq: number;
   tip: string;
-  /** A move would have taken `nextSeq`, so the guard on that also guards a scoped caller's append. */
+  /** For the scope check. Moving the task takes a `task_seq`, so an append that was judged on a stale project aborts. */
   project_id: string | null;
 }
 
-/** The columns of a task's head. `tip` is one of the two ways to read it. */
+/** The columns of a task's head. `tip` is `chainTipOf`, or the cheaper `likelyChainTipOf`. */
 export function headColumns(
   taskId: string,
   tip: typeof chainTipOf,

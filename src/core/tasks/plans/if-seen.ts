@@ -1,4 +1,4 @@
-// Holds a lead's decision to what they were shown. Thoughts, comments and CI results leave a task's revision as it is.
+// Refuses a lead's decision if there is news that they have not seen. `if_revision` misses thoughts, comments and CI results.
 
 import type { SQL } from "drizzle-orm";
 import { ciChangedSince, readResults } from "../../ci/results.ts";
@@ -17,7 +17,7 @@ export async function requireSeen(context: TaskContext, seen: number): Promise<S
   // A mistyped index would otherwise turn the check off.
   if (seen >= (await historySize(workspace))) throw invalidField("if_seen", "is past the newest entry of the ledger");
   const commits = task.commit === null ? [] : [task.commit];
-  // The lead's own approval is no news, since a page approves and then finishes on the strength of one look.
+  // The lead's own approval is no news, since a page approves and then finishes from the same view.
   const [news, byCommit] = await Promise.all([
     findNews(workspace, task.id, seen, context.principal.actor),
     readResults(workspace, commits),

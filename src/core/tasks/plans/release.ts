@@ -49,20 +49,22 @@ async function chooseWait(
 }
 
 export async function planRelease(context: TaskContext, input: ReleaseTask): Promise<TaskPlan> {
-  const { task, principal, at, place } = context;
+  const { task, principal, at, entryKey } = context;
   const forced = passLease(task, principal, at, input);
   const { wait, guards } = await chooseWait(context, input);
   const { claim_id } = task;
   const { reason } = input;
   if (claim_id === null && !wait && (reason === undefined || !isOpen(task))) return undefined;
-  const fields = { kind: "task.released" as const, ...place, claim_id, ...forced, ...wait };
+  const fields = { kind: "task.released" as const, ...entryKey, claim_id, ...forced, ...wait };
   return planEntry(context, task, { fields, prose: reason === undefined ? {} : { reason }, guards });
 }
 
 export async function planWake(context: TaskContext, _input: object): Promise<TaskPlan> {
-  const { task, place } = context;
+  const { task, entryKey } = context;
   if (task.waiting?.for !== "ci" || task.commit === null) return undefined;
   const { status } = await readVerdict(context);
   if (status === "pending") return undefined;
-  return planEntry(context, task, { fields: { kind: "task.woken", ...place, commit: task.commit, verdict: status } });
+  return planEntry(context, task, {
+    fields: { kind: "task.woken", ...entryKey, commit: task.commit, verdict: status },
+  });
 }

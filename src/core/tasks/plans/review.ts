@@ -14,12 +14,12 @@ interface Reviewed {
 }
 
 export function planComment(context: TaskContext, { text, url, sha256, question }: CommentOnTask): Promise<TaskPlan> {
-  const { task, principal, place } = context;
+  const { task, principal, entryKey } = context;
   const answers = !question && task.question !== null && hasRole(principal, "lead");
   return planEntry(context, task, {
     fields: {
       kind: "task.commented",
-      ...place,
+      ...entryKey,
       sha256,
       question: question || undefined,
       answers: answers || undefined,
@@ -32,9 +32,9 @@ export async function planApproval(
   context: TaskContext,
   { commit = null, comment }: Reviewed & { commit?: string | null; comment?: string },
 ): Promise<TaskPlan> {
-  const { workspace, task, principal, place } = context;
+  const { workspace, task, principal, entryKey } = context;
   const plan = await planEntry(context, task, {
-    fields: { kind: "task.approved", ...place, commit },
+    fields: { kind: "task.approved", ...entryKey, commit },
     prose: comment === undefined ? {} : { comment },
     facts: { trail: await readTrail(workspace, task, principal.actor) },
   });
@@ -42,8 +42,8 @@ export async function planApproval(
 }
 
 export function planRework(context: TaskContext, { comment }: Reviewed & { comment: string }): Promise<TaskPlan> {
-  const { task, place } = context;
-  const fields = { kind: "task.reworked" as const, ...place, from_status: task.status, status: reworkState(task) };
+  const { task, entryKey } = context;
+  const fields = { kind: "task.reworked" as const, ...entryKey, from_status: task.status, status: reworkState(task) };
   return planEntry(context, task, { fields, prose: { comment } });
 }
 
@@ -51,12 +51,12 @@ export async function planReopening(
   context: TaskContext,
   { reason }: Reviewed & { reason: string },
 ): Promise<TaskPlan> {
-  const { workspace, task, place } = context;
+  const { workspace, task, entryKey } = context;
   const read = joinFacts([await readParent(workspace, task.parent_id), policyFacts(context)]);
   const gates = startingGates(workspace, task.gates, read.facts.policy);
   const fields = {
     kind: "task.reopened" as const,
-    ...place,
+    ...entryKey,
     from_status: task.status,
     status: "INIT" as const,
     ...gates,

@@ -48,7 +48,7 @@ export interface Appended {
   links?: Link[];
 }
 
-/** What the caller and the token give to a record. The rest is its link. */
+/** A record's fields that come from the request. Chaining adds the rest. */
 export function ownFields(
   task_id: string,
   actor: string,
@@ -58,14 +58,14 @@ export function ownFields(
 }
 
 /** What the rule of a thought needs to know. */
-interface Read {
+interface AppendFacts {
   task?: Pick<TaskRow, "deleted_at"> & Head;
   sessionsById: Map<string | undefined, Facts["session"]>;
   /** By the id of the record that a thought supersedes. */
   authors: Map<string | undefined, Principal & Pick<TaskRow, "project_id">>;
 }
 
-async function readFacts(workspace: Workspace, appends: ThoughtWrite[]): Promise<Read> {
+async function readFacts(workspace: Workspace, appends: ThoughtWrite[]): Promise<AppendFacts> {
   const { db } = workspace;
   const { taskId } = appends[0] as ThoughtWrite;
   const named = (field: "session_id" | "supersedes"): string[] => [
@@ -91,7 +91,7 @@ async function readFacts(workspace: Workspace, appends: ThoughtWrite[]): Promise
 }
 
 function judgeAppend(
-  { task, sessionsById, authors }: Read,
+  { task, sessionsById, authors }: AppendFacts,
   { taskId, principal, thoughts }: ThoughtWrite,
 ): Breach | undefined {
   const breaches = thoughts.map(({ session_id, supersedes }) => {
@@ -115,7 +115,7 @@ async function chain(
   head: Head,
   append: ThoughtWrite,
   timestamp: string,
-  read?: Read,
+  read?: AppendFacts,
 ): Promise<Planned<Chained>> {
   const [drafts, links]: [Draft[], Link[]] = [[], []];
   const keys = await workspace.keys();
@@ -172,14 +172,14 @@ export async function planAppends(
     heads.set(taskId, head);
   }
 
-  const decisions: PlanOrRefusal<Chained>[] = [];
+  const plans: PlanOrRefusal<Chained>[] = [];
   for (const append of appends) {
     const breach = read && judgeAppend(read, append);
-    const decision: PlanOrRefusal<Chained> = breach
+    const plan: PlanOrRefusal<Chained> = breach
       ? refusalFor(breach)
       : await chain(workspace, head as Head, append, at, read);
-    if (!(decision instanceof Failure)) head = decision.result.head;
-    decisions.push(decision);
+    if (!(plan instanceof Failure)) head = plan.result.head;
+    plans.push(plan);
   }
-  return decisions;
+  return plans;
 }

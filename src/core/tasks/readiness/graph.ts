@@ -1,4 +1,4 @@
-// How tasks hang together. A task starts after its dependencies and its ancestors' have finished, and finishes after
+// Dependencies and subtasks. A task starts after its dependencies and its ancestors' have finished, and finishes after
 // its subtasks. Other writers change other tasks, so each check here is also returned as a guard.
 // The graph crosses projects, so it is read from `main.tasks`, which no caller's scope narrows.
 
@@ -13,12 +13,12 @@ import type { Workspace } from "../../platform/workspace.ts";
 
 /** Selects, as `until`, when each ancestor that is parked for a set time stops waiting, if that is after `now`. */
 export function selectParkedAncestors(parentId: SQLWrapper, now: string): SQL {
-  return sql`WITH RECURSIVE line(parent_id, wait) AS (
+  return sql`WITH RECURSIVE ancestry(parent_id, wait) AS (
       SELECT ${parentId}, NULL
       UNION ALL SELECT above.parent_id, iif(json_valid(above.waiting), above.waiting, NULL)
-        FROM line CROSS JOIN main.tasks above ON above.id = line.parent_id
+        FROM ancestry CROSS JOIN main.tasks above ON above.id = ancestry.parent_id
       LIMIT ${sql.raw(String(LIMITS.subtaskLevels + 1))})
-    SELECT wait ->> 'until' AS until FROM line WHERE wait ->> 'for' = 'time' AND wait ->> 'until' > ${now}`;
+    SELECT wait ->> 'until' AS until FROM ancestry WHERE wait ->> 'for' = 'time' AND wait ->> 'until' > ${now}`;
 }
 
 /**
@@ -26,13 +26,13 @@ export function selectParkedAncestors(parentId: SQLWrapper, now: string): SQL {
  * An ancestor's damaged JSON must not fail the statement, since verification runs it on the way to naming that damage.
  */
 export function selectBlockers(task: Record<"id" | "parent_id" | "depends_on", SQLWrapper | string | null>): SQL {
-  return sql`WITH RECURSIVE line(id, parent_id, depends_on) AS (
+  return sql`WITH RECURSIVE ancestry(id, parent_id, depends_on) AS (
       SELECT ${task.id}, ${task.parent_id}, ${task.depends_on}
       UNION SELECT above.id, above.parent_id, iif(json_valid(above.depends_on), above.depends_on, '[]')
-        FROM line CROSS JOIN main.tasks above ON above.id = line.parent_id
+        FROM ancestry CROSS JOIN main.tasks above ON above.id = ancestry.parent_id
       LIMIT ${sql.raw(String(LIMITS.subtaskLevels + 1))})
-    SELECT line.id AS needed_by, needed.value AS id, iif(other.deleted_at IS NULL, other.status, 'deleted') AS status
-    FROM line CROSS JOIN json_each(line.depends_on) needed LEFT JOIN main.tasks other ON other.id = needed.value
+    SELECT ancestry.id AS needed_by, needed.value AS id, iif(other.deleted_at IS NULL, other.status, 'deleted') AS status
+    FROM ancestry CROSS JOIN json_each(ancestry.depends_on) needed LEFT JOIN main.tasks other ON other.id = needed.value
     WHERE other.status IS NOT 'DONE' OR other.deleted_at IS NOT NULL`;
 }
 

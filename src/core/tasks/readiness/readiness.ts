@@ -76,7 +76,7 @@ const MARK_BUILT_IF_FIRST = sql`INSERT OR IGNORE INTO ${derivedParts} SELECT ${R
   WHERE (SELECT min(log_index) FROM tasks) = ${LAST_INDEX}`;
 
 /** What must follow the save of a task's row: the readiness of every task that the change can bear on. */
-export function followChange(before: TaskRow | undefined, after: TaskRow, now: string): SQL[] {
+export function readinessUpdates(before: TaskRow | undefined, after: TaskRow, now: string): SQL[] {
   if (before && READINESS_INPUTS.every((column) => before[column] === after[column])) return [];
   const isDone = (task?: TaskRow): boolean => isLive(task) && task.status === "DONE";
   const isRelinked =

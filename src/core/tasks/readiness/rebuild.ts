@@ -14,7 +14,7 @@ const ROWS_A_STEP = 2000;
 /** The free plan allows an invocation 50 calls to D1. */
 const STEPS_A_CALL = 20;
 
-/** Until the ledger is under rules 2, release 1.0 can still write, and like a restore it does not keep readiness up. */
+/** Whether a rebuild will stay correct. Neither a restore nor release 1.0, which can write until rules 2, updates readiness. */
 const IS_LASTING = sql`(${RULES_IN_FORCE} >= 2 AND NOT ${IS_RESTORING})`;
 
 const IS_DUE = sql`NOT ${IS_READINESS_BUILT} AND NOT EXISTS (SELECT 1 FROM ${readinessRebuild})`;

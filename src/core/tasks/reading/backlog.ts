@@ -7,7 +7,7 @@ import type { ClaimTask } from "../../../schema/tasks.ts";
 import type { Readiness } from "../../../schema/vocabulary.ts";
 import type { Principal } from "../../model/roles.ts";
 import { ADMIN_ACTOR } from "../../model/roles.ts";
-import { among, select } from "../../platform/database.ts";
+import { among, selectOne } from "../../platform/database.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import { taskConditions } from "./filters.ts";
 
@@ -22,7 +22,7 @@ export interface Candidate {
   reserved_for: string | null;
 }
 
-export type HeldCounts = Record<Exclude<Readiness, "ready">, number>;
+export type NotReadyCounts = Record<Exclude<Readiness, "ready">, number>;
 
 export function reservedFor(now: string): SQL<string | null> {
   return sql`iif(tasks.assignee = ${ADMIN_ACTOR}, tasks.assignee, (SELECT name FROM tokens WHERE name = tasks.assignee
@@ -64,18 +64,14 @@ export function selectCandidates(wanted: Wanted, actors: string[], limit: number
 }
 
 /** How many of the wanted tasks are not ready, by cause. */
-export async function countHeld(workspace: Workspace, wanted: Wanted): Promise<HeldCounts> {
+export async function countNotReady(workspace: Workspace, wanted: Wanted): Promise<NotReadyCounts> {
   const now = new Date().toISOString();
   const count = (readiness: Readiness): SQL =>
     sql`(SELECT count(*) FROM (SELECT 1 ${fromWanted(wanted, readiness, now)} LIMIT ${MAX_COUNTED})) AS ${sql.identifier(readiness)}`;
-  const [counts] = await select<HeldCounts>(
-    workspace,
-    sql`SELECT ${count("blocked")}, ${count("waiting")}, ${count("claimed")}`,
-  );
-  return counts as HeldCounts;
+  return selectOne(workspace, sql`SELECT ${count("blocked")}, ${count("waiting")}, ${count("claimed")}`);
 }
 
-export function describeHeld({ blocked, waiting, claimed }: HeldCounts): string {
+export function describeNotReady({ blocked, waiting, claimed }: NotReadyCounts): string {
   const parts = Object.entries({ "blocked by dependencies or subtasks": blocked, waiting, claimed })
     .filter(([, count]) => count > 0)
     .map(([cause, count]) => `${count}${count === MAX_COUNTED ? " or more" : ""} ${cause}`);

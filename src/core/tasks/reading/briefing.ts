@@ -2,7 +2,7 @@
 
 import type { Task, TaskComment } from "../../../schema/tasks.ts";
 import type { ClaimResult } from "../../../schema/trail.ts";
-import { readBackground } from "../../history/context.ts";
+import { readContextLines } from "../../history/context.ts";
 import { parseDetail } from "../../history/lines.ts";
 import type { Prose } from "../../model/kind.ts";
 import type { Entry } from "../../model/registry.ts";
@@ -32,7 +32,7 @@ function takeFitting<Item>(items: Item[], budget: { bytes: number }): Item[] {
 }
 
 export async function readBriefing(call: Call, task: Task): Promise<Briefing> {
-  const { thoughts, remarks, total, ...background } = await readBackground(call.workspace, task);
+  const { thoughts, remarks, total, ...background } = await readContextLines(call.workspace, task);
   const recent = call.isBrief
     ? thoughts.map(({ content, ...record }) => ({
         ...record,

@@ -25,7 +25,7 @@ function needsApproval(now: string): SQL {
 export function taskConditions(filter: TaskFilter, now: string): SQL[] {
   const { status, project_id, assignee, parent_id, commit, claimed_by, label, claim, needs, query, ready } = filter;
   const { claim_expires_at: expiry } = tasks;
-  // Many projects share these values, so for a scoped caller a unary plus leaves SQLite with a project's index.
+  // Many projects share these values, so for a scoped caller a unary plus makes SQLite use the project's index.
   const shared = (column: SQLWrapper): SQL => (filter.projects ? sql`+${column}` : sql`${column}`);
   const conditions = [
     status && eq(shared(tasks.status), status),

@@ -11,7 +11,7 @@ const HEAD_LETTERS = 16;
 const LETTERS = new Intl.Segmenter();
 
 /** By way of upper case, so that ß is ss and ς is σ. İ loses its dot, and Greek the accent that its capitals omit. */
-function fold(text: string): string {
+function foldCase(text: string): string {
   return [...text.normalize("NFD")]
     .map((letter) => letter.toLowerCase().toUpperCase().toLowerCase())
     .join("")
@@ -23,7 +23,7 @@ function replacementsFor(word: string): [string, string][] {
   const letters = [...new Set(word + word.normalize("NFC") + IRREGULAR)].flatMap((each) => [each, each.toUpperCase()]);
   const decomposed = letters.map((letter) => letter.toLowerCase().normalize("NFD"));
   return [...new Set([...letters, ...decomposed])]
-    .map((spelling): [string, string] => [spelling, fold(spelling)])
+    .map((spelling): [string, string] => [spelling, foldCase(spelling)])
     .filter(([spelling, folded]) => spelling !== folded && /\P{ASCII}/u.test(spelling))
     .filter(([, folded]) => [...folded].every((letter) => word.includes(letter)));
 }
@@ -37,7 +37,7 @@ function headOf(word: string): string {
 
 export function hasEveryWord(query: string): SQL {
   // A long word's head is sought first, so that few tasks are put through all of that word's replacements.
-  const words = fold(query)
+  const words = foldCase(query)
     .split(/\s+/)
     .flatMap((word) => (word ? [headOf(word), word] : []));
   const sought = JSON.stringify(Object.fromEntries(words.map((word) => [word, replacementsFor(word)])));

@@ -24,7 +24,7 @@ export interface Writer {
   change(write: CommandWrite): Promise<RpcReply<CommandResult>>;
 }
 
-/** FNV-1a. Any spread will do: D1 has the last word, so a task may move to another writer at any time. */
+/** FNV-1a. Any spread will do: D1's guards keep writes correct, so a task may move to another writer at any time. */
 function hashOf(text: string): number {
   let hash = 0x811c9dc5;
   for (let position = 0; position < text.length; position++)

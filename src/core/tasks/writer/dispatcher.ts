@@ -38,11 +38,11 @@ export class Dispatcher {
   private readonly offered = new Set<string>();
   private nextOfferEnd = Promise.withResolvers<void>();
   /** Tasks that looked ready, and whose writer said otherwise. */
-  private readonly doubted = new Set<string>();
+  private readonly refusedTasks = new Set<string>();
   private count = 0;
   private readonly claimers = new Batcher<Claimer, Offer>({
     pick: (waiting) => groupByFilters(waiting).slice(0, MAX_FILTERS_A_READ).flat(),
-    run: async (batch) => (await this.deal(batch)).map(fulfilled),
+    run: async (batch) => (await this.assignTasks(batch)).map(fulfilled),
   });
 
   async claim(workspace: Workspace, claim: OpenClaim): Promise<CommandResult | undefined> {
@@ -62,7 +62,7 @@ export class Dispatcher {
     }
   }
 
-  private async deal(batch: Claimer[]): Promise<Offer[]> {
+  private async assignTasks(batch: Claimer[]): Promise<Offer[]> {
     const [groups, { workspace }] = [groupByFilters(batch), batch[0] as Claimer];
     // A claim that ends during the read may or may not show in it.
     const taken = new Set(this.offered);
@@ -86,8 +86,8 @@ export class Dispatcher {
   }
 
   private async read(workspace: Workspace, groups: Claimer[][], limit: number): Promise<Candidate[][]> {
-    const doubted = [...this.doubted];
-    this.doubted.clear();
+    const refusedTasks = [...this.refusedTasks];
+    this.refusedTasks.clear();
     const readOnce = (): Promise<[unknown[], { is_built: number }[], ...Candidate[][]]> => {
       const now = new Date().toISOString();
       const lists = groups.map((group) => {
@@ -95,8 +95,8 @@ export class Dispatcher {
         return selectCandidates((group[0] as Claimer).claim.input.wanted, [...actors], limit, now);
       });
       const refresh =
-        doubted.length > 0
-          ? refreshWhere(sql`recheck_at <= ${now} OR ${among(sql`id`, doubted)}`, now)
+        refusedTasks.length > 0
+          ? refreshWhere(sql`recheck_at <= ${now} OR ${among(sql`id`, refusedTasks)}`, now)
           : refreshExpired(now);
       return selectAll<[unknown, { is_built: number }, ...Candidate[]]>(workspace, [
         refresh,
@@ -121,7 +121,7 @@ export class Dispatcher {
       return await changeTask({ workspace, ...write }, taskId, { type: "claim", input });
     } catch (error) {
       if (!(error instanceof Failure && LOST_THE_RACE.includes(error.code))) throw error;
-      this.doubted.add(taskId);
+      this.refusedTasks.add(taskId);
       return undefined;
     } finally {
       this.offered.delete(taskId);

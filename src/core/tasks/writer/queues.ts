@@ -8,9 +8,9 @@ import type { TaskWrite } from "../plans/context.ts";
 // Sizes count UTF-16 units of text, plus a fixed amount for each record or command.
 export const OVERHEAD = 1000;
 const MAX_GROUP_SIZE = 2_000_000;
-/** Of what waits on one task. It is below the writer's bound, so that a flooded task leaves room for the others. */
+/** The most that may wait on one task. It is below the writer's bound, so that a flooded task leaves room for the others. */
 const TASK_BOUND = { size: 12_000_000, length: 1000 };
-/** Of all that a writer holds, waiting or running. */
+/** The most that a writer may hold, waiting or running. */
 const WRITER_BOUND = { size: 20_000_000, length: 5000 };
 
 /** Runs writes of one task together, and settles each. */

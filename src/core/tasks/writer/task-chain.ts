@@ -19,7 +19,7 @@ import { OVERHEAD, TaskQueues } from "./queues.ts";
 
 /**
  * A writer. It holds many tasks, lines up the writes of each, and lets those that are waiting share a commit.
- * That is for speed only: a second instance can exist after a deploy, so D1's guards have the last word.
+ * That is for speed only: a second instance can exist after a deploy, so it is D1's guards that keep writes correct.
  */
 export class TaskChain extends DurableObject<Env> implements Writer {
   private readonly queues = new TaskQueues();
@@ -27,7 +27,7 @@ export class TaskChain extends DurableObject<Env> implements Writer {
   private readonly heads = new Heads();
   private readonly dispatcher = new Dispatcher();
 
-  /** Only one object is asked this, and it writes no task itself. */
+  /** Called only on the object named "the dispatcher", which hands each claim on to its task's writer. */
   claimNext(claim: OpenClaim): Promise<RpcReply<CommandResult | undefined>> {
     return toReply(this.dispatcher.claim(workspaceOf(this.env), claim), claim.requestId);
   }

@@ -1,4 +1,4 @@
-// Encrypts what a row about a grant must remember and no reader of the database may learn.
+// Encrypts secrets that are stored in a grant's or a consent's row, so that reading the database does not reveal them.
 
 import { base64urlnopad } from "@scure/base";
 import { mac } from "../platform/keys.ts";
@@ -13,23 +13,23 @@ async function keyFor(workspace: Workspace, id: string): Promise<CryptoKey> {
   return crypto.subtle.importKey("raw", new Uint8Array(secret), "AES-GCM", false, ["encrypt", "decrypt"]);
 }
 
-export async function seal(workspace: Workspace, id: string, value: unknown): Promise<string> {
+export async function encryptForRow(workspace: Workspace, id: string, value: unknown): Promise<string> {
   const iv = crypto.getRandomValues(new Uint8Array(IV_BYTES));
   const key = await keyFor(workspace, id);
-  const sealed = await crypto.subtle.encrypt({ name: "AES-GCM", iv }, key, utf8(JSON.stringify(value)));
-  return base64urlnopad.encode(concat([iv, new Uint8Array(sealed)]));
+  const encrypted = await crypto.subtle.encrypt({ name: "AES-GCM", iv }, key, utf8(JSON.stringify(value)));
+  return base64urlnopad.encode(concat([iv, new Uint8Array(encrypted)]));
 }
 
-/** Undefined also if it was edited, or sealed under another signing key. */
-export async function openSealed<Value>(
+/** Undefined also if it was edited, or encrypted under another signing key. */
+export async function decryptForRow<Value>(
   workspace: Workspace,
   id: string,
-  sealed: string | null,
+  encrypted: string | null,
 ): Promise<Value | undefined> {
-  if (sealed === null) return undefined;
+  if (encrypted === null) return undefined;
   const key = await keyFor(workspace, id);
   try {
-    const bytes = base64urlnopad.decode(sealed);
+    const bytes = base64urlnopad.decode(encrypted);
     const iv = bytes.slice(0, IV_BYTES);
     return JSON.parse(
       new TextDecoder().decode(await crypto.subtle.decrypt({ name: "AES-GCM", iv }, key, bytes.slice(IV_BYTES))),
