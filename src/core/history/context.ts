@@ -18,7 +18,7 @@ const MAX_READ = 20;
 const MAX_COUNTED = 200;
 
 export interface TaskContextLines {
-  /** Newest first. So are the `remarks`: the comments, and what leads and holders wrote with a change. */
+  /** Newest first. So are the `remarks`: the comments, and the notes left with a release or a review. */
   thoughts: ThoughtRecord[];
   decisions: ThoughtRecord[];
   remarks: Pick<StoredLine, "index" | "entry" | "detail">[];
@@ -27,8 +27,8 @@ export interface TaskContextLines {
 }
 
 /**
- * The decisions, neither superseded nor redacted, of the task, its ancestors and its dependencies. `recency` is 1 for each task's newest, 2 for the
- * one before, and so on, so that a task with many does not push out the only one of another.
+ * The decisions, neither superseded nor redacted, of the task, its ancestors and its dependencies. `recency` is 1
+ * for each task's newest, 2 for the one before, and so on, so that a task with many does not push out another's only one.
  */
 function selectDecisions({ id, depends_on }: Task): SQL {
   return sql`WITH RECURSIVE ancestry(id, distance) AS (

@@ -35,8 +35,6 @@ export class Landmarks {
   private readonly rounds: Round[] = [{ approvals: [], endedAt: NOT_ENDED }];
   private task: TaskRow | undefined;
 
-  constructor(readonly id: string) {}
-
   add(entry: Entry, index: number, task: TaskRow | undefined): void {
     this.task = task;
     this.changes.set(entry.task_seq, index);
@@ -82,7 +80,7 @@ export async function readLandmarks(
   workspace: Workspace,
   ids: string[],
 ): Promise<{ landmarks: Map<string, Landmarks>; findings: RowFinding[] }> {
-  const landmarks = new Map(ids.map((id) => [id, new Landmarks(id)]));
+  const landmarks = new Map(ids.map((id) => [id, new Landmarks()]));
   const findings = await checkRows(workspace, "task", ids, {
     observe: (id, entry, index, task) => landmarks.get(id)?.add(entry, index, task as TaskRow),
   });
