@@ -3,7 +3,7 @@
 import type { SQL } from "drizzle-orm";
 import type { Check, CiVerdict } from "../../schema/tasks.ts";
 import { REDACTED } from "../../schema/vocabulary.ts";
-import { readResultLines } from "../history/changes.ts";
+import { type ResultLine, readResultLines } from "../history/changes.ts";
 import { parseDetail } from "../history/lines.ts";
 import { hasEntry } from "../history/sql.ts";
 import type { CiResult, PlacedResult } from "../model/ci/result.ts";
@@ -23,14 +23,15 @@ export function ciChangedSince(commit: string, results: readonly PlacedResult[])
   return hasEntry("ci", { subject: commit, after: results.at(-1)?.index });
 }
 
+export function toResult({ index, entry: text, detail }: ResultLine): StoredResult {
+  const entry = JSON.parse(text) as EntryOf<"ci">;
+  const url = parseDetail(detail)?.url as string | undefined;
+  return { ...entry, index, url: url ?? (entry.detail_hash === undefined ? null : REDACTED) };
+}
+
 /** Each commit's results, in ledger order. */
 export async function readResults(workspace: Workspace, commits: string[]): Promise<Map<string, StoredResult[]>> {
-  const results = (await readResultLines(workspace, commits)).map(({ index, entry: text, detail }): StoredResult => {
-    const entry = JSON.parse(text) as EntryOf<"ci">;
-    const url = parseDetail(detail)?.url as string | undefined;
-    return { ...entry, index, url: url ?? (entry.detail_hash === undefined ? null : REDACTED) };
-  });
-  return Map.groupBy(results, ({ commit }) => commit);
+  return Map.groupBy((await readResultLines(workspace, commits)).map(toResult), ({ commit }) => commit);
 }
 
 export function presentVerdict(results: readonly StoredResult[], requiredChecks: string[]): CiVerdict {

@@ -1,6 +1,6 @@
 // Reads history by subject: the entries that are folded into the state of a task, a session, a token or a project.
 
-import { sql } from "drizzle-orm";
+import { type SQL, sql } from "drizzle-orm";
 import type { KindName } from "../model/registry.ts";
 import { kindsOf } from "../model/registry.ts";
 import type { Subject } from "../model/subjects.ts";
@@ -60,14 +60,13 @@ export async function findPastSubtasks(workspace: Workspace, parentIds: string[]
   return (await select<{ task_id: string }>(workspace, query)).map(({ task_id }) => task_id);
 }
 
+export type ResultLine = Pick<StoredLine, "index" | "entry" | "detail">;
+
 /** Every CI result on these commits, in ledger order. The unary plus keeps SQLite on the index of subjects. */
-export async function readResultLines(
-  workspace: Workspace,
-  commits: string[],
-): Promise<Pick<StoredLine, "index" | "entry" | "detail">[]> {
-  if (commits.length === 0) return [];
-  return select(
-    workspace,
-    sql`SELECT idx AS "index", entry, detail FROM ledger WHERE ${among(sql`subject`, commits)} AND kind = 'ci' AND +idx >= 0 ORDER BY +idx`,
-  );
+export function selectResultLines(commits: string[]): SQL {
+  return sql`SELECT idx AS "index", entry, detail FROM ledger WHERE ${among(sql`subject`, commits)} AND kind = 'ci' AND +idx >= 0 ORDER BY +idx`;
+}
+
+export async function readResultLines(workspace: Workspace, commits: string[]): Promise<ResultLine[]> {
+  return commits.length === 0 ? [] : select(workspace, selectResultLines(commits));
 }

@@ -3,7 +3,7 @@
 import type { SQL } from "drizzle-orm";
 import { and, eq } from "drizzle-orm";
 import { tasks } from "../../../schema/tables.ts";
-import type { ClaimTask, Task } from "../../../schema/tasks.ts";
+import type { ClaimTask } from "../../../schema/tasks.ts";
 import type { ClaimResult } from "../../../schema/trail.ts";
 import { findEarlier, isCallers } from "../../ledger/receipts.ts";
 import { writeOnce } from "../../ledger/write.ts";
@@ -19,7 +19,7 @@ import type { Wanted } from "../reading/backlog.ts";
 import { countNotReady, describeNotReady } from "../reading/backlog.ts";
 import { readBriefing } from "../reading/briefing.ts";
 import { taskConditions } from "../reading/filters.ts";
-import { findTask, fitToCaller, viewTask } from "../reading/view.ts";
+import { fitToCaller } from "../reading/view.ts";
 import { changeTask, claimNext } from "../writer/client.ts";
 
 /** For a claim that found no task: answers as its first request did, if it is a repeat. */
@@ -85,12 +85,6 @@ async function takeTask(call: Call, input: ClaimTask): Promise<CommandResult | u
   return taken || call.hangUp.aborted ? taken : claimNothing(call);
 }
 
-/** A writer that still runs release 1.1 leaves the CI verdict out of a newly claimed task. */
-async function withVerdict(workspace: Workspace, task: Task): Promise<Task> {
-  const found = task.commit !== null && task.ci === null && (await findTask(workspace, task.id));
-  return found ? viewTask(workspace, found) : task;
-}
-
 export async function claimTask(call: Call, input: ClaimTask): Promise<ClaimResult> {
   if (input.resume && (input.agent_id ?? call.principal.actor) === call.principal.actor) {
     throw invalidField(
@@ -107,7 +101,7 @@ export async function claimTask(call: Call, input: ClaimTask): Promise<ClaimResu
     return { task: null, reason, ...counts };
   }
   const { claim_id, expires_at, renewed } = taken.entry;
-  const task = await withVerdict(call.workspace, taken.task);
-  const result = { task: fitToCaller(call, task), claim: { claim_id, expires_at }, ...(renewed && { renewed }) };
-  return renewed && call.isBrief ? result : { ...result, ...(await readBriefing(call, task)) };
+
+  const result = { task: fitToCaller(call, taken.task), claim: { claim_id, expires_at }, ...(renewed && { renewed }) };
+  return renewed && call.isBrief ? result : { ...result, ...(await readBriefing(call, taken.task)) };
 }

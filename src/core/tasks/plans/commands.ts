@@ -20,7 +20,7 @@ import type { Workspace } from "../../platform/workspace.ts";
 import { GENESIS_HASH } from "../../proof/hash.ts";
 import { readinessUpdates } from "../readiness/readiness.ts";
 import type { FoundTask } from "../reading/view.ts";
-import { FOUND_COLUMNS, findTask, viewTask } from "../reading/view.ts";
+import { FOUND_COLUMNS, findTask, presentTask, viewTask } from "../reading/view.ts";
 import { planClaim } from "./claim.ts";
 import type { TaskContext, TaskPlan, TaskWrite } from "./context.ts";
 import { planCreation, planDeletion, planUpdate } from "./edit.ts";
@@ -145,5 +145,7 @@ export async function commandResult(
   if (index !== null && !entry)
     throw new Failure("ERR_NOT_FOUND", "The task of this earlier write is no longer in your projects.");
   if (!found) throw taskNotFound(taskId);
-  return { task: await viewTask(workspace, found), entry, index };
+  // A new holder's briefing adds the CI verdict, from the call to D1 that it makes anyway.
+  const isBriefed = entry?.kind === "task.claimed" && !entry.renewed;
+  return { task: isBriefed ? presentTask(found, null) : await viewTask(workspace, found), entry, index };
 }

@@ -1,7 +1,8 @@
-// What a new holder of a task should know: its last thoughts, its comments, and the decisions that bear on it.
+// What a new holder of a task should know: its CI verdict, its last thoughts, its comments, and the decisions that bear on it.
 
 import type { Task, TaskComment } from "../../../schema/tasks.ts";
 import type { ClaimResult } from "../../../schema/trail.ts";
+import { presentVerdict, toResult } from "../../ci/results.ts";
 import { readContextLines } from "../../history/context.ts";
 import { parseDetail } from "../../history/lines.ts";
 import type { Prose } from "../../model/kind.ts";
@@ -9,10 +10,11 @@ import type { Entry } from "../../model/registry.ts";
 import { excerpt, excerptOfBytes, jsonBytes, withoutEmpty } from "../../operation/brief.ts";
 import type { Call } from "../../operation/operation.ts";
 import { pageLimits } from "../../platform/paging.ts";
+import { fitToCaller } from "./view.ts";
 
 const CONTEXT_BYTES = { full: 12_000, brief: 5000 };
 
-type Briefing = Pick<ClaimResult, "recent_thoughts" | "recent_thoughts_omitted" | "context">;
+type Briefing = Pick<ClaimResult, "task" | "recent_thoughts" | "recent_thoughts_omitted" | "context">;
 
 export function toComment(log_index: number, entry: Entry, prose: Prose | null | undefined): TaskComment {
   const { kind, actor, at, task_id = "" } = entry;
@@ -32,7 +34,9 @@ function takeFitting<Item>(items: Item[], budget: { bytes: number }): Item[] {
 }
 
 export async function readBriefing(call: Call, task: Task): Promise<Briefing> {
-  const { thoughts, remarks, total, ...background } = await readContextLines(call.workspace, task);
+  const { thoughts, remarks, total, results, requiredChecks, ...lines } = await readContextLines(call.workspace, task);
+  const required = requiredChecks ?? call.workspace.settings.requiredChecks();
+  const ci = task.commit === null ? null : presentVerdict(results.map(toResult), required);
   const recent = call.isBrief
     ? thoughts.map(({ content, ...record }) => ({
         ...record,
@@ -54,11 +58,12 @@ export async function readBriefing(call: Call, task: Task): Promise<Briefing> {
   );
   budget.bytes += CONTEXT_BYTES[call.isBrief ? "brief" : "full"] / 2;
   const decisions = takeFitting(
-    background.decisions.map((record) => ({ ...record, content: shorten(record.content, "thought_record_list") })),
+    lines.decisions.map((record) => ({ ...record, content: shorten(record.content, "thought_record_list") })),
     budget,
   );
 
   return {
+    task: fitToCaller(call, { ...task, ci }),
     recent_thoughts: recent.reverse(),
     ...(recent.length < thoughts.length && { recent_thoughts_omitted: thoughts.length - recent.length }),
     context: {
