@@ -4,7 +4,7 @@ import { defineConfig, type TestProjectInlineConfiguration } from "vitest/config
 import { declaredOptions } from "./src/cli/server/runtime.ts";
 import { generateKey } from "./src/core/proof/note.ts";
 import { memoryFolder } from "./test/support/memory-folder.ts";
-import { bundledSource, quietStop, TEST_PACKAGES } from "./test/support/plugins.ts";
+import { bundledSource, TEST_PACKAGES } from "./test/support/plugins.ts";
 
 // Keeps wrangler and Miniflare off the network.
 Object.assign(process.env, {
@@ -29,6 +29,7 @@ const declared = await declaredOptions();
 const bindings = {
   ...declared.bindings,
   MIGRATIONS: await readD1Migrations("drizzle"),
+  OBJECT_BINDINGS: Object.keys(declared.durableObjects ?? {}),
   CAIRN_ADMIN_TOKEN: "test-admin-token",
   CAIRN_SIGNING_KEY: (await generateKey("cairn.test/log")).signingKey,
   CAIRN_GITHUB_SECRET: "It's a Secret to Everybody",
@@ -45,12 +46,12 @@ const ratelimits = {
 function inWorkerd(name: string, include: string, options = {}): TestProjectInlineConfiguration {
   const miniflare = { ...structuredClone(declared), bindings, ratelimits };
   return {
-    plugins: [cloudflareTest({ main: "src/worker.ts", miniflare }), bundledSource(), quietStop()],
+    plugins: [cloudflareTest({ main: "src/worker.ts", miniflare }), bundledSource()],
     test: {
       name,
       include: [include],
       isolate: false,
-      setupFiles: ["test/support/setup.ts"],
+      setupFiles: ["test/support/pool.ts", "test/support/setup.ts"],
       // For watch mode. Unbundled, their modules would be fetched one at a time.
       deps: { optimizer: { ssr: { enabled: true, include: TEST_PACKAGES } } },
       ...TIMEOUTS,

@@ -1,10 +1,12 @@
-// Vite plugins for the tests that run in workerd.
+// A Vite plugin for the tests that run in workerd.
 import { mkdir, readdir } from "node:fs/promises";
 import { basename, dirname, relative, resolve, sep } from "node:path";
 import { build } from "esbuild";
 import type { Plugin } from "vitest/config";
 import { WORKER_BUILD } from "../../scripts/worker-build.ts";
 import { writeWhole } from "../../src/cli/common/files.ts";
+
+type ExportNames = Record<string, string[]>;
 
 const BUNDLE = resolve("node_modules/.cache/cairn/source.mjs");
 const PACKAGE_PREFIX = "\0package:";
@@ -27,9 +29,8 @@ function sourceName(path: string): string | undefined {
 }
 
 /** One file that exports each module of the Worker, and each of the tests' packages, under its name. */
-async function bundleSource(): Promise<void> {
-  const names = (await readdir("src", { recursive: true })).flatMap((path) => sourceName(resolve("src", path)) ?? []);
-  const exported = [...names, ...TEST_PACKAGES].map((name) => `export * as "${name}" from "${name}";`);
+async function writeBundle(modules: string[]): Promise<void> {
+  const exported = modules.map((name) => `export * as "${name}" from "${name}";`);
   // The entry point comes first, so that modules start in the same order as in a deployment.
   const stdin = { contents: ['import "./worker.ts";', ...exported].join("\n"), resolveDir: "src" };
   const { outputFiles } = await build({
@@ -47,8 +48,31 @@ async function bundleSource(): Promise<void> {
   for (const { path, contents } of outputFiles) await writeWhole(path, contents);
 }
 
+/** The names that each module exports. esbuild lists them only for entry points, so this is a build of its own. */
+async function listExports(modules: string[]): Promise<ExportNames> {
+  const { metafile } = await build({
+    ...WORKER_BUILD,
+    absWorkingDir: resolve("src"),
+    entryPoints: modules.map((name, index) => ({ in: name, out: String(index) })),
+    bundle: true,
+    splitting: true,
+    format: "esm",
+    write: false,
+    outdir: "unwritten",
+    metafile: true,
+  });
+  return Object.fromEntries(modules.map((name, index) => [name, metafile.outputs[`unwritten/${index}.js`].exports]));
+}
+
+async function bundleSource(): Promise<ExportNames> {
+  const sources = (await readdir("src", { recursive: true })).flatMap((path) => sourceName(resolve("src", path)) ?? []);
+  const modules = [...sources, ...TEST_PACKAGES];
+  const [exportNames] = await Promise.all([listExports(modules), writeBundle(modules)]);
+  return exportNames;
+}
+
 /** One for all projects, which would otherwise write the same file at the same time. */
-let bundled: Promise<void> | undefined;
+let bundled: Promise<ExportNames> | undefined;
 
 /**
  * Answers each import from src or of a package out of one bundle, which workerd loads by itself. Through Vite, the
@@ -69,36 +93,12 @@ export function bundledSource(): Plugin {
       const name = id.startsWith(PACKAGE_PREFIX) ? id.slice(PACKAGE_PREFIX.length) : sourceName(id);
       if (isWatching || !name) return undefined;
       bundled ??= bundleSource();
-      await bundled;
+      const exportNames = (await bundled)[name];
       return [
         'import { createRequire } from "node:module";',
         `const source = createRequire(${JSON.stringify(BUNDLE)})("./${basename(BUNDLE)}")["${name}"];`,
-        // What Vite makes of `export * from`, which the language allows only for a module's name.
-        "__vite_ssr_exportAll__(source);",
-        "export default source.default;",
+        ...exportNames.map((each) => `const $${each} = source.${each}; export { $${each} as ${each} };`),
       ].join("\n");
-    },
-  };
-}
-
-/** The pool hangs up on workerd before it ends it, and workerd prints that as an exception. This only ends it. */
-export function quietStop(): Plugin {
-  return {
-    name: "cairn:quiet-stop",
-    configureVitest({ project: { config } }) {
-      const { name, createPoolWorker } = config.poolRunner;
-      config.poolRunner = {
-        name,
-        createPoolWorker(options) {
-          const worker = createPoolWorker(options);
-          const stop = worker.stop.bind(worker);
-          worker.stop = () => {
-            Reflect.deleteProperty(worker, "socket");
-            return stop();
-          };
-          return worker;
-        },
-      };
     },
   };
 }

@@ -1,15 +1,10 @@
 // The Workers pool reaches each Durable Object through a stand-in class, which has two costs that this file removes.
 // It asks Vite for the Worker again on every call, and it adds one more proxy to its prototype for every object made.
+// The pool has no option against either. This is only for speed: no test or helper may depend on it.
 import { createRequire } from "node:module";
 import * as main from "../../src/worker.ts";
 
 const standIns = createRequire("/")("__VITEST_POOL_WORKERS_USER_OBJECT");
-
-/** The ids of the objects that have started, with their class's name. Whoever reads it clears it. */
-export const started = new Map();
-
-/** The `env` that objects are given is not the one that tests import, so it has a workspace of its own. */
-export const objectEnvs = new Set();
 
 for (const [name, StandIn] of Object.entries(standIns)) {
   const { prototype } = StandIn;
@@ -21,8 +16,6 @@ for (const [name, StandIn] of Object.entries(standIns)) {
 
   prototype[ensureInstance] = async function () {
     if (!instances.has(this)) {
-      started.set(String(this.ctx.id), name);
-      objectEnvs.add(this.env);
       StandIn.prototype = prototype;
       instances.set(this, new RealClass(this.ctx, this.env));
       // Lets the constructor's own blockConcurrencyWhile end first.

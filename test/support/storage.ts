@@ -1,16 +1,22 @@
-import { applyD1Migrations, reset, runInDurableObject } from "cloudflare:test";
-import { env, exports } from "cloudflare:workers";
-import { started } from "./pool.ts";
+import { applyD1Migrations, listDurableObjectIds, reset, runInDurableObject } from "cloudflare:test";
+import { env } from "cloudflare:workers";
+import { workspaceOf } from "../../src/core/platform/workspace.ts";
 
+const NAMESPACES = env.OBJECT_BINDINGS.map((name) => env[name]);
 /** Well under the 10 seconds after which an idle object leaves memory. */
 const MAYBE_EVICTED_MS = 5000;
 let migrated;
 let lastWipe = 0;
 
+/** The `env` that objects are given is not the one that tests import, so it has a workspace of its own. */
+const objectEnv = await runInDurableObject(env.LOG.getByName("log"), (object) => object.env);
+
 /** `reset` wipes only objects that are in memory, and D1 and KV are objects too. */
 async function wakeAll() {
-  const stubs = [...started].map(([id, name]) => exports[name].get(exports[name].idFromString(id)));
-  await Promise.all(stubs.map((stub) => runInDurableObject(stub, () => {})));
+  for (const namespace of NAMESPACES) {
+    const ids = await listDurableObjectIds(namespace);
+    await Promise.all(ids.map((id) => runInDurableObject(namespace.get(id), () => {})));
+  }
   if (Date.now() - lastWipe > MAYBE_EVICTED_MS) await Promise.all([env.DB.exec("SELECT 1"), env.OAUTH_KV.get("any")]);
 }
 
@@ -25,8 +31,13 @@ async function migrateAndDump() {
 export async function emptyStorage() {
   await wakeAll();
   await reset();
-  started.clear();
   lastWipe = Date.now();
   if (migrated) await env.DB.prepare(migrated).run();
   else migrated = await migrateAndDump();
+}
+
+/** Forgets what the Worker and the objects remember between requests, but for the keys, which follow from the settings. */
+export function emptyCaches() {
+  for (const { caches } of [env, objectEnv].map(workspaceOf))
+    Object.assign(caches, new caches.constructor(), { keys: caches.keys });
 }

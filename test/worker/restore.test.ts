@@ -27,7 +27,7 @@ import {
 } from "../support/workerd.ts";
 
 const OLD_ORIGIN = "cairn.test/old";
-const logState = () => runInDurableObject(logObject(), (log) => log.store.state());
+const logState = () => runInDurableObject(logObject(), (_log, { storage }) => storage.kv.get("state"));
 const triggers = () => query("SELECT name, sql FROM sqlite_master WHERE type = 'trigger' ORDER BY name");
 // Readiness is not folded from entries. The first claim after a restore works it out.
 const folded = async (table) => (await query(`SELECT * FROM ${table}`)).map(({ readiness, recheck_at, ...row }) => row);
