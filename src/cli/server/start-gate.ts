@@ -4,8 +4,8 @@ import { dirname, join } from "node:path";
 import type { MiniflareOptions } from "miniflare";
 import { loadMiniflare } from "./runtime.ts";
 
-const GATED_WORKER = `import worker from "../worker.js";
-export * from "../worker.js";
+const GATED_WORKER = `import worker from "./worker.js";
+export * from "./worker.js";
 let isOpen = false;
 export default {
   ...worker,
