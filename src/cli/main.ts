@@ -79,10 +79,12 @@ serverCommand(program, "export", "download the whole history")
   .option("-o, --output <file>", "the file to write (default: standard output)")
   .option("--witnessed", "end on a checkpoint that the server's witnesses have cosigned")
   .option("--task <id>", "only the proof of one task, which holds no text of others")
+  .option("--no-transcripts", "leave out the events of transcripts, and keep their hashes and totals")
   .action(exportHistory);
 
 serverCommand(program, "restore <file>", "verify an export, and load it into an empty deployment that has a new key")
   .addOption(keyOption())
+  .option("--no-transcripts", "leave out the events of transcripts, as a deployment without a bucket must")
   .action(restore);
 
 command(program, "verify <file>", "check an export or a saved proof, offline; - reads standard input")

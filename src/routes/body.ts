@@ -109,8 +109,8 @@ export async function readBody(c: AppContext, limit: number, inspect?: (chunk: U
 }
 
 /** Undefined for an empty body. Content-Type is not consulted: `curl -d` labels JSON as a form. */
-export async function readJson(c: AppContext): Promise<unknown> {
-  const bytes = await readBody(c, LIMITS.bodyBytes, shapeGuard());
+export async function readJson(c: AppContext, limit: number = LIMITS.bodyBytes): Promise<unknown> {
+  const bytes = await readBody(c, limit, shapeGuard());
   return bytes.length === 0 ? undefined : parseJson(bytes);
 }
 

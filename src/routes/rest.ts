@@ -13,7 +13,7 @@ import { requireBearer } from "./guards.ts";
 
 /** Merges path, query, header and body. A field may stand in several, if they agree. */
 async function gatherInput(c: AppContext, { rest, input }: Operation): Promise<JsonObject> {
-  const body = rest.method === "GET" ? {} : ((await readJson(c)) ?? {});
+  const body = rest.method === "GET" ? {} : ((await readJson(c, rest.bodyBytes)) ?? {});
   if (!isObject(body)) throw invalidField("", "The body must be a JSON object");
   const fields = new Map(Object.entries(body));
   const add = (name: string, value: string): void => {

@@ -32,6 +32,10 @@ export const verification = chainVerdict.extend({
   broken_rule_count: z.int(),
   broken_rules: z.array(problem.omit({ record_id: true }).extend({ rule: z.string() })),
   not_judged_count: z.int(),
+  unchecked_transcript_parts: z
+    .int()
+    .optional()
+    .describe("How many parts' events were not checked. Verifying one task checks its own."),
   wrong_key: z.literal(true).optional(),
   by_task: z.array(chainVerdict.extend({ task_id: z.string() })).optional(),
   by_task_omitted: z.int().optional(),
@@ -72,9 +76,18 @@ export const consistency = z.object({ from: z.int(), to: z.int(), proof: z.array
 
 export const exportRange = z.strictObject({
   from: field.count.optional().describe("Only to go on after an export that ended with next_from"),
+  transcripts: z.boolean().optional().describe("false leaves out the events of transcripts"),
 });
 
-export const redact = z.strictObject({ index: field.count, reason: field.nonBlankText, ...field.idempotent });
+export const redact = z.strictObject({
+  index: field.count,
+  reason: field.nonBlankText,
+  whole_transcript: z
+    .boolean()
+    .optional()
+    .describe("If the entry is a transcript's part: redact all the parts that it has so far"),
+  ...field.idempotent,
+});
 export const redaction = z.object({ index: z.int(), log_index: z.int(), at: z.string(), actor: z.string() });
 
 export const restarted = z.object({ origin: z.string(), key: z.string(), checkpoint: z.string(), log_index: z.int() });

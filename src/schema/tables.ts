@@ -2,6 +2,7 @@
 
 import { sql } from "drizzle-orm";
 import { check, index, integer, primaryKey, sqliteTable, text, uniqueIndex } from "drizzle-orm/sqlite-core";
+import type { Usage } from "./transcripts.ts";
 import { type Gate, READINESS, ROLES, STATES, THOUGHT_TYPES, type WAITS } from "./vocabulary.ts";
 
 const VIRTUAL = { mode: "virtual" } as const;
@@ -19,6 +20,8 @@ export const IS_CONCLUSION = sql.raw("type IN ('decision', 'reflection')");
 export const HAS_OWN_LABEL = sql`agent_id <> actor`;
 
 export const RESULT_ID = sql.raw("entry ->> 'result_id'");
+export const TRANSCRIPT_ID = sql.raw("entry ->> 'transcript_id'");
+export const PART_NUMBER = sql.raw("entry ->> 'part'");
 
 /** Lookup columns are computed from the entry, so none can disagree with what was signed. */
 export const ledger = sqliteTable(
@@ -55,6 +58,8 @@ export const ledger = sqliteTable(
     index("ledger_commits_of_task").on(table.task_id, table.task_commit).where(sql`task_commit IS NOT NULL`),
     index("ledger_results").on(RESULT_ID).where(sql`kind = 'ci'`),
     index("ledger_remarks").on(table.task_id).where(IS_REMARK),
+    index("ledger_parts").on(table.task_id, TRANSCRIPT_ID, PART_NUMBER).where(sql`kind = 'transcript'`),
+    index("ledger_by_kind").on(table.kind).where(sql`kind = 'transcript' OR kind = 'log.restarted'`),
   ],
 );
 
@@ -126,6 +131,8 @@ export const tasks = sqliteTable(
     readiness: text({ enum: READINESS }),
     /** When the passing of time may change `readiness`. */
     recheck_at: text(),
+    /** The sums over its transcripts. */
+    usage: text({ mode: "json" }).$type<Usage>(),
   },
   (table) => [
     index("tasks_project").on(table.project_id).where(sql`project_id IS NOT NULL`),
@@ -328,6 +335,8 @@ export const restoreMarker = sqliteTable("restore_marker", {
   checkpoint: text().primaryKey(),
   /** The verifier key that signed it. */
   key: text().notNull(),
+  /** One more than the index of the last transcript part that came without its events. */
+  events_absent_below: integer(),
 });
 
 /** The answers to recent consent forms, so that a form which is sent twice is decided once. */

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import * as field from "./fields.ts";
 import { ofEachField } from "./task-fields.ts";
+import { usage } from "./transcripts.ts";
 import { CHECK_STATUSES, LIMITS, STATES, WAITS } from "./vocabulary.ts";
 
 const status = z.enum(STATES);
@@ -197,6 +198,7 @@ export const task = z.object({
   question: z.object({ actor: z.string(), since: z.string() }).optional().describe("Present while a question is open"),
   revision: z.int(),
   subtasks: z.object({ open: z.int(), total: z.int() }),
+  usage: usage.optional().describe("The sums over its transcripts, if they reported any"),
 });
 
 export const taskPage = z.object({

@@ -43,4 +43,9 @@ export const LIMITS = {
   pageItems: 500,
   defaultLeaseSeconds: 15 * 60,
   leaseSeconds: 24 * 60 * 60,
+  transcriptParts: 5000,
+  partBytes: 1024 * 1024,
+  partEvents: 5000,
+  partCommits: 20,
+  partModels: 5,
 } as const;

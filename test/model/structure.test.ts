@@ -23,6 +23,7 @@ const FOLDERS = [
   "core/tasks/writer",
   "core/tasks/operations",
   "core/audit",
+  "core/transcripts",
   "core/pages",
   "core/search",
   "core/activity",

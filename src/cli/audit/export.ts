@@ -9,6 +9,7 @@ export interface ExportOptions extends ServerOptions, JsonOption {
   output?: string;
   witnessed?: boolean;
   task?: string;
+  transcripts: boolean;
 }
 
 /** The server names its operation, which whoever typed the command has never heard of. */
@@ -27,7 +28,7 @@ async function* download(options: ExportOptions, tally: { entries: number }): As
     const response = await callApi(
       options,
       "GET",
-      `/export?from=${from}${options.witnessed ? "&witnessed=true" : ""}`,
+      `/export?from=${from}${options.witnessed ? "&witnessed=true" : ""}${options.transcripts ? "" : "&transcripts=false"}`,
     ).catch(inOwnWords);
     from = undefined;
     try {

@@ -1,6 +1,7 @@
 import { counted } from "../../core/model/counted.ts";
 import { quote } from "../../core/model/failure.ts";
 import type { Inspected } from "../../core/model/inspection.ts";
+import { describeUnchecked } from "../../core/model/transcript.ts";
 import { EXIT } from "../common/output.ts";
 
 export function verdictOf(inspected: Inspected): { valid: boolean | null; headline: string; exitCode: number } {
@@ -27,6 +28,8 @@ export function describeInspection(inspected: Inspected): string[] {
       `Not judged: ${counted(not_judged_count, "entry", "entries")} of a kind or rules that this version does not know.`,
     );
   }
+  if (inspected.unchecked_transcript_parts)
+    lines.push(`${describeUnchecked(inspected.unchecked_transcript_parts)} The file has only their hashes and totals.`);
   if (unsigned_fields) lines.push(`Not signed, and so not to be trusted: ${unsigned_fields.map(quote).join(", ")}.`);
   return lines;
 }

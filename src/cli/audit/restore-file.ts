@@ -24,6 +24,7 @@ export interface Survey {
   redacted: Set<unknown>;
   /** The time of the last entry. */
   lastAt?: string;
+  hasEvents: boolean;
   inspected: Inspected;
 }
 
@@ -32,6 +33,8 @@ export interface ExportLine {
   entry: JsonObject;
   content?: unknown;
   detail?: unknown;
+  transcript_events?: unknown;
+  transcript_salt?: unknown;
 }
 
 function valuesOf(file: FileHandle): AsyncGenerator<JsonObject> {
@@ -52,7 +55,7 @@ export async function surveyExport(
 ): Promise<Survey> {
   const inspection = new Inspection();
   const exported = new ExportVerifier(verifier, inspection);
-  const survey: Survey = { checkpoint: "", origins: new Set(), redacted: new Set(), inspected: {} };
+  const survey: Survey = { checkpoint: "", origins: new Set(), redacted: new Set(), hasEvents: false, inspected: {} };
   try {
     for await (const value of valuesOf(file)) {
       if (exported.size === 0 && isProof(value))
@@ -62,6 +65,7 @@ export async function surveyExport(
       const { entry, checkpoint } = value as { entry?: JsonObject; checkpoint?: string };
       survey.checkpoint = checkpoint ?? "";
       if (!entry) continue;
+      survey.hasEvents ||= Boolean(value.transcript_events);
       survey.lastAt = String(entry.at);
       for (const origin of earlierOrigins(entry)) survey.origins.add(origin);
       if (entry.kind === "redaction") survey.redacted.add(entry.index);
@@ -75,13 +79,19 @@ export async function surveyExport(
 }
 
 /** Text that a redaction names is left out, so that it never reaches the new database or its Time Travel. */
-export async function* readBatches(file: FileHandle, from: number, { redacted }: Survey): AsyncGenerator<ExportLine[]> {
+function toSend(line: ExportLine, { redacted, hasEvents }: Survey): ExportLine {
+  const { index, entry, content, detail, transcript_events, transcript_salt } = line;
+  if (redacted.has(index)) return { index, entry, ...(entry.kind === "transcript" && { transcript_events: null }) };
+  if (!hasEvents || !transcript_events) return { index, entry, content, detail };
+  return { index, entry, transcript_events: JSON.stringify(transcript_events), transcript_salt };
+}
+
+export async function* readBatches(file: FileHandle, from: number, survey: Survey): AsyncGenerator<ExportLine[]> {
   let batch: ExportLine[] = [];
   let bytes = 0;
   for await (const value of valuesOf(file)) {
-    const { index, entry, content, detail } = value as unknown as ExportLine;
-    if (entry === undefined || index < from) continue;
-    const line = redacted.has(index) ? { index, entry } : { index, entry, content, detail };
+    if (value.entry === undefined || (value.index as number) < from) continue;
+    const line = toSend(value as unknown as ExportLine, survey);
     const size = Buffer.byteLength(JSON.stringify(line));
     if (batch.length === RESTORE_BATCH_LINES || (batch.length > 0 && bytes + size > BATCH_BYTES)) {
       yield batch;

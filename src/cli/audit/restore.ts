@@ -6,6 +6,7 @@ import { counted } from "../../core/model/counted.ts";
 import { hashWith } from "../../core/proof/hash.ts";
 import type { Progress, Source } from "../../schema/restore.ts";
 import { callApi, type ServerOptions } from "../common/api.ts";
+import { codeOf } from "../common/client.ts";
 import { CliError, EXIT, type JsonOption, printResult, withProgress } from "../common/output.ts";
 import { describeInspection } from "./inspection.ts";
 import { readBatches, type Survey, surveyExport } from "./restore-file.ts";
@@ -16,6 +17,7 @@ const RETRY_MS = 500;
 
 export interface RestoreOptions extends ServerOptions, JsonOption {
   key: string;
+  transcripts: boolean;
 }
 
 type Report = (status: string) => void;
@@ -75,10 +77,15 @@ async function restoreFile(file: FileHandle, options: RestoreOptions, report: Re
     const message = `The export has ${unknown} of a kind or rules that this version does not know. Nothing was written. Restore it with a later release.`;
     throw new CliError(EXIT.usage, message, inspected);
   }
+  survey.hasEvents &&= options.transcripts;
   const source: Source = { checkpoint: survey.checkpoint, key: options.key };
   const step = (path: string, fields?: object): Promise<Progress> => takeStep(options, path, { ...source, ...fields });
   const started = await step("/restore", { earlier_origins: [...survey.origins] });
   const restarted = await sendRest(file, survey, started, step, report).catch((error: Error) => {
+    if (codeOf(error) === "ERR_TRANSCRIPTS_OFF") {
+      const message = `${error.message} The restore is unfinished: run it again with the bucket, or with --no-transcripts.`;
+      throw new CliError(EXIT.usage, message, (error as CliError).fields);
+    }
     if (error instanceof CliError && error.exitCode !== EXIT.unanswered) throw error;
     const message = `${error.message} The restore is unfinished: run the same command again to go on.`;
     throw new CliError(EXIT.unanswered, message, error instanceof CliError ? error.fields : {});

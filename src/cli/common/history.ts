@@ -26,6 +26,8 @@ function render(part: Part, hashDigits: number): string {
       return `${part.type === "analysis" ? "an" : "a"} ${part.type}`;
     case "session":
       return `session ${part.id}`;
+    case "transcript":
+      return `transcript ${part.id}`;
     case "entry":
       return `#${part.index}`;
     case "claim":
@@ -35,10 +37,13 @@ function render(part: Part, hashDigits: number): string {
   }
 }
 
+export function plainText(parts: Part[], { hashDigits = 12 } = {}): string {
+  return parts.map((part) => render(part, hashDigits)).join("");
+}
+
 /** What the entry's actor did, as plain text. */
-export function sentenceOf(entry: Entry, { hashDigits = 12 } = {}): string {
-  const parts = describeEntry(entry).map((part) => render(part, hashDigits));
-  return `${parts.join("")}${"forced" in entry ? " (forced)" : ""}`;
+export function sentenceOf(entry: Entry, options?: { hashDigits: number }): string {
+  return `${plainText(describeEntry(entry), options)}${"forced" in entry ? " (forced)" : ""}`;
 }
 
 /** What the entry's actor wrote. A new task's description is left to be shown with the task. */

@@ -21,6 +21,7 @@ interface WranglerConfig {
 type Declared =
   | "d1Databases"
   | "kvNamespaces"
+  | "r2Buckets"
   | "compatibilityDate"
   | "compatibilityFlags"
   | "bindings"
@@ -87,6 +88,7 @@ export async function declaredOptions(): Promise<Pick<WorkerOptions, Declared>> 
     // Files in the data folder are named after these ids, so they don't follow a deployment's wrangler.toml.
     d1Databases: { DB: "cairn" },
     kvNamespaces: { OAUTH_KV: "cairn-oauth" },
+    r2Buckets: { FILES: "cairn-files" },
     compatibilityDate: config.compatibility_date,
     compatibilityFlags: config.compatibility_flags,
     bindings: config.vars,

@@ -1,14 +1,18 @@
 import * as z from "zod";
 import * as shape from "../../schema/log.ts";
 import { witnessOption } from "../../schema/witnesses.ts";
+import { deleteEvents } from "../history/event-files.ts";
 import { readEntry, readRedactions } from "../history/lines.ts";
+import { placePart, readParts } from "../history/parts.ts";
 import { planErasure } from "../ledger/erase.ts";
 import { eraseFromSearch } from "../ledger/followers.ts";
 import { planEntry } from "../ledger/plan.ts";
 import { writeOnce } from "../ledger/write.ts";
 import { Failure, invalidField, unavailable } from "../model/failure.ts";
 import type { EntryOf } from "../model/registry.ts";
+import type { PartEntry } from "../model/transcript.ts";
 import { CHANGES, defineOperation, READS } from "../operation/operation.ts";
+import type { Workspace } from "../platform/workspace.ts";
 import { bindsText } from "../proof/check.ts";
 import { changeTask } from "../tasks/writer/client.ts";
 import { streamExport } from "./export.ts";
@@ -27,25 +31,45 @@ export const ledgerExport = defineOperation({
   handler: ({ workspace, requestId }, request) => streamExport(workspace, request, requestId),
 });
 
+/** Of every redacted part of the transcript, so that a repeat finishes what a failed call left. */
+async function deleteRedactedEvents(workspace: Workspace, { task_id, transcript_id }: PartEntry): Promise<void> {
+  if (!workspace.files) return;
+  const redacted = (await readParts(workspace, task_id, transcript_id)).filter(({ is_redacted }) => is_redacted);
+  await deleteEvents(
+    workspace,
+    redacted.map((stored) => placePart(stored).events_hash),
+  );
+}
+
 export const ledgerRedact = defineOperation({
   name: "ledger_redact",
   title: "Redact an entry's text",
-  description: "Erases the text of one ledger entry for good, and records who did so and why. History still verifies.",
+  description:
+    "Erases the text of one ledger entry, or the events of a transcript, for good, and records who did so and why. History still verifies.",
   role: "admin",
   tool: false,
   hints: CHANGES,
   rest: { method: "POST", path: "/redactions", status: 201 },
   input: shape.redact,
   output: shape.redaction,
-  async handler(call, { index, reason }) {
+  async handler(call, { index, reason, whole_transcript }) {
     const { workspace } = call;
     const target = await readEntry(workspace, index);
     if (!target) {
       throw new Failure("ERR_NOT_FOUND", `The ledger has no entry ${index}. Use the log_index of a record or entry.`);
     }
-    if (!bindsText(target)) throw invalidField("index", `entry ${index} (${target.kind}) has no text to erase`);
+    if (target.kind !== "transcript") {
+      if (whole_transcript)
+        throw invalidField("whole_transcript", `entry ${index} (${target.kind}) is no part of a transcript`);
+      if (!bindsText(target)) throw invalidField("index", `entry ${index} (${target.kind}) has no text to erase`);
+    }
 
-    if (target.task_id !== undefined) {
+    if (target.kind === "transcript" && whole_transcript) {
+      await changeTask(call, target.task_id, {
+        type: "redactTranscript",
+        input: { transcript_id: target.transcript_id, reason },
+      });
+    } else if (target.task_id !== undefined) {
       await changeTask(call, target.task_id, {
         type: "redact",
         input: { index, target_seq: target.task_seq as number, reason },
@@ -61,7 +85,8 @@ export const ledgerRedact = defineOperation({
     }
     const [redaction] = await readRedactions(workspace, [index]);
     if (!redaction) throw unavailable("The redaction could not be read back.");
-    await eraseFromSearch(workspace, index);
+    if (target.kind === "transcript") await deleteRedactedEvents(workspace, target);
+    else await eraseFromSearch(workspace, index);
     const { at, actor } = JSON.parse(redaction.entry) as EntryOf<"redaction">;
     return { index, log_index: redaction.index, at, actor };
   },

@@ -52,6 +52,7 @@ export function saveRow(
   if (!home || !after) return [];
   // Only what changed, since SQLite rewrites every index on a column that an UPDATE names.
   const changed = Object.entries(after).filter(([column, value]) => !before || value !== Reflect.get(before, column));
+  if (changed.length === 0) return [];
   const values = Object.fromEntries(
     changed.map(([column, value]) => [column, value === UNPLACED ? LAST_INDEX : value]),
   );

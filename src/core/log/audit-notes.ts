@@ -2,6 +2,7 @@
 const MAX_FINDINGS = 20;
 
 export type ReceiptKey = [actor: string, key: string];
+export type PartKey = [transcriptId: string, part: number];
 
 /** Where one step of a verification begins. */
 export interface Position {
@@ -10,6 +11,8 @@ export interface Position {
   seq: number;
   /** Once the entries are done: the last receipt that was checked. */
   receipt?: ReceiptKey;
+  /** Once one task's entries are done: the last transcript part whose events were checked. */
+  part?: PartKey;
 }
 
 /** A step that met damage. Running it again tells whether that was repaired. */
@@ -27,6 +30,8 @@ export interface AuditNotes {
   /** Absent between passes. */
   next?: Position;
   passEndedAt?: string;
+  /** The ledger indexes from which the cron goes on with new transcript parts, and with old ones. */
+  parts?: { nextNew: number; nextOld: number };
   damaged: DamagedStep[];
 }
 
@@ -37,7 +42,7 @@ export interface AuditChange {
 }
 
 function stepId({ taskId, position, length }: DamagedStep): string {
-  return JSON.stringify([taskId, position.index, position.seq, position.receipt, length]);
+  return JSON.stringify([taskId, position.index, position.seq, position.receipt, position.part, length]);
 }
 
 /** Findings past the bound are dropped. The next pass meets them again. */

@@ -15,7 +15,8 @@ export type RuleName =
   | "subtasks"
   | "wait"
   | "policy"
-  | "scope";
+  | "scope"
+  | "transcript";
 
 /** Why a rule does not allow an entry. A writer refuses with it, and a verifier reports it.
  * A function named `needsX` returns one if X does not hold. */

@@ -14,6 +14,8 @@ export interface Trail {
   authors?: string[];
   /** The index of each standing approval, by its `task_seq`. */
   approvals?: Record<number, number>;
+  /** Who wrote the first part of each transcript. */
+  transcriptOwners?: Map<string, string>;
 }
 
 /** A fact that is left out counts as "there is none". */

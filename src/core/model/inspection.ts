@@ -17,6 +17,8 @@ export interface Inspected {
   /** Those of them that name later rules. Such an entry takes effect, so even a DONE may be unearned. */
   later_rules_count?: number;
   unsigned_fields?: string[];
+  /** Those whose events the file leaves out. */
+  unchecked_transcript_parts?: number;
 }
 
 /** Replays the rules over a file's entries, and watches for fields that nothing signs. */
@@ -25,6 +27,7 @@ export class Inspection implements Inspector {
   private laterRules = 0;
   private notJudged = 0;
   private brokenCount = 0;
+  private uncheckedParts = 0;
   private readonly broken: BrokenRule[] = [];
   private readonly unsigned = new UnsignedFields();
 
@@ -61,10 +64,12 @@ export class Inspection implements Inspector {
       ...(notJudged > 0 && { not_judged_count: notJudged }),
       ...(this.laterRules > 0 && { later_rules_count: this.laterRules }),
       ...(found.length > 0 && { unsigned_fields: found }),
+      ...(this.uncheckedParts > 0 && { unchecked_transcript_parts: this.uncheckedParts }),
     };
   }
 
-  private judge({ entry, location }: Line): ReturnType<Replay["add"]> {
+  private judge({ entry, location, eventsLeftOut }: Line): ReturnType<Replay["add"]> {
+    if (eventsLeftOut) this.uncheckedParts++;
     if (namesLaterRules(entry)) this.laterRules++;
     const finding = this.replay.add(location.index, entry);
     if (finding === NOT_JUDGED) this.notJudged++;

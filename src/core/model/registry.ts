@@ -12,6 +12,7 @@ import { sessionClosed, sessionSealed, sessionStarted } from "./kinds/sessions.t
 import { taskCreated, taskDeleted, taskUpdated } from "./kinds/tasks.ts";
 import { thoughtRecorded } from "./kinds/thoughts.ts";
 import { tokenCreated, tokenRevoked } from "./kinds/tokens.ts";
+import { transcriptPart } from "./kinds/transcripts.ts";
 import { needsScope } from "./scope.ts";
 import type { Part } from "./sentence.ts";
 import type { States, Subject } from "./subjects.ts";
@@ -31,6 +32,7 @@ export const KINDS = {
   "task.woken": taskWoken,
   "project.policy": policySet,
   thought: thoughtRecorded,
+  transcript: transcriptPart,
   redaction: textRedacted,
   ci: ciReported,
   "session.started": sessionStarted,

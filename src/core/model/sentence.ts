@@ -10,6 +10,7 @@ export type Part =
   | { is: "field"; name: string }
   | { is: "thought"; type: ThoughtType }
   | { is: "session"; id: string }
+  | { is: "transcript"; id: string }
   | { is: "entry"; index: number }
   /** The claim that the entry ends. */
   | { is: "claim" }

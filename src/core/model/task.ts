@@ -40,6 +40,7 @@ export function blankTask(id: string, log_index: number): TaskRow {
     title_seq: -1,
     description_seq: null,
     rework_seq: null,
+    usage: null,
   };
 }
 

@@ -54,6 +54,7 @@ function normaliseFields(schema: z.ZodObject, sent: JsonObject): JsonObject {
 /** Rewrites what is unambiguous and leaves the rest for Zod to refuse. Text is never reinterpreted. */
 function normalise(schema: z.core.$ZodType, sent: unknown): unknown {
   const { def } = (schema as z.core.$ZodTypes)._zod;
+  if (def.type === "any") return sent;
   if (def.type === "nullable") return sent === null ? null : normalise(def.innerType, sent);
   if (def.type === "optional") {
     const value = sent === undefined ? undefined : normalise(def.innerType, sent);
@@ -72,6 +73,10 @@ function normalise(schema: z.core.$ZodType, sent: unknown): unknown {
     const maximum = (schema as z.ZodArray)._zod.def.checks?.find((check) => check._zod.def.check === "max_length");
     const enough = ((maximum as z.core.$ZodCheckMaxLength | undefined)?._zod.def.maximum ?? value.length) + 1;
     return value.slice(0, enough).map((item) => normalise(def.element, item));
+  }
+  if (def.type === "union" && isObject(value)) {
+    const option = (def.options as z.ZodObject[]).find(({ shape }) => shape.type.options.includes(value.type));
+    return option ? normaliseFields(option, value) : value;
   }
   return def.type === "object" && isObject(value) ? normaliseFields(schema as z.ZodObject, value) : value;
 }

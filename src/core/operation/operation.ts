@@ -55,6 +55,8 @@ export interface RestRoute {
   flatten?: string;
   /** For a result that is text or a stream. */
   mediaType?: string;
+  /** The largest body, where it is below the general limit. */
+  bodyBytes?: number;
 }
 
 /** All that `invoke` needs. An operation with no more than this is only for pages or webhooks, and is not in the API. */

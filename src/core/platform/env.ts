@@ -2,6 +2,8 @@
 export interface Env {
   DB: D1Database;
   OAUTH_KV: KVNamespace;
+  /** Optional, since R2 needs a subscription. */
+  FILES?: R2Bucket;
   TASK_CHAIN: DurableObjectNamespace;
   LOG: DurableObjectNamespace;
   SEARCH_INDEX: DurableObjectNamespace;

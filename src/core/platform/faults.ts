@@ -7,7 +7,8 @@ import { misconfigured } from "./settings.ts";
 /** The errors that Cloudflare says to retry. Retrying any other would only add load. */
 const TRANSIENT =
   /Network connection lost|Replica disconnected|storage caused object to be reset|code was updated|transient issue|Can't read from request stream/i;
-const PLATFORM = /^D1_|^KV |overloaded|Durable Object|internal error; reference|Too many (API |sub)requests/i;
+const PLATFORM =
+  /^D1_|^KV |^(get|put|head|list|delete): |overloaded|Durable Object|internal error; reference|Too many (API |sub)requests/i;
 
 /** What workerd says when an object still runs a release that lacks the method, or the whole class. */
 const OTHER_RELEASE = /RPC receiver does not implement the method|does not export a Durable Object class/;

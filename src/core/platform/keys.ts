@@ -5,7 +5,17 @@ import { parseSigner } from "../proof/note.ts";
 import { misconfigured } from "./settings.ts";
 
 /** Each purpose has its own key, so a MAC made for one is worthless in another. The names are part of stored data. */
-const PURPOSES = ["ledger", "idempotency", "admin", "cursor", "cookie", "form", "grant", "receipt"] as const;
+const PURPOSES = [
+  "ledger",
+  "idempotency",
+  "admin",
+  "cursor",
+  "cookie",
+  "form",
+  "grant",
+  "receipt",
+  "transcript",
+] as const;
 type Purpose = (typeof PURPOSES)[number];
 
 export interface Keys {

@@ -24,6 +24,7 @@ export class Workspace {
   readonly d1: D1Database;
   readonly db: DrizzleD1Database;
   readonly oauthKv: KVNamespace;
+  readonly files: R2Bucket | undefined;
   readonly settings: Settings;
 
   constructor(
@@ -34,6 +35,7 @@ export class Workspace {
     this.d1 = env.DB;
     this.db = drizzle(env.DB);
     this.oauthKv = env.OAUTH_KV;
+    this.files = env.FILES;
     this.settings = new Settings(env);
   }
 
@@ -59,7 +61,7 @@ export class Workspace {
     return this.whole ?? this;
   }
 
-  /** The same workspace, with a count of the statements that are made through it. */
+  /** The same workspace, with a count of the statements and the reads of files that are made through it. */
   metered(): { workspace: Workspace; statements(): number } {
     let count = 0;
     const DB = {
@@ -69,8 +71,19 @@ export class Workspace {
       },
       batch: (statements: D1PreparedStatement[]): Promise<D1Result[]> => this.d1.batch(statements),
     };
+    const { files } = this;
+    const FILES = files && {
+      get: (key: string): Promise<R2ObjectBody | null> => {
+        count++;
+        return files.get(key);
+      },
+    };
     return {
-      workspace: new Workspace({ ...this.env, DB: DB as D1Database }, this.caches, this.whole),
+      workspace: new Workspace(
+        { ...this.env, DB: DB as D1Database, FILES: FILES as R2Bucket | undefined },
+        this.caches,
+        this.whole,
+      ),
       statements: () => count,
     };
   }

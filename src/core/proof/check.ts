@@ -54,6 +54,19 @@ export async function checkLine({ entry, content, detail }: LineToCheck): Promis
   };
 }
 
+/** The object of a transcript's part, whose hash its entry has. It is canonical JSON if `eventsJson` is. */
+export function eventsText(eventsJson: string, salt: string): string {
+  return `{"events":${eventsJson},"salt":${JSON.stringify(salt)}}`;
+}
+
+/** `text` is null where there is none. */
+export function checkEvents(
+  entry: { kind?: unknown; events_hash?: unknown },
+  text: unknown,
+): Promise<TextFinding | undefined> {
+  return checkText(text, entry.kind === "transcript", async (found) => (await sha256Hex(found)) === entry.events_hash);
+}
+
 /** Whether an entry may follow the one with `lastSeq` in its task. A task's first entry follows none. */
 export function isNextInTask(lastSeq: number | undefined, task_seq: unknown): task_seq is number {
   return task_seq === (lastSeq ?? -1) + 1;

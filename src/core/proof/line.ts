@@ -1,5 +1,5 @@
 import type { LineFindings } from "./check.ts";
-import { checkLine } from "./check.ts";
+import { checkEvents, checkLine } from "./check.ts";
 import type { Location } from "./damage.ts";
 import { DamageFound } from "./damage.ts";
 import { type Bytes, canonicalJson } from "./hash.ts";
@@ -14,6 +14,8 @@ export interface Line {
   location: Location & { index: number };
   /** The entry binds text that is not there, which is damage unless a redaction names it. */
   textMissing: boolean;
+  /** It is a transcript's part, and the file leaves its events out. */
+  eventsLeftOut: boolean;
 }
 
 function canonicalForm(value: JsonObject, location: Location): string {
@@ -35,6 +37,18 @@ function causeOf({ v, id }: JsonObject, { entry, content, detail }: LineFindings
     : undefined;
 }
 
+async function checkCarriedEvents(
+  { transcript_events: events = null, transcript_salt: salt }: JsonObject,
+  entry: JsonObject,
+  location: Location,
+): Promise<"missing" | undefined> {
+  const finding = await checkEvents(entry, events === null ? null : canonicalForm({ events, salt }, location));
+  if (finding === "unbound") throw new DamageFound("the line holds events that nothing binds", location);
+  if (finding === "changed")
+    throw new DamageFound("the events do not match the entry's events_hash, so they were changed", location);
+  return finding;
+}
+
 /** Reads one line of a file, and throws at the checker's first finding. */
 export async function openLine(value: unknown): Promise<Line> {
   if (!isObject(value) || !Number.isSafeInteger(value.index) || !isObject(value.entry)) {
@@ -49,6 +63,8 @@ export async function openLine(value: unknown): Promise<Line> {
   const findings = await checkLine({ entry, content, detail: detailText });
   const cause = causeOf(entry, findings);
   if (cause) throw new DamageFound(cause, location);
-  const textMissing = findings.content === "missing" || findings.detail === "missing";
-  return { entry, leaf: await leafHash(canonicalForm(entry, location)), location, textMissing };
+  const eventsLeftOut = entry.kind === "transcript" && value.transcript_events === undefined;
+  const events = eventsLeftOut ? undefined : await checkCarriedEvents(value, entry, location);
+  const textMissing = [findings.content, findings.detail, events].includes("missing");
+  return { entry, leaf: await leafHash(canonicalForm(entry, location)), location, textMissing, eventsLeftOut };
 }

@@ -27,7 +27,7 @@ export interface Inspector {
   entry(line: Line): void;
 }
 
-const LINE_FIELDS = ["index", "entry", "content", "detail", "leaf_hash"];
+const LINE_FIELDS = ["index", "entry", "content", "detail", "transcript_events", "transcript_salt", "leaf_hash"];
 
 /** Checks the bytes of an export, one JSON value at a time. Feed it with `add`, then call `finish`. Both throw DamageFound. */
 export class ExportVerifier {

@@ -16,6 +16,7 @@ import * as gates from "../tasks/operations/gates.ts";
 import * as reviews from "../tasks/operations/reviews.ts";
 import * as tasks from "../tasks/operations/tasks.ts";
 import * as thoughts from "../tasks/operations/thoughts.ts";
+import * as transcripts from "../transcripts/operations.ts";
 import * as health from "./operations.ts";
 
 const MODULES = [
@@ -23,6 +24,7 @@ const MODULES = [
   claims,
   reviews,
   thoughts,
+  transcripts,
   search,
   activity,
   projects,

@@ -49,13 +49,21 @@ export const serverHealth = defineOperation({
     verification: z.object({ last_pass_ended_at: z.string().nullable(), next_index: z.int() }),
     database: z.object({ bytes: z.int().optional(), limit_bytes: z.int(), percent_full: z.int().optional() }),
     witnesses: z.array(witnessStatus),
+    transcripts: z.boolean().describe("Whether there is a bucket to store them in"),
     notices: noticeStatus.optional(),
   }),
   async handler({ workspace, principal }) {
     const { origin, size, lag, audit } = await checkHealth(workspace);
     const verification = { last_pass_ended_at: audit.passEndedAt ?? null, next_index: audit.next?.index ?? 0 };
     const [witnesses, database] = await Promise.all([witnessStatuses(workspace), readFill(workspace)]);
-    const health = { version: VERSION, status: "ok" as const, log: { origin, size, lag }, verification, witnesses };
+    const health = {
+      version: VERSION,
+      status: "ok" as const,
+      log: { origin, size, lag },
+      verification,
+      witnesses,
+      transcripts: workspace.files !== undefined,
+    };
     // The size of the database and the backlog of notices tell of other projects.
     if (principal.projects) return { ...health, database: { limit_bytes: database.limit_bytes } };
     return { ...health, database, notices: await readNoticeStatus(workspace) };

@@ -1,5 +1,6 @@
 import { pruneGrants } from "../access/grant-rows.ts";
 import { verifyNextSlice } from "../audit/patrol.ts";
+import { checkNextParts } from "../audit/patrol-events.ts";
 import { pruneInternalReceipts } from "../ledger/receipts.ts";
 import { isRestoring } from "../ledger/restoring.ts";
 import { pinLog } from "../log/client.ts";
@@ -19,6 +20,7 @@ const CHORES: Record<string, (workspace: Workspace) => Promise<unknown>> = {
   prune_receipts: pruneInternalReceipts,
   prune_grants: pruneGrants,
   verify_slice: verifyNextSlice,
+  check_transcripts: checkNextParts,
   tend_notices: tendNotices,
   catch_up_search: followSearch,
 };

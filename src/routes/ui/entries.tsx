@@ -5,7 +5,7 @@ import type { JSX } from "hono/jsx/jsx-runtime";
 import { describeEntry, type Entry } from "../../core/model/registry.ts";
 import type { Part } from "../../core/model/sentence.ts";
 import type { TimelineItem } from "../../core/pages/operations.ts";
-import { entryHref, sessionHref } from "./links.ts";
+import { entryHref, sessionHref, transcriptHref } from "./links.ts";
 import { Badge, CHECK_TONES, Time, WebLink, Who } from "./parts.tsx";
 import { fieldName } from "./words.ts";
 
@@ -26,6 +26,8 @@ function render(part: Part, { task_id }: Entry, { released, text }: TimelineItem
       return <Badge tone="info">{part.type}</Badge>;
     case "session":
       return <SessionLink id={part.id} />;
+    case "transcript":
+      return <a href={transcriptHref(task_id as string, part.id)}>transcript {part.id}</a>;
     case "entry":
       return task_id ? <a href={entryHref(task_id, part.index)}>entry {part.index}</a> : `entry ${part.index}`;
     case "claim":

@@ -18,6 +18,10 @@ export function entryHref(taskId: string, index: number): string {
   return `${taskHref(taskId)}?entry=${index}#entry-${index}`;
 }
 
+export function transcriptHref(taskId: string, id: string): string {
+  return `${taskHref(taskId)}/transcripts/${encodeURIComponent(id)}`;
+}
+
 export function sessionHref(id: string): string {
   return `/ui/sessions/${encodeURIComponent(id)}`;
 }

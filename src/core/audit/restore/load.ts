@@ -1,7 +1,10 @@
 // Stores one batch of an export in one transaction, so the size of the ledger says how far a restore has come.
 
-import type { SQLWrapper } from "drizzle-orm";
 import type { Progress, Source } from "../../../schema/restore.ts";
+import { restoreMarker } from "../../../schema/tables.ts";
+import { deleteEvents, storeEvents } from "../../history/event-files.ts";
+import { parseDetail } from "../../history/lines.ts";
+import { placePart, readPartsAt } from "../../history/parts.ts";
 import { commitNow } from "../../ledger/commit.ts";
 import type { Draft } from "../../ledger/draft.ts";
 import { eraseText } from "../../ledger/erase.ts";
@@ -13,6 +16,7 @@ import { isRolledBack, messageOf } from "../../platform/faults.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import { canonicalJson } from "../../proof/hash.ts";
 import type { JsonObject } from "../../proof/json.ts";
+import { isObject } from "../../proof/json.ts";
 import { openLine } from "../../proof/line.ts";
 import type { Loaded } from "./rows.ts";
 import { foldRows, liftRowGuards } from "./rows.ts";
@@ -21,13 +25,29 @@ import { hasMovedFrom, openSource, readStage, requireUnderWay } from "./source.t
 /** A restored entry gets no MAC. The log accepts it by checking the root against the old checkpoint. */
 const NO_MAC = "";
 
-async function openLines(values: unknown[], size: number): Promise<(Loaded & { draft: Draft })[]> {
-  const lines: (Loaded & { draft: Draft })[] = [];
-  for (const [position, value] of values.entries()) {
+/** Each is a call to the bucket, of which a request can make only so many. */
+const MAX_OBJECTS = 100;
+
+interface OpenedLine extends Loaded {
+  draft: Draft;
+  /** For a transcript's part: its object, if the line has it. */
+  object?: { hash: string; text: string };
+  eventsLeftOut: boolean;
+}
+
+/** Events may come as JSON text, since a part can be as deep and as crowded as a body may be. */
+function withParsedEvents(line: unknown): unknown {
+  if (!isObject(line) || typeof line.transcript_events !== "string") return line;
+  return { ...line, transcript_events: parseDetail(line.transcript_events) };
+}
+
+async function openLines(values: unknown[], size: number): Promise<OpenedLine[]> {
+  const lines: OpenedLine[] = [];
+  for (const [position, value] of values.map(withParsedEvents).entries()) {
     const refuse = (cause: string): never => {
       throw invalidField(`lines.${position}`, cause);
     };
-    const { entry, location } = await openLine(value).catch((error: Error) => refuse(error.message));
+    const { entry, location, eventsLeftOut } = await openLine(value).catch((error: Error) => refuse(error.message));
     const { index } = location;
     if (index < 0 || index >= size) refuse(`the checkpoint does not cover index ${index}`);
     if (index !== (lines[0]?.index ?? index) + position) refuse(`entry ${index} does not follow the line before it`);
@@ -42,23 +62,35 @@ async function openLines(values: unknown[], size: number): Promise<(Loaded & { d
       // A redacted thought still has its record, with null for content.
       content: entry.kind === "thought" ? ((content ?? null) as string) : undefined,
     };
+    const { transcript_events: events, transcript_salt: salt } = value as JsonObject;
     lines.push({
       index,
       entry: entry as unknown as Entry,
       prose: detail ?? undefined,
       isWellFormed: isWellFormed(entry),
       draft,
+      object: events ? { hash: String(entry.events_hash), text: canonicalJson({ events, salt }) } : undefined,
+      eventsLeftOut,
     });
   }
   return lines;
 }
 
 /** An export that ran beside a redaction can hold both the text and the entry that erased it. */
-function eraseRedacted(workspace: Workspace, lines: Loaded[]): SQLWrapper[] {
-  const targets = lines.flatMap(({ entry, isWellFormed }) =>
-    isWellFormed && entry.kind === "redaction" ? entry.index : [],
+function redactedBy(lines: Loaded[]): number[] {
+  return lines.flatMap(({ entry, isWellFormed }) => (isWellFormed && entry.kind === "redaction" ? entry.index : []));
+}
+
+/** Stores the objects of `lines`, and deletes those of the parts that they redact. It is safe to repeat. */
+async function loadEvents(workspace: Workspace, lines: OpenedLine[]): Promise<void> {
+  const redacted = redactedBy(lines);
+  for (const { index, object } of lines)
+    if (object && !redacted.includes(index)) await storeEvents(workspace, object.hash, object.text);
+  if (!workspace.files || redacted.length === 0) return;
+  await deleteEvents(
+    workspace,
+    (await readPartsAt(workspace, redacted)).map((stored) => placePart(stored).events_hash),
   );
-  return targets.length === 0 ? [] : eraseText(workspace, targets);
 }
 
 export async function loadLines(workspace: Workspace, source: Source, values: unknown[]): Promise<Progress> {
@@ -70,8 +102,17 @@ export async function loadLines(workspace: Workspace, source: Source, values: un
   if (!due[0]) return progress(stage.stored);
   if (due[0].index > stage.stored) throw invalidField("lines", `must go on from index ${stage.stored}`);
 
-  const { count, rows } = await foldRows(workspace, due);
+  const end = due.filter(({ object }) => object)[MAX_OBJECTS]?.index ?? old.size;
+  const { count, rows } = await foldRows(
+    workspace,
+    due.filter(({ index }) => index < end),
+  );
   const lines = due.slice(0, count);
+  await loadEvents(workspace, lines);
+  const redacted = redactedBy(lines);
+  const erasure = redacted.length > 0 ? eraseText(workspace, redacted) : [];
+  const absent = lines.findLast(({ eventsLeftOut }) => eventsLeftOut);
+  const noteAbsent = absent ? [workspace.db.update(restoreMarker).set({ events_absent_below: absent.index + 1 })] : [];
   const { lift, putBack } = await liftRowGuards(workspace);
   try {
     await commitNow(workspace, [
@@ -79,7 +120,7 @@ export async function loadLines(workspace: Workspace, source: Source, values: un
       {
         despite: "another key",
         drafts: lines.map(({ draft }) => draft),
-        rows: [...rows, ...eraseRedacted(workspace, lines), ...putBack],
+        rows: [...rows, ...erasure, ...noteAbsent, ...putBack],
       },
     ]);
     return progress(stage.stored + count);

@@ -78,10 +78,17 @@ export async function finishRestore(call: Call, source: Source): Promise<Progres
   if (!adopted.isChecked) return { size: old.size, stored, checked: adopted.size, restarted: null };
 
   const { name: origin } = (await workspace.keys()).signer;
+  const events_absent_below = (await workspace.db.select().from(restoreMarker).get())?.events_absent_below ?? undefined;
   await writeOnce(call, async (author) => {
     if (author.isRetry && (await readStage(workspace)).marked === null) return undefined;
     return planEntry(author, undefined, {
-      fields: { kind: "log.restarted", origin, previous_checkpoint: old.note, previous_key: source.key },
+      fields: {
+        kind: "log.restarted",
+        origin,
+        previous_checkpoint: old.note,
+        previous_key: source.key,
+        events_absent_below,
+      },
       despite: "another key",
       guards: [hasMovedFrom(stage)],
       rows: [workspace.db.delete(restoreMarker)],

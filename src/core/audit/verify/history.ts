@@ -80,7 +80,10 @@ export async function verifyHistory(
   while (position && meter.statements() < workspace.settings.queryBudget()) {
     const step: StepOutcome = await takeStep(check, position, PAGE_ENTRIES);
     if (step.damaged) damaged.push(step.damaged);
-    position = step.next;
+    // A task's page, which gives `already`, reads no events.
+    const hasEventsToCheck: boolean =
+      pin.taskId !== undefined && !already && !position.part && report.totals.unchecked_transcript_parts > 0;
+    position = step.next ?? (hasEventsToCheck ? { ...START, part: ["", 0] } : undefined);
   }
   if (pin.taskId !== undefined && !pin.task && report.totals.first_bad_index === undefined)
     throw taskNotFound(pin.taskId);
@@ -88,7 +91,9 @@ export async function verifyHistory(
 
   const summary = report.summary(!position);
   const isUndamaged = summary.complete && summary.problem_count + summary.broken_count === 0;
-  const covered = view.audit.damaged.filter(({ taskId }) => pin.taskId === undefined || pin.taskId === taskId);
+  const covered = view.audit.damaged
+    .filter(({ taskId }) => pin.taskId === undefined || pin.taskId === taskId)
+    .filter(({ position }) => !position.part || !summary.unchecked_transcript_parts);
   const repaired = isUndamaged && !resumed ? covered : [];
   if (damaged.length + repaired.length > 0) await askLog(workspace, (log) => log.noteAudit({ damaged, repaired }));
   const sawEverything = summary.complete && (!resumed || summary.valid);

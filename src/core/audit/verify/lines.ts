@@ -48,18 +48,9 @@ async function findUnlinked(workspace: Workspace, lines: ReadLine[]): Promise<Se
 }
 
 /** Text may be missing only after a redaction that the log signed, whatever D1's lookup column says. */
-async function findRedacted(workspace: Workspace, lines: ReadLine[]): Promise<Set<number>> {
-  const blank = lines.filter(
-    ({ entry, record, detail, content }) => detail === null && content === null && (record || bindsText(entry)),
-  );
+export async function findRedacted(workspace: Workspace, indexes: number[]): Promise<Set<number>> {
   // A scope can show an entry and hide its redaction, as it does for a CI result. The caller learns only that one exists.
-  const redactions =
-    blank.length === 0
-      ? []
-      : await readRedactions(
-          workspace.unscoped(),
-          blank.map(({ index }) => index),
-        );
+  const redactions = indexes.length === 0 ? [] : await readRedactions(workspace.unscoped(), indexes);
   const isSigned = redactions.length === 0 ? [] : await askLog(workspace, (log) => log.holds(redactions));
   const entries = redactions.filter((_, position) => isSigned[position]).map(({ entry }) => parseEntry(entry));
   return new Set(entries.flatMap((entry) => (entry.kind === "redaction" ? (entry.index ?? []) : [])));
@@ -96,9 +87,15 @@ export async function checkLines(check: Check, indexes: number[]): Promise<Check
   const { workspace, checkedByPage } = check;
   const unchecked = indexes.filter((index) => !checkedByPage?.has(index));
   const lines = await compareWithLog(check, await readStoredRows(workspace, unchecked));
+  const blank = lines.filter(
+    ({ entry, record, detail, content }) => detail === null && content === null && (record || bindsText(entry)),
+  );
   const [unlinked, redacted, filedTasks] = await Promise.all([
     findUnlinked(workspace, lines),
-    findRedacted(workspace, lines),
+    findRedacted(
+      workspace,
+      blank.map(({ index }) => index),
+    ),
     // An edited entry may name the wrong task, so D1 is asked which task it is filed under.
     readFiledTasks(
       workspace,

@@ -27,6 +27,7 @@ function reportLine(
   { index, entry, taskId, record, isRedacted, fault, recordFault }: CheckedLine,
 ): void {
   if (fault) report.problem({ index, task_id: taskId, message: `Ledger entry ${index} ${fault}.` });
+  if (entry.kind === "transcript") report.totals.unchecked_transcript_parts++;
   const isOwnRecord = entry.kind === "thought" && record?.id === entry.id;
   if (record) {
     const task_id = (isOwnRecord && taskId) || record.task_id;

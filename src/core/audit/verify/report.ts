@@ -17,6 +17,8 @@ export interface Totals {
   problem_count: number;
   broken_rule_count: number;
   not_judged_count: number;
+  /** It rises with each entry of a part, and falls as the events of one are checked. */
+  unchecked_transcript_parts: number;
   first_bad_index?: number;
   /** `order` is the index of the first record of the broken record's task. */
   firstBroken?: { id: string; order: number };
@@ -33,6 +35,7 @@ export const NO_TOTALS: Totals = {
   problem_count: 0,
   broken_rule_count: 0,
   not_judged_count: 0,
+  unchecked_transcript_parts: 0,
 };
 
 interface TaskTally {
@@ -161,12 +164,19 @@ export class Report {
   }
 
   summary(complete: boolean): Omit<Verification, "next_cursor" | "log_size"> {
-    const { firstBroken, firstProblem: _first, divergedAt: _diverged, ...counts } = this.totals;
+    const {
+      firstBroken,
+      firstProblem: _first,
+      divergedAt: _diverged,
+      unchecked_transcript_parts,
+      ...counts
+    } = this.totals;
     const byIndex = (left: Problem, right: Problem): number => left.index - right.index;
     return {
       valid: counts.first_bad_index === undefined ? complete || null : false,
       ...counts,
       ...(firstBroken && { first_broken_at: firstBroken.id }),
+      ...(unchecked_transcript_parts > 0 && { unchecked_transcript_parts }),
       complete,
       problems: this.problems.toSorted(byIndex),
       broken_records: this.brokenRecords.toSorted(byIndex),

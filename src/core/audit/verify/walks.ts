@@ -5,6 +5,7 @@ import { withMemoryFor } from "../../platform/memory.ts";
 import type { Check, Step } from "./check.ts";
 import { rangeOfPage } from "./check.ts";
 import { checkLookupColumns, checkRedactions, checkStrayRecords, findBrokenSeals } from "./cross-checks.ts";
+import { stepEvents } from "./events.ts";
 import { checkTaskLengthsAround } from "./lengths.ts";
 import { checkLines } from "./lines.ts";
 import { reportLines } from "./page-findings.ts";
@@ -76,7 +77,9 @@ export interface StepOutcome {
 export async function takeStep(check: Check, position: Position, length: number): Promise<StepOutcome> {
   const { taskId } = check.pin;
   check.report.takeDamage();
-  const { next, divergedAt } = await (taskId === undefined ? stepWorkspace : stepTask)(check, position, length);
+  const { next, divergedAt } = await (position.part
+    ? stepEvents(check, position.part, length)
+    : (taskId === undefined ? stepWorkspace : stepTask)(check, position, length));
   const divergence = divergedAt !== undefined && (await askLog(check.workspace, (log) => log.suspect(divergedAt)));
   const damage = check.report.takeDamage();
   // A divergence is not noted as damage, because the log already fails the health check until it is repaired.

@@ -27,7 +27,13 @@ export const textRedacted = defineKind({
 
 export const logRestarted = defineKind({
   subject: "ledger",
-  shape: { origin: z.string(), previous_checkpoint: z.string(), previous_key: z.string() },
+  shape: {
+    origin: z.string(),
+    previous_checkpoint: z.string(),
+    previous_key: z.string(),
+    /** After a restore: the transcript parts below this index may have come without their events. */
+    events_absent_below: z.int().optional(),
+  },
   prose: [],
   changesTask: false,
   describe: ({ origin }) => [`restarted the log as ${origin}`],

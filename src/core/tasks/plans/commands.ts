@@ -6,9 +6,7 @@ import { projects, tasks } from "../../../schema/tables.ts";
 import type { CreateTask, Task } from "../../../schema/tasks.ts";
 import { readEntry } from "../../history/lines.ts";
 import { likelyChainTipOf } from "../../history/sql.ts";
-import { planErasure } from "../../ledger/erase.ts";
 import type { Author } from "../../ledger/plan.ts";
-import { planEntry } from "../../ledger/plan.ts";
 import type { Attempt, PlanOrRefusal, Written } from "../../ledger/write.ts";
 import { refusalOf } from "../../ledger/write.ts";
 import { enforce } from "../../model/breach.ts";
@@ -28,17 +26,9 @@ import type { Head } from "./heads.ts";
 import { type Heads, headColumns } from "./heads.ts";
 import { requireRevision } from "./if-revision.ts";
 import { requireSeen } from "./if-seen.ts";
+import { planRedaction, planTranscriptRedaction } from "./redaction.ts";
 import { planRelease, planWake } from "./release.ts";
 import { planApproval, planComment, planReopening, planRework } from "./review.ts";
-
-async function planRedaction(
-  context: TaskContext,
-  { index, target_seq, reason }: { index: number; target_seq: number; reason: string },
-): Promise<TaskPlan> {
-  const erasure = await planErasure(context.workspace, index);
-  const fields = { kind: "redaction" as const, ...context.entryKey, index, target_seq };
-  return erasure && planEntry(context, context.task, { ...erasure, fields, prose: { reason } });
-}
 
 /** The commands that need the task to exist. */
 const PLANNERS = {
@@ -52,6 +42,7 @@ const PLANNERS = {
   reopen: planReopening,
   delete: planDeletion,
   redact: planRedaction,
+  redactTranscript: planTranscriptRedaction,
 };
 
 type Planners = typeof PLANNERS;
@@ -88,7 +79,7 @@ async function planFor(
   // First, so that no later refusal tells anything of a task that the caller cannot see.
   enforce(needsTaskInScope(author.principal, entryKey.task_id, found?.task));
   // A deleted task's text can still be erased.
-  if (!found || (!isLive(found.task) && command.type !== "redact")) throw taskNotFound(entryKey.task_id);
+  if (!found || (!isLive(found.task) && !command.type.startsWith("redact"))) throw taskNotFound(entryKey.task_id);
   if ("if_revision" in command.input) await requireRevision(author.workspace, found.task, command.input.if_revision);
   const context = { ...author, ...found, entryKey };
   if (command.type !== "ifSeen") return PLANNERS[command.type](context, command.input as never);
@@ -124,7 +115,9 @@ export async function planCommand(
     if (!plan) return [undefined];
     const { entry } = plan.result;
     const after = plan.result.after as TaskRow;
-    const head = isLive(after) ? { nextSeq: nextSeq + 1, tip, project_id: after.project_id } : undefined;
+    const head = isLive(after)
+      ? { nextSeq: nextSeq + plan.drafts.length, tip, project_id: after.project_id }
+      : undefined;
     const rows = [...(plan.rows ?? []), ...readinessUpdates(task, after, attempt.at)];
     return [{ ...plan, rows, result: { entry, found: { task: after, subtasks }, head } }];
   } catch (error) {

@@ -57,6 +57,7 @@ export function presentTask({ task: row, subtasks }: FoundTask, ci: CiVerdict | 
     ...(question && { question }),
     revision: revisionOf(row),
     subtasks,
+    ...(row.usage && { usage: row.usage }),
   };
 }
 

@@ -9,6 +9,7 @@ import type { ClaimCommand } from "../plans/claim.ts";
 import type { Command, CommandResult, CommandWrite } from "../plans/commands.ts";
 import type { TaskWrite } from "../plans/context.ts";
 import type { Appended, ThoughtWrite } from "../plans/thoughts.ts";
+import type { PartWrite } from "../plans/transcript.ts";
 import type { Wanted } from "../reading/backlog.ts";
 import { fitToCaller } from "../reading/view.ts";
 
@@ -22,6 +23,7 @@ export interface Writer {
   claimNext(claim: OpenClaim): Promise<RpcReply<CommandResult | undefined>>;
   append(write: ThoughtWrite): Promise<RpcReply<Appended>>;
   change(write: CommandWrite): Promise<RpcReply<CommandResult>>;
+  addPart(write: PartWrite): Promise<RpcReply<number>>;
 }
 
 /** FNV-1a. Any spread will do: D1's guards keep writes correct, so a task may move to another writer at any time. */
@@ -63,6 +65,10 @@ export function changeTask(call: Sender, taskId: string, command: Command): Prom
 export function appendToTask(call: Call, taskId: string, thoughts: ThoughtWrite["thoughts"]): Promise<Appended> {
   const append = { ...sentBy(call), taskId, recordId: thoughts[0]?.id, thoughts };
   return callObject(() => writerOf(call.workspace, taskId).append(append));
+}
+
+export function addPartToTask(call: Call, taskId: string, part: Pick<PartWrite, "fields" | "text">): Promise<number> {
+  return callObject(() => writerOf(call.workspace, taskId).addPart({ ...sentBy(call), taskId, ...part }));
 }
 
 /** For an operation that answers with the task. */

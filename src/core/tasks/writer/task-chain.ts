@@ -1,8 +1,9 @@
 import { DurableObject } from "cloudflare:workers";
 import { Committer } from "../../ledger/committer.ts";
 import type { Attempt, PlanOrRefusal, Written } from "../../ledger/write.ts";
-import { writeAll } from "../../ledger/write.ts";
+import { refusalOf, writeAll } from "../../ledger/write.ts";
 import type { Env } from "../../platform/env.ts";
+import { runChore } from "../../platform/faults.ts";
 import type { RpcReply } from "../../platform/rpc.ts";
 import { toReply } from "../../platform/rpc.ts";
 import { type Workspace, workspaceOf } from "../../platform/workspace.ts";
@@ -13,6 +14,8 @@ import type { Head } from "../plans/heads.ts";
 import { Heads } from "../plans/heads.ts";
 import type { Appended, Chained, ThoughtWrite } from "../plans/thoughts.ts";
 import { planAppends } from "../plans/thoughts.ts";
+import type { PartWrite } from "../plans/transcript.ts";
+import { PartPlanner } from "../plans/transcript.ts";
 import type { OpenClaim, Writer } from "./client.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import { OVERHEAD, TaskQueues } from "./queues.ts";
@@ -48,6 +51,24 @@ export class TaskChain extends DurableObject<Env> implements Writer {
     );
     return toReply(
       written.then((done) => commandResult(workspaceOf(this.env).seenBy(write.principal), write, done)),
+      write.requestId,
+    );
+  }
+
+  /** Answers with the index of the part's entry. */
+  addPart(write: PartWrite): Promise<RpcReply<number>> {
+    const planner = new PartPlanner(workspaceOf(this.env), write);
+    const written = this.queues.add(write, write.text.length + OVERHEAD, async (group) => {
+      const results = await this.run(group, async (_workspace, _only, attempt) => [
+        await planner.plan(attempt).catch(refusalOf),
+      ]);
+      // Still in the task's turn, so that no repeat of the part can come to rely on the object meanwhile.
+      const [result] = results;
+      if (result?.status === "rejected") await runChore("discard_events", () => planner.discardObject(result.reason));
+      return results;
+    });
+    return toReply(
+      written.then(({ index }) => index ?? (planner.earlierIndex as number)),
       write.requestId,
     );
   }
