@@ -9,6 +9,7 @@ import { benchMemory } from "./memory.ts";
 import { benchOffline } from "./offline.ts";
 import { benchRestore } from "./restore.ts";
 import { benchStartup } from "./startup.ts";
+import { benchTranscripts } from "./transcripts.ts";
 import { benchTrips } from "./trips.ts";
 import { benchVerification } from "./verification.ts";
 
@@ -20,6 +21,7 @@ const SUITES = new Map([
   ["growth", benchGrowth],
   ["history", benchHistory],
   ["offline", benchOffline],
+  ["transcripts", benchTranscripts],
   ["restore", benchRestore],
   ["import", benchImport],
   ["memory", benchMemory],

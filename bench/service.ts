@@ -57,6 +57,7 @@ export async function startService({ probe = false, meter = false, inspect = fal
     compatibilityDate,
     ...(await bundled(probe ? PROBED_BASELINE : BASELINE, WORKERS)),
     d1Databases: { BASELINE: "baseline", CAIRN: "cairn" },
+    r2Buckets: { BUCKET: "baseline" },
   };
   const handleRuntimeStdio = (stdout: Readable, stderr: Readable): void => {
     stdout.resume();

@@ -9,6 +9,7 @@ import { CliError } from "../src/cli/common/output.ts";
 import { randomHex } from "../src/core/proof/hash.ts";
 import { connectClient } from "./demo-client.ts";
 import { BACKLOG, POLICIES, type Story } from "./demo-stories.ts";
+import { demoTranscript } from "./demo-transcript.ts";
 
 const ACTORS = {
   planner: { role: "agent" },
@@ -55,6 +56,7 @@ async function play({ task, work }: Story, as: (actor: keyof typeof ACTORS) => S
   const commit = checks && randomHex(20);
   if (commit) {
     await update({ commit });
+    if (task.id === "PAY-142") await agent("POST", `${path}/transcripts`, demoTranscript(commit));
     for (const [name, status] of Object.entries(checks)) {
       await sendCiReport(server.url, webhookSecret, { commit, name, status, url: `https://ci.example.com/${name}` });
     }

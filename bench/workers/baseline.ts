@@ -1,10 +1,11 @@
-// The least that a Worker on D1 can do: one insert, with no auth, validation, object or ledger, or one pass over the records.
+// The least that a Worker can do, with no auth, validation, object or ledger: one insert, one file, or one pass over the records.
 import { recordHash } from "../../src/core/proof/hash.ts";
 import { leafHash } from "../../src/core/proof/merkle.ts";
 
 interface Env {
   BASELINE: D1Database;
   CAIRN: D1Database;
+  BUCKET: R2Bucket;
 }
 
 const NOTES = "CREATE TABLE notes (id INTEGER PRIMARY KEY, content TEXT)";
@@ -45,6 +46,10 @@ async function hashAll(db: D1Database): Promise<number> {
 export default {
   async fetch(request, env) {
     if (request.url.endsWith("/floor")) return Response.json({ record_count: await hashAll(env.CAIRN) });
+    if (request.url.endsWith("/file")) {
+      const { key } = await env.BUCKET.put(crypto.randomUUID(), await request.arrayBuffer());
+      return Response.json({ key }, { status: 201 });
+    }
     const { method } = request;
     if (method === "GET") return Response.json({ record_count: await readAll(env.CAIRN) });
     if (method === "PUT") return Response.json(await env.BASELINE.prepare(NOTES).run());

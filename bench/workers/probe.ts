@@ -8,6 +8,8 @@ export interface Counts {
   log: number;
   /** Calls from the Worker to a writer. */
   object: number;
+  /** Writes to the bucket. */
+  put: number;
 }
 
 /**
@@ -19,10 +21,12 @@ export function withProbe<Env>(strictWorker: ExportedHandler<Env>): ExportedHand
     fetch(request, env, context) {
       const url = new URL(request.url);
       if (!url.pathname.endsWith("/probe")) return strictWorker.fetch?.(request, env, context) as Promise<Response>;
-      const { calls, writerCalls, refusals } = platform.reset({ callMs: Number(url.searchParams.get("ms")) });
+      const { calls, writerCalls, bucketCalls, refusals } = platform.reset({
+        callMs: Number(url.searchParams.get("ms")),
+      });
       if (refusals.length > 0) return Response.json({ refusals: [...new Set(refusals)] }, { status: 500 });
       const { worker, writer, log } = calls;
-      return Response.json({ worker, writer, log, object: writerCalls } satisfies Counts);
+      return Response.json({ worker, writer, log, object: writerCalls, put: bucketCalls.put } satisfies Counts);
     },
   };
 }

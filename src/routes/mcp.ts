@@ -21,13 +21,13 @@ import { VERSION } from "../core/service/version.ts";
 import { readJson } from "./body.ts";
 import { type AppContext, type AppEnv, originOf } from "./context.ts";
 import { admit, requireBearer } from "./guards.ts";
-import { callTool, INSTRUCTIONS, listTools } from "./mcp-tools.ts";
+import { callTool, offerFor } from "./mcp-tools.ts";
 import { identifyMcpToken } from "./oauth-server.ts";
 import { noteFailure } from "./problem.ts";
 import { streamIfWaiting } from "./streamed-reply.ts";
 
 const SERVER_INFO = { name: "cairn", title: "Cairn", version: VERSION };
-const SERVER_OPTIONS = { capabilities: { tools: {} }, instructions: INSTRUCTIONS };
+const capabilities = { tools: {} };
 const jsonSchemaValidator = new CfWorkerJsonSchemaValidator();
 const MAX_BATCH_MESSAGES = 100;
 const LEGACY_REQUESTS = new Map<string, z.ZodType>([
@@ -56,9 +56,10 @@ function refuseBadParams(transport: WebStandardStreamableHTTPServerTransport): v
 }
 
 async function serveLegacy(c: AppContext, request: Request, parsedBody: unknown, tool: ToolCaller): Promise<Response> {
-  const server = new LegacyServer(SERVER_INFO, { ...SERVER_OPTIONS, jsonSchemaValidator });
+  const { instructions, tools } = offerFor(c);
+  const server = new LegacyServer(SERVER_INFO, { capabilities, instructions, jsonSchemaValidator });
   server.onerror = logProtocolError(c);
-  server.setRequestHandler(ListToolsRequestSchema, listTools);
+  server.setRequestHandler(ListToolsRequestSchema, tools);
   server.setRequestHandler(CallToolRequestSchema, ({ params }, { requestId }) => tool(requestId, params));
   // Only a batch can bring a cancellation to this server. The call runs regardless, so its answer must not be withheld.
   server.removeNotificationHandler("notifications/cancelled");
@@ -72,10 +73,11 @@ async function serveLegacy(c: AppContext, request: Request, parsedBody: unknown,
 }
 
 function serveModern(c: AppContext, request: Request, parsedBody: unknown, tool: ToolCaller): Promise<Response> {
+  const { instructions, tools } = offerFor(c);
   const build = (): Server => {
-    const server = new Server(SERVER_INFO, SERVER_OPTIONS);
+    const server = new Server(SERVER_INFO, { capabilities, instructions });
     server.onerror = logProtocolError(c);
-    server.setRequestHandler("tools/list", listTools);
+    server.setRequestHandler("tools/list", tools);
     server.setRequestHandler("tools/call", ({ params }, { mcpReq }) => tool(mcpReq.id, params));
     return server;
   };

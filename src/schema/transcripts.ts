@@ -65,7 +65,7 @@ export const addedPart = z.object({
   log_index: z.int(),
 });
 
-export const listTranscripts = z.strictObject({ id: field.label, cursor: field.label.optional() });
+export const listTranscripts = z.strictObject({ id: field.label, limit: field.limit, cursor: field.label.optional() });
 
 export const transcript = z.object({
   transcript_id: z.string(),

@@ -185,6 +185,14 @@ const RULES = [
   [[token(), revoked()], token(), "existence"],
   [[], revoked(), "existence"],
   [[], entry("log.restarted", "ana"), "role"],
+  [[created()], ofTask("transcript", "bot", { transcript_id: "x" }), undefined],
+  [[created(), deleted()], ofTask("transcript", "bot", { transcript_id: "x" }), "existence"],
+  [
+    [created()],
+    ofTask("transcript", "bot", { transcript_id: "x" }),
+    "transcript",
+    { trail: { transcriptOwners: new Map([["x", "ana"]]) } },
+  ],
 ];
 
 describe("entry kinds", () => {

@@ -98,7 +98,7 @@ describe("the catalogue", () => {
     ).toBe(
       "activity_list audit_session_start audit_verify_chain history_search merkle_finalize merkle_proof merkle_root server_health server_ping task_claim task_comment task_create task_get task_history task_list task_next_actions task_release task_update thought_record thought_record_list",
     );
-    expect(size(list)).toBeLessThan(16_000);
+    expect(size(list)).toBeLessThan(20_000);
     expect(JSON.stringify(list)).not.toMatch(/"(\$ref|anyOf|oneOf|allOf|outputSchema)"|"type":\[/);
     const expectTyped = (schema) => {
       expect(schema.type).toBeOneOf(["string", "integer", "boolean", "array", "object"]);

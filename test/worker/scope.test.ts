@@ -3,6 +3,7 @@ import { beforeEach, describe, expect, it } from "vitest";
 import { SCOPED_TABLES } from "../../src/core/platform/scoped-database.ts";
 import { CATALOGUE } from "../../src/core/service/catalogue.ts";
 import { COMMIT, ci, expectValid, ids, OTHER_COMMIT } from "../support/fleet.ts";
+import { partOf, said } from "../support/transcripts.ts";
 import {
   admin,
   BASE,
@@ -37,6 +38,10 @@ beforeEach(async () => {
   await insider.post("/sessions", { session_id: "hush-session", intent: "hush" });
   hiddenRecord = await insider.think("hush-task", "hush word", { type: "decision", session_id: "hush-session" });
   await insider.post("/sessions/hush-session/finalize");
+  await insider.post(
+    "/tasks/hush-task/transcripts",
+    partOf(0, [said("hush word")], { transcript_id: "x", program: "hush" }),
+  );
   await insider.post("/tasks/hush-task/comments", { text: "hush word?", question: true });
   await ci.report({ commit: OTHER_COMMIT, name: "hush", status: "failure" });
   await outsider.task("t", { title: "own word", labels: ["x"] });
@@ -70,6 +75,7 @@ function callsOf({ rest, input }, isOwn) {
       from: 1,
       index: 1,
     },
+    ...{ transcript_id: "x", part: 0, program: "p", events: [] },
     ...{ records: [{ type: "plan", content: "c" }], commit: isOwn ? COMMIT : OTHER_COMMIT },
   };
   const path = rest.path.replace(/\{(\w+)\}/g, (_match, name) => values[name] ?? "none");

@@ -3,10 +3,14 @@
 import type { Evidence } from "../../core/model/gates.ts";
 import type { Entry } from "../../core/model/registry.ts";
 import type { Replay } from "../../core/model/replay.ts";
+import { isWellFormed } from "../../core/model/replay.ts";
+import type { PartEntry } from "../../core/model/transcript.ts";
+import { describeTranscript, summariseEach } from "../../core/model/transcript.ts";
 import type { JsonObject } from "../../core/proof/json.ts";
 import type { LineWithText } from "../../core/proof/verify-task-proof.ts";
+import type { Transcript } from "../../schema/transcripts.ts";
 import { REDACTED } from "../../schema/vocabulary.ts";
-import { proseOf, sentenceOf } from "../common/history.ts";
+import { plainText, proseOf, sentenceOf } from "../common/history.ts";
 
 const TEXT_CHARACTERS = 160;
 
@@ -26,9 +30,16 @@ function said(text: unknown): string {
   return JSON.stringify(text.length > TEXT_CHARACTERS ? `${text.slice(0, TEXT_CHARACTERS).toWellFormed()}…` : text);
 }
 
-/** Undefined for a renewal, which a reader can do without. */
-function describe({ entry: signed, content, detail }: LineWithText): string | undefined {
+/** Undefined for a renewal, which a reader can do without, and for a transcript's later parts. */
+function describe(
+  { entry: signed, content, detail, location }: LineWithText,
+  transcripts: Transcript[],
+): string | undefined {
   const entry = signed as unknown as Entry;
+  if (entry.kind === "transcript") {
+    const begun = transcripts.find(({ log_index }) => log_index === location.index);
+    return begun && plainText(describeTranscript(begun), { hashDigits: 64 });
+  }
   if (entry.kind === "task.claimed" && entry.renewed) return undefined;
   const texts = proseOf({ kind: entry.kind, content, detail }).map((text) =>
     content === null || detail === null ? text : said(text),
@@ -55,10 +66,18 @@ function describeEvidence(
 
 /** `replay` has seen `lines`. Entries that broke a rule are only named, since they may be malformed. */
 export function tellStory(lines: LineWithText[], replay: Replay, broken: Set<number>): Step[] {
+  const parts = lines.filter(
+    ({ entry, location }) => entry.kind === "transcript" && !broken.has(location.index) && isWellFormed(entry),
+  );
+  const transcripts = summariseEach(
+    parts.map(({ entry, location }) => ({ ...(entry as unknown as PartEntry), log_index: location.index })),
+  );
   return lines.flatMap((line): Step[] => {
     const { entry, location } = line;
     if (entry.task_id === undefined) return [];
-    const did = broken.has(location.index) ? `wrote a ${entry.kind} entry that broke a rule` : describe(line);
+    const did = broken.has(location.index)
+      ? `wrote a ${entry.kind} entry that broke a rule`
+      : describe(line, transcripts);
     if (did === undefined) return [];
     const actor = String(entry.actor);
     const evidence = broken.has(location.index) ? undefined : (entry.evidence as Evidence | undefined);

@@ -31,7 +31,8 @@ function render(part: Part, hashDigits: number): string {
     case "entry":
       return `#${part.index}`;
     case "claim":
-      return "the claim";
+      // The API withholds claim_id, so the terminal cannot tell whether there was a claim.
+      return "it";
     case "check":
       return `${part.name} as ${part.status}`;
   }

@@ -1,4 +1,5 @@
 // Declares the commands for a person's daily work with tasks.
+
 import { type Command, Option } from "commander";
 import * as field from "../../schema/fields.ts";
 import { serverCommand, shaped, wholeNumber } from "../common/options.ts";
@@ -6,6 +7,7 @@ import { showActivity } from "./activity.ts";
 import { approveTask, commentOnTask } from "./review.ts";
 import { searchHistory } from "./search.ts";
 import { listTasks, showTask } from "./tasks.ts";
+import { printTranscripts } from "./transcript.ts";
 
 const MOST_ROWS = 100_000;
 
@@ -38,6 +40,12 @@ export function addTerminalCommands(program: Command): void {
   reading("show", "show a task and its history")
     .argument(...taskId)
     .action(showTask);
+
+  reading("transcript", "print what agents did on a task; with --json, a page of events on each line")
+    .argument(...taskId)
+    .argument("[transcript]", "only the transcript with this id")
+    .option("--full", "with each tool call's whole input and output")
+    .action(printTranscripts);
 
   reading("search <words...>", "search thoughts, titles, descriptions and comments")
     .option("--project <id>", "only in this project")

@@ -1,8 +1,11 @@
 // How tasks and entries read in a terminal. printLines escapes whatever could control it.
 
 import stringWidth from "string-width";
+import { counted } from "../../core/model/counted.ts";
+import { describeTranscript, summariseEach } from "../../core/model/transcript.ts";
+import { describeUsage } from "../../core/model/usage.ts";
 import type { Task } from "../../schema/tasks.ts";
-import { type HistoryEntry, proseOf, sentenceOf, shortTime } from "../common/history.ts";
+import { type HistoryEntry, plainText, proseOf, sentenceOf, shortTime } from "../common/history.ts";
 import { printable } from "../common/output.ts";
 
 /** Every line of prose is set in, so that it cannot pass for a line of the command's own. */
@@ -45,6 +48,7 @@ export function describeTask(task: Task): string[] {
     Gates: task.gates.join(", "),
     Commit: task.commit,
     CI: ci && `${ci.status}${checks.length > 0 ? ` (${checks.join(", ")})` : ""}`,
+    Used: task.usage && describeUsage(task.usage),
     Approvals: task.approvals.map(({ actor }) => actor).join(", "),
   }).flatMap(([name, value]) => (value ? [`${`${name}:`.padEnd(12)}${value}`] : []));
   return [`${task.id}  ${task.title}`, ...facts, ...(task.description ? ["", ...quoted(task.description)] : [])];
@@ -69,4 +73,17 @@ export function entryLines(entry: HistoryEntry, { withTask = false } = {}): stri
     [actor, sentenceOf(entry), ...replacements(entry)].join(" "),
   ];
   return [head.filter(Boolean).join("  "), ...proseOf(entry).flatMap(quoted)];
+}
+
+/** A task's entries, with each transcript as one item in the place of its first part. */
+export function historyItems(history: HistoryEntry[]): { entry: HistoryEntry; lines: string[] }[] {
+  const transcripts = summariseEach(history.filter((entry) => entry.kind === "transcript"));
+  return history.flatMap((entry) => {
+    if (entry.kind !== "transcript") return { entry, lines: entryLines(entry) };
+    const begun = transcripts.find(({ log_index }) => log_index === entry.log_index);
+    if (!begun) return [];
+    const missing = begun.missing_parts ? `; ${counted(begun.missing_parts.length, "part")} missing` : "";
+    const sentence = `${entry.actor} ${plainText(describeTranscript(begun))}${missing}`;
+    return { entry, lines: [`#${entry.log_index}  ${shortTime(entry.at)}  ${sentence}`] };
+  });
 }

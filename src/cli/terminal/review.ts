@@ -1,4 +1,5 @@
 // `cairn comment` and `cairn approve`.
+
 import { createInterface } from "node:readline/promises";
 import { text as readAll } from "node:stream/consumers";
 import { counted } from "../../core/model/counted.ts";
@@ -7,7 +8,7 @@ import type { ServerOptions } from "../common/api.ts";
 import { read, readList, request, taskPath } from "../common/client.ts";
 import type { HistoryEntry } from "../common/history.ts";
 import { CliError, EXIT, type JsonOption, printLines, printResult } from "../common/output.ts";
-import { describeTask, entryLines } from "./layout.ts";
+import { describeTask, historyItems } from "./layout.ts";
 
 const SHOWN_ENTRIES = 20;
 
@@ -44,14 +45,13 @@ async function confirm(question: string): Promise<boolean> {
 
 function describeLatest(id: string, history: HistoryEntry[]): string[] {
   // Renewals and CI results would crowd out what was said. The task's own lines give the verdict.
-  const told = history.filter((entry) => entry.kind !== "ci" && !(entry.kind === "task.claimed" && entry.renewed));
+  const told = historyItems(history).filter(
+    ({ entry }) => entry.kind !== "ci" && !(entry.kind === "task.claimed" && entry.renewed),
+  );
   const earlier = told.slice(0, -SHOWN_ENTRIES);
-  const said = earlier.filter(({ kind }) => kind === "thought" || kind === "task.commented");
+  const said = earlier.filter(({ entry: { kind } }) => kind === "thought" || kind === "task.commented");
   const omission = `Not shown: ${counted(earlier.length, "earlier entry", "earlier entries")}, with ${counted(said.length, "thought or comment", "thoughts and comments")}. \`cairn show ${id}\` has them.`;
-  return [
-    ...(earlier.length > 0 ? [omission] : []),
-    ...told.slice(-SHOWN_ENTRIES).flatMap((entry) => entryLines(entry)),
-  ];
+  return [...(earlier.length > 0 ? [omission] : []), ...told.slice(-SHOWN_ENTRIES).flatMap(({ lines }) => lines)];
 }
 
 /** The server is told the revision, the commit and the newest entry that were shown, and refuses if there is news. */

@@ -6,7 +6,7 @@ import type { ServerOptions } from "../common/api.ts";
 import { read, readList, taskPath } from "../common/client.ts";
 import type { HistoryEntry } from "../common/history.ts";
 import { type JsonOption, printResult } from "../common/output.ts";
-import { describeTask, entryLines, table } from "./layout.ts";
+import { describeTask, historyItems, table } from "./layout.ts";
 
 export interface TasksOptions extends ServerOptions, JsonOption {
   project?: string;
@@ -37,6 +37,6 @@ export async function listTasks(words: string[], options: TasksOptions): Promise
 export async function showTask(id: string, options: ServerOptions & JsonOption): Promise<void> {
   const task = await read<Task>(options, taskPath(id));
   const { items: history } = await readList<HistoryEntry>(options, `${taskPath(id)}/history`, "entries");
-  const story = history.flatMap((entry) => entryLines(entry));
+  const story = historyItems(history).flatMap(({ lines }) => lines);
   printResult(options, { ...task, history }, [...describeTask(task), "", ...story]);
 }

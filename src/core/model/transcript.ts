@@ -4,6 +4,7 @@ import type { Gap, Transcript } from "../../schema/transcripts.ts";
 import { LIMITS } from "../../schema/vocabulary.ts";
 import { isObject } from "../proof/json.ts";
 import { counted } from "./counted.ts";
+import { groupBy } from "./group-by.ts";
 import type { EntryOf } from "./registry.ts";
 import type { Part, Sentence } from "./sentence.ts";
 import { listOf } from "./sentence.ts";
@@ -41,7 +42,7 @@ export function summarise(parts: PlacedPart[]): Transcript {
 
 /** In the order in which they began. */
 export function summariseEach(parts: PlacedPart[]): Transcript[] {
-  const transcripts = [...Map.groupBy(parts, ({ transcript_id }) => transcript_id).values()].map(summarise);
+  const transcripts = groupBy(parts, ({ transcript_id }) => transcript_id).map(summarise);
   return transcripts.sort((left, right) => left.log_index - right.log_index);
 }
 
@@ -61,13 +62,21 @@ export function describeTranscript({ transcript_id, program, events, usage, comm
   return sentence.flatMap((part) => part || []);
 }
 
-export const GAP_SENTENCES: Record<Gap["cause"], string> = {
-  missing: "has not arrived",
-  redacted: "was redacted",
-  absent: "was restored without its events",
+const GAP_ENDINGS: Record<Gap["cause"], string> = {
+  missing: "never arrived",
+  redacted: "got redacted",
+  absent: "came from a restore that had no events",
 };
 
-/** A tool's input as text. A shell's command stands for its whole input where `isBrief`. */
+/** A sentence for each cause among gaps that stand together. */
+export function describeGaps(gaps: Gap[]): string[] {
+  return groupBy(gaps, ({ cause }) => cause).map(
+    (own) =>
+      `${own.length === 1 ? "Part" : "Parts"} ${own.map(({ part }) => part).join(", ")} ${GAP_ENDINGS[own[0].cause]}.`,
+  );
+}
+
+/** A tool's input as text. Where `isBrief`, a command or a file's path stands for all of it. */
 export function inputText(input: unknown, { isBrief = false } = {}): string {
   if (typeof input === "string") return input;
   const main = isObject(input) ? (input.command ?? input.cmd ?? input.file_path) : undefined;

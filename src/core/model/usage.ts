@@ -1,6 +1,7 @@
 // What agents' models used: how it adds up, and how it reads.
 
 import type { ModelUsage, Usage } from "../../schema/transcripts.ts";
+import { groupBy } from "./group-by.ts";
 
 export function addUsage(sum: Usage | null | undefined, more: Omit<ModelUsage, "model"> | Usage): Usage {
   const both = sum ? [sum, more] : [more];
@@ -24,7 +25,7 @@ export function sumUsage(all: (Omit<ModelUsage, "model"> | Usage)[]): Usage | un
 }
 
 export function usageByModel(all: ModelUsage[]): (Usage & { model: string })[] {
-  return [...Map.groupBy(all, ({ model }) => model)].map(([model, own]) => ({ model, ...(sumUsage(own) as Usage) }));
+  return groupBy(all, ({ model }) => model).map((own) => ({ model: own[0].model, ...(sumUsage(own) as Usage) }));
 }
 
 export function tokensOf({ input_tokens, output_tokens, cached_tokens = 0 }: Omit<ModelUsage, "model">): number {

@@ -10,6 +10,7 @@ import { type PageReader, withPageMemory } from "../platform/paging.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { parseInput } from "./input.ts";
 import { withNearMiss } from "./near-miss.ts";
+import { withoutSlips } from "./slips.ts";
 
 export interface Caller extends PageReader {
   workspace: Workspace;
@@ -119,6 +120,10 @@ export async function invoke<Input extends z.ZodObject, Output>(
 
 /** Invokes a public operation, and gives its result in the view that the caller asked for. */
 export async function answer(operation: Operation, caller: Caller, sent: unknown): Promise<unknown> {
-  const output = await invoke(operation, caller, sent);
+  const output = await invoke(
+    operation,
+    caller,
+    operation.tool ? withoutSlips(operation.name, operation.input, sent) : sent,
+  );
   return caller.isBrief && operation.brief ? operation.brief(output) : output;
 }

@@ -4,6 +4,7 @@ import { and, eq, isNull, sql } from "drizzle-orm";
 import type { Problem, Verification } from "../../schema/log.ts";
 import type { ShowTask } from "../../schema/pages.ts";
 import { tasks } from "../../schema/tables.ts";
+import type { Transcript } from "../../schema/transcripts.ts";
 import { LIMITS } from "../../schema/vocabulary.ts";
 import { verifyHistory } from "../audit/verify/history.ts";
 import { findFirstThoughts } from "../history/records.ts";
@@ -14,6 +15,7 @@ import type { Unmet } from "../model/breach.ts";
 import { judgeDone } from "../model/gates.ts";
 import { isOpen } from "../model/subtasks.ts";
 import { taskNotFound } from "../model/task.ts";
+import { summariseEach } from "../model/transcript.ts";
 import type { Call } from "../operation/operation.ts";
 import { selectAll } from "../platform/database.ts";
 import type { Workspace } from "../platform/workspace.ts";
@@ -45,6 +47,8 @@ export interface TimelineItem extends ShownEntry {
   lostBefore?: number;
   /** For a release: the claim that it ended. */
   released?: { actor: string; agent_id: string };
+  /** For a transcript's first part on the page: the totals of all its parts there, and where the others are. */
+  transcript?: Transcript & { otherIndexes: number[] };
 }
 
 export interface ShownTask extends TaskCard {
@@ -104,6 +108,29 @@ function claimBefore(shown: ShownEntry[], index: number): TimelineItem["released
   return claim?.kind === "task.claimed" ? { actor: claim.actor, agent_id: claim.agent_id } : undefined;
 }
 
+/** The page reads no events, so it passes on what verification has found in them. */
+function markDamagedEvents(shown: ShownEntry[], id: string, { audit }: LogView): void {
+  for (const { position, taskId, first_bad_index: index } of audit.damaged) {
+    const message = `Verification found that the transcript events of entry ${index} were changed or lost.`;
+    if (position.part && taskId === id)
+      shown.find((each) => each.index === index)?.problems.push({ index, task_id: id, message });
+  }
+}
+
+/** A transcript is one item. A part that has something wrong with it, or just before it, stands alone. */
+function mergeParts(items: TimelineItem[]): TimelineItem[] {
+  const parts = items.flatMap(({ entry, index, problems, lostBefore }) =>
+    entry?.kind === "transcript" && problems.length === 0 && !lostBefore ? { ...entry, log_index: index } : [],
+  );
+  const firsts = new Map(summariseEach(parts).map((transcript) => [transcript.log_index, transcript]));
+  return items.flatMap((item) => {
+    const first = firsts.get(item.index);
+    if (!first) return parts.some(({ log_index }) => log_index === item.index) ? [] : item;
+    const own = parts.filter(({ transcript_id }) => transcript_id === first.transcript_id);
+    return { ...item, transcript: { ...first, otherIndexes: own.slice(1).map(({ log_index }) => log_index) } };
+  });
+}
+
 export async function readShownTask(call: Call, input: ShowTask): Promise<ShownTask> {
   const { workspace } = call;
   const { id } = input;
@@ -128,6 +155,7 @@ export async function readShownTask(call: Call, input: ShowTask): Promise<ShownT
     ...landmarks.claims.filter((index) => index < (slots[0]?.index ?? 0)).slice(-1),
     ...knownDamage,
   ]);
+  markDamagedEvents(shown, id, log);
   const at = (wanted: number): ShownEntry => shown.find(({ index }) => index === wanted) as ShownEntry;
   const items = slots.map(({ index, lostBefore }): TimelineItem => {
     const { entry } = at(index);
@@ -140,7 +168,7 @@ export async function readShownTask(call: Call, input: ShowTask): Promise<ShownT
     ...card,
     outlook,
     questions: asked.map(at),
-    timeline: { items, ...window },
+    timeline: { items: mergeParts(items), ...window },
     entryProblems,
     verified: isWhole ? await verifyHistory(call, { task_id: id }, { view: log, lines: check.lines }) : undefined,
   };

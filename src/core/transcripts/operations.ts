@@ -56,7 +56,7 @@ export const transcriptList = defineOperation({
   rest: { method: "GET", path: "/tasks/{id}/transcripts" },
   input: shape.listTranscripts,
   output: shape.transcriptList,
-  async handler({ workspace }, { id, cursor = "" }) {
+  async handler({ workspace }, { id, limit, cursor = "" }) {
     requireBucket(workspace);
     const [task, stored] = await Promise.all([
       findRow(workspace, "task", id),
@@ -65,9 +65,12 @@ export const transcriptList = defineOperation({
     if (!task) throw taskNotFound(id);
     const parts = stored.map(placePart);
     // A page has room for the longest transcript, and leaves one that it would cut to the next.
-    const cut = parts[LIMITS.transcriptParts]?.transcript_id;
-    const whole = parts.filter(({ transcript_id }) => transcript_id !== cut);
-    return { transcripts: summariseEach(whole), next_cursor: (cut && whole.at(-1)?.transcript_id) ?? null };
+    const ids = [...new Set(parts.map(({ transcript_id }) => transcript_id))];
+    const shown = new Set(ids.slice(0, parts.length > LIMITS.transcriptParts ? -1 : undefined).slice(0, limit));
+    return {
+      transcripts: summariseEach(parts.filter(({ transcript_id }) => shown.has(transcript_id))),
+      next_cursor: shown.size < ids.length ? (ids[shown.size - 1] ?? null) : null,
+    };
   },
 });
 

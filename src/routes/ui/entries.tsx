@@ -4,6 +4,7 @@ import type { Child } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { describeEntry, type Entry } from "../../core/model/registry.ts";
 import type { Part } from "../../core/model/sentence.ts";
+import { describeTranscript } from "../../core/model/transcript.ts";
 import type { TimelineItem } from "../../core/pages/operations.ts";
 import { entryHref, sessionHref, transcriptHref } from "./links.ts";
 import { Badge, CHECK_TONES, Time, WebLink, Who } from "./parts.tsx";
@@ -42,5 +43,6 @@ function render(part: Part, { task_id }: Entry, { released, text }: TimelineItem
 }
 
 export function sentenceOf(entry: Entry, item: TimelineItem): Child {
-  return describeEntry(entry).map((part) => render(part, entry, item));
+  const parts = item.transcript ? describeTranscript(item.transcript) : describeEntry(entry);
+  return parts.map((part) => render(part, entry, item));
 }

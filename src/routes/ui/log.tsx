@@ -103,7 +103,8 @@ async function logPage(c: AppContext, result?: Verification): Promise<Response> 
           <p>
             <a class="button" href="/ui/log/export">
               Download export
-            </a>
+            </a>{" "}
+            <span class="muted small">It leaves out transcripts' events, which an export from a terminal has.</span>
           </p>
           <details>
             <summary>Export from a terminal</summary>

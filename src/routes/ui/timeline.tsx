@@ -90,6 +90,9 @@ function Item({
   const hasLabel = entry?.kind === "thought" || entry?.kind === "task.claimed";
   return (
     <li id={`entry-${index}`} class={classes.filter(Boolean).join(" ") || undefined}>
+      {item.transcript?.otherIndexes.map((other) => (
+        <span id={`entry-${other}`} />
+      ))}
       <div>
         {namesTasks && taskId && (
           <>

@@ -3,6 +3,7 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { auditVerifyChain } from "../../core/audit/verify-operations.ts";
 import { counted } from "../../core/model/counted.ts";
+import { describeUnchecked } from "../../core/model/transcript.ts";
 import { parseInput } from "../../core/operation/input.ts";
 import type { Caller } from "../../core/operation/operation.ts";
 import { invoke } from "../../core/operation/operation.ts";
@@ -88,6 +89,9 @@ export function Verdict({ c, result, action }: { c: AppContext; result: Verifica
       )}
       {not_judged_count > 0 && (
         <p>{counted(not_judged_count, "entry", "entries")} of a newer release could not be judged.</p>
+      )}
+      {result.unchecked_transcript_parts && (
+        <p>{describeUnchecked(result.unchecked_transcript_parts)} Verifying one task checks those that are stored.</p>
       )}
       {next_cursor && (
         <PostForm c={c} action={action} hidden={{ cursor: next_cursor, found: JSON.stringify(LISTS.parse(result)) }}>

@@ -40,6 +40,7 @@ export interface Finding {
 
 /** The verifier's messages are part of the API, so they are reworded here. One that is not listed reads well as it is. */
 const FINDINGS: [pattern: RegExp, mark: string, sentence?: string][] = [
+  [/transcript events/, "events damaged"],
   [/^Its hash does not recompute/, "text changed", "This thought was changed after it was recorded."],
   [/has a detail that (was changed|is no longer)/, "text changed", "Its text was changed after it was recorded."],
   [/has a detail that nothing binds/, "text added", "Text was added to it after it was recorded."],

@@ -33,14 +33,6 @@ function isTooBig(row: unknown[]): boolean {
   return total((text) => new TextEncoder().encode(text).length) > valueBytes;
 }
 
-function strike(when: "before" | "after", queries: Query[]): void {
-  const { fault, report } = platform;
-  if (fault?.when !== when || report.faults >= fault.times) return;
-  if (!queries.some(({ sql }) => sql.includes(fault.sql))) return;
-  report.faults++;
-  throw new Error(fault.message);
-}
-
 /** The values of a statement count as one row. What shows only in the result is refused after the commit. */
 async function send(real: D1Database, caller: Caller, queries: Query[]): Promise<Result[]> {
   const { limits, report } = platform;
@@ -52,13 +44,14 @@ async function send(real: D1Database, caller: Caller, queries: Query[]): Promise
   if (isFull && queries.some(({ sql }) => /^\s*(INSERT|REPLACE)\b/i.test(sql)))
     platform.refuse(caller, ERRORS.databaseFull);
 
-  strike("before", queries);
+  const texts = queries.map(({ sql }) => sql);
+  platform.strike("before", texts);
   const results: Result[] = await real.batch(queries.map(({ sql, values }) => real.prepare(sql).bind(...values)));
   for (const { meta } of results) {
     storedBytes = meta.size_after;
     meta.size_after += limits.ballastBytes;
   }
-  strike("after", queries);
+  platform.strike("after", texts);
 
   if (results.reduce((rows, { meta }) => rows + meta.rows_read, 0) > limits.rowsACall)
     platform.refuse(caller, ERRORS.outOfTime);

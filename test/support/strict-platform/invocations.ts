@@ -1,4 +1,4 @@
-// Counts D1 calls against an invocation: a request, a cron run, a call to an object, or an alarm.
+// Counts calls to D1 and R2 against an invocation: a request, a cron run, a call to an object, or an alarm.
 //
 // An object's invocations overlap, and Cloudflare's docs don't say which of them pays for a call. So both readings
 // are enforced. A call counts against the invocation whose code led to it, also after that has answered. And all of
@@ -26,7 +26,7 @@ export function asInvocation<Result>(work: () => Result, host: Invocation["host"
 
 export function chargeCall(caller: Caller): void {
   const invocation = current.getStore();
-  if (!invocation) platform.refuse(caller, "D1 was called outside any invocation");
+  if (!invocation) platform.refuse(caller, "Storage was called outside any invocation");
   else if (Math.max(++invocation.calls, ++invocation.host.calls) > platform.limits.callsAnInvocation)
     platform.refuse(caller, ERRORS.tooManyCalls);
 }

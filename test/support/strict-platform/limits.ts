@@ -53,9 +53,18 @@ export const ERRORS = {
   tooManyCalls: "Too many API requests by single worker invocation.",
 };
 
+/** With the codes of https://developers.cloudflare.com/r2/api/error-codes/. The binding puts its method's name in front. */
+export const R2_ERRORS = {
+  internal: "We encountered an internal error. Please try again. (10001)",
+  notEntitled: "Please enable R2 through the Cloudflare Dashboard. (10042)",
+  unavailable: "The service is temporarily unavailable. (10043)",
+  sameKey: "Reduce your concurrent request rate for the same object. (10058)",
+  tooManyKeys: "The number of keys in the request must be between 1 and 1000 inclusive. (10027)",
+};
+
 export const TOO_BIG = "D1_ERROR: string or blob too big: SQLITE_TOOBIG";
 
-/** An error for the next calls whose SQL holds the text `sql`. */
+/** An error for the next calls whose SQL holds the text `sql`. A call to the bucket counts as SQL like "R2 put". */
 export interface Fault {
   message: string;
   when: "before" | "after";

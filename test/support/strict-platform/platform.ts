@@ -8,6 +8,7 @@ export interface Report {
   calls: Record<Caller, number>;
   /** Calls to a writer. */
   writerCalls: number;
+  bucketCalls: Record<"get" | "head" | "list" | "put" | "delete", number>;
   /** Each time that a limit bit, also where no caller heard of it. */
   refusals: string[];
   /** How often the fault struck. */
@@ -20,7 +21,13 @@ export interface Conditions extends Partial<Limits> {
 
 function emptyReport(): Report {
   const calls = { worker: 0, writer: 0, log: 0, search: 0, room: 0, notifier: 0 };
-  return { calls, writerCalls: 0, refusals: [], faults: 0 };
+  return {
+    calls,
+    writerCalls: 0,
+    bucketCalls: { get: 0, head: 0, list: 0, put: 0, delete: 0 },
+    refusals: [],
+    faults: 0,
+  };
 }
 
 class Platform {
@@ -33,6 +40,15 @@ class Platform {
     const { report } = this;
     [this.limits, this.fault, this.report] = [{ ...PAID_PLAN, ...limits }, fault, emptyReport()];
     return report;
+  }
+
+  /** Throws the fault, if one is due for a call with any of these statements. */
+  strike(when: Fault["when"], statements: string[]): void {
+    const { fault, report } = this;
+    if (fault?.when !== when || report.faults >= fault.times) return;
+    if (!statements.some((text) => text.includes(fault.sql))) return;
+    report.faults++;
+    throw new Error(fault.message);
   }
 
   refuse(caller: Caller, message: string): never {

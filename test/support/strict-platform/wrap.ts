@@ -3,6 +3,7 @@ import { strictD1 } from "./d1.ts";
 import { asInvocation } from "./invocations.ts";
 import { strictKv } from "./kv.ts";
 import { type Caller, platform } from "./platform.ts";
+import { strictR2 } from "./r2.ts";
 
 function countedWriters(real: DurableObjectNamespace): object {
   return {
@@ -17,6 +18,7 @@ function strictEnv<Env extends object>(env: Env, caller: Caller): Env {
   const bindings = Object.entries(env).map(([name, binding]) => {
     if (name === "DB" || name === "BASELINE") return [name, strictD1(binding, caller)];
     if (name === "OAUTH_KV") return [name, strictKv(binding, caller)];
+    if (name === "FILES") return [name, strictR2(binding, caller)];
     return [name, name === "TASK_CHAIN" ? countedWriters(binding) : binding];
   });
   return Object.fromEntries(bindings);

@@ -80,9 +80,9 @@ export async function verifyHistory(
   while (position && meter.statements() < workspace.settings.queryBudget()) {
     const step: StepOutcome = await takeStep(check, position, PAGE_ENTRIES);
     if (step.damaged) damaged.push(step.damaged);
-    // A task's page, which gives `already`, reads no events.
+    // A task's page reads no events.
     const hasEventsToCheck: boolean =
-      pin.taskId !== undefined && !already && !position.part && report.totals.unchecked_transcript_parts > 0;
+      pin.taskId !== undefined && !fromPage && !position.part && report.totals.unchecked_transcript_parts > 0;
     position = step.next ?? (hasEventsToCheck ? { ...START, part: ["", 0] } : undefined);
   }
   if (pin.taskId !== undefined && !pin.task && report.totals.first_bad_index === undefined)

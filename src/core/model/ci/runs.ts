@@ -1,5 +1,7 @@
 // Reduces the many results that a provider sends about one run to the one that stands.
+
 import type { CheckStatus } from "../../../schema/vocabulary.ts";
+import { groupBy } from "../group-by.ts";
 import type { PlacedResult } from "./result.ts";
 
 /** How conclusive a result is. A result never replaces one of greater weight. */
@@ -14,18 +16,6 @@ export function weightOf({ status, conclusion }: PlacedResult): number {
 
 export function compareText(left: string, right: string): number {
   return left === right ? 0 : left < right ? -1 : 1;
-}
-
-/** Node 20, where `cairn verify` runs, has no Map.groupBy. */
-export function groupBy<Item>(items: Item[], keyOf: (item: Item) => string): Item[][] {
-  const groups = new Map<string, Item[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const group = groups.get(key) ?? [];
-    group.push(item);
-    groups.set(key, group);
-  }
-  return [...groups.values()];
 }
 
 /** Whether the result says what started its run. Those that release 1.0 stored do not. */

@@ -1,8 +1,9 @@
 // Turns the CI results on one commit into a verdict. The order in which they arrived plays no part.
 // docs/ci-verdict.md states these rules for other verifiers.
 import type { CheckStatus } from "../../../schema/vocabulary.ts";
+import { groupBy } from "../group-by.ts";
 import type { PlacedResult } from "./result.ts";
-import { compareText, familyOf, groupBy, hasOrigin, resultPerRun, WEIGHT, weightOf } from "./runs.ts";
+import { compareText, familyOf, hasOrigin, resultPerRun, WEIGHT, weightOf } from "./runs.ts";
 
 export interface Verdict<Result = PlacedResult> {
   status: "pending" | "success" | "failure";

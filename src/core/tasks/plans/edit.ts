@@ -7,7 +7,7 @@ import type { Gate } from "../../../schema/vocabulary.ts";
 import type { Author } from "../../ledger/plan.ts";
 import { planEntry } from "../../ledger/plan.ts";
 import { enforce } from "../../model/breach.ts";
-import { invalidField } from "../../model/failure.ts";
+import { Failure, invalidField } from "../../model/failure.ts";
 import { judgeDone } from "../../model/gates.ts";
 import type { Prose } from "../../model/kind.ts";
 import { needsLegalPatch, patched } from "../../model/kinds/tasks.ts";
@@ -96,7 +96,17 @@ function difference(
   return { fields, prose: Object.fromEntries(prose) };
 }
 
-export async function planUpdate(context: TaskContext, input: UpdateTask): Promise<TaskPlan> {
+export function planUpdate(context: TaskContext, input: UpdateTask): Promise<TaskPlan> {
+  const { commit, status } = input.patch;
+  return planPatch(context, input).catch((error: unknown) => {
+    // An agent would otherwise go on to wait for CI on a commit that the task does not name.
+    if (!(error instanceof Failure) || status !== "DONE" || !commit || commit === context.task.commit) throw error;
+    const message = `${error.message} Nothing was changed, so the commit was not set either: set it with a patch that has no status.`;
+    throw new Failure(error.code, message, error.fields, error.status);
+  });
+}
+
+async function planPatch(context: TaskContext, input: UpdateTask): Promise<TaskPlan> {
   const { workspace, task, principal, at } = context;
   const forced = passLease(task, principal, at, input);
   const patch = difference(context, withCleared(input.patch));

@@ -46,7 +46,7 @@ async function isRepeat(workspace: Workspace, stored: PlacedPart, { fields, text
 export class PartPlanner {
   /** Where the part was, if it had been stored before. */
   earlierIndex: number | undefined;
-  private hasSentObject = false;
+  private object: "unsent" | "perhaps stored" | "stored" = "unsent";
 
   constructor(
     private readonly workspace: Workspace,
@@ -73,16 +73,17 @@ export class PartPlanner {
       const message = `Part ${part} of transcript ${quote(transcript_id)} is stored already, with other content. Give new content a new part number.`;
       throw new Failure("ERR_CONFLICT", message, { task_id: taskId, log_index: stored.log_index });
     }
-    if (!this.hasSentObject) {
-      this.hasSentObject = true;
+    if (this.object !== "stored") {
+      this.object = "perhaps stored";
       await storeEvents(workspace, fields.events_hash, write.text);
+      this.object = "stored";
     }
     return { ...plan, result: { head: { nextSeq: nextSeq + 1, tip, project_id: task.project_id } } };
   }
 
   /** For a write that failed. After a lost connection its entry may yet appear, so the object stays for a repeat to use. */
   async discardObject(error: unknown): Promise<void> {
-    if (!this.hasSentObject || isTransient(error)) return;
+    if (this.object === "unsent" || isTransient(error)) return;
     const { events_hash } = this.write.fields;
     if (!(await this.read())?.same?.includes(events_hash)) await deleteEvents(this.workspace, [events_hash]);
   }

@@ -1,4 +1,4 @@
-/** The inbox, the board, the task's page, timelines and Markdown. */
+/** The inbox, the board, the task's page, timelines, transcripts and Markdown. */
 export const PAGE_STYLE = `
 .tiles { display: grid; grid-template-columns: repeat(4, minmax(0, 1fr)); gap: .6rem; }
 .tiles a { padding: .7rem 1rem; color: var(--muted); text-decoration: none; }
@@ -62,6 +62,13 @@ export const PAGE_STYLE = `
 .timeline a.id { color: var(--accent); }
 .replaced .prose { border-style: dashed; background: none; color: var(--muted); }
 .damaged .prose { border-color: var(--bad); }
+
+.events > :not(.tool) { margin: .7rem 0; }
+.events .prompt .prose { border-color: var(--accent); }
+.events .tool summary { overflow: hidden; width: auto; padding: .25rem .3rem; border-radius: 6px; color: var(--text); font-size: .82rem; text-overflow: ellipsis; white-space: nowrap; }
+.events .tool summary:hover { background: var(--well); }
+.events .failed summary { background: color-mix(in srgb, var(--bad) 8%, transparent); }
+.events pre { overflow-y: auto; max-height: 30rem; }
 
 @media (min-width: 52rem) {
   .split { grid-template: auto 1fr / minmax(0, 1fr) 22rem; }

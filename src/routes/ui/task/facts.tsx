@@ -3,6 +3,7 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
 import type { Unmet } from "../../../core/model/breach.ts";
 import { counted } from "../../../core/model/counted.ts";
+import { describeUsage } from "../../../core/model/usage.ts";
 import type { SoundTask } from "../../../core/pages/operations.ts";
 import { hasCi, TaskLine, WAIT_NAMES } from "../cards.tsx";
 import { boardHref, entryHref, taskHref } from "../links.ts";
@@ -45,6 +46,7 @@ export function Details({ task, outlook, approvals }: SoundTask): JSX.Element {
     Gates: task.gates.join(", "),
     Commit: commit && <code>{commit}</code>,
     [approvals.some(({ isVoid }) => !isVoid) ? "Approved by" : "Approval"]: approvals.length > 0 && approvers,
+    Used: task.usage && describeUsage(task.usage),
     Created: <Time at={task.created_at} />,
   };
   return (

@@ -6,11 +6,13 @@ import { verifyStep } from "../verification.tsx";
 import { actions } from "./actions.tsx";
 import { editing } from "./edit.tsx";
 import { taskPage } from "./page.tsx";
+import { transcriptPage } from "./transcript.tsx";
 
 export const task = new Hono<AppEnv>()
   .route("/", editing)
   .route("/tasks", actions)
   .get("/tasks/:id", (c) => taskPage(c, c.req.param("id")))
+  .get("/tasks/:id/transcripts/:transcript_id", (c) => transcriptPage(c, c.req.param()))
   .get("/tasks/:id/proof", async (c) => {
     const proof = await invoke(taskProve, callerOf(c), { id: c.req.param("id") });
     // An id holds nothing that a header would need escaped, unless somebody edited it in the database.

@@ -48,6 +48,8 @@ function HistoryBadge({ isDamaged, verified }: { isDamaged: boolean; verified?: 
   if (isDamaged) return <Badge tone="bad">history is damaged</Badge>;
   if (verified?.broken_rule_count) return <Badge tone="bad">a rule was broken</Badge>;
   if (verified?.wrong_key) return <Badge tone="bad">wrong signing key</Badge>;
+  if (verified?.valid && verified.unchecked_transcript_parts)
+    return <Badge tone="good">history verifies, transcripts' events not checked</Badge>;
   return verified?.valid ? <Badge tone="good">history verifies</Badge> : <Badge>this page matches the log</Badge>;
 }
 
@@ -135,7 +137,7 @@ export async function taskPage(c: AppContext, id: string, options: Options = {})
               <LeadActions {...sound} />
             </>
           )}
-          <Proof c={c} id={id} isVerified={verified !== undefined} />
+          <Proof c={c} id={id} isVerified={verified !== undefined && !verified.unchecked_transcript_parts} />
         </aside>
         <section id="timeline">
           <h2>Timeline</h2>
