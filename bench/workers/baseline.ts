@@ -47,7 +47,8 @@ export default {
   async fetch(request, env) {
     if (request.url.endsWith("/floor")) return Response.json({ record_count: await hashAll(env.CAIRN) });
     if (request.url.endsWith("/file")) {
-      const { key } = await env.BUCKET.put(crypto.randomUUID(), await request.arrayBuffer());
+      const key = crypto.randomUUID();
+      await env.BUCKET.put(key, await request.arrayBuffer());
       return Response.json({ key }, { status: 201 });
     }
     const { method } = request;

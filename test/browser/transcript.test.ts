@@ -44,7 +44,9 @@ it("is one item of the timeline, and its page reads on a phone to the last of 5,
   );
   await page.locator(".failed summary").click();
   expect((await texts(page, ".failed pre")).at(-1)).toBe(HOSTILE);
-  expect(await page.evaluate(() => [document.documentElement.scrollWidth, document.images.length])).toEqual([375, 0]);
+  expect(
+    await page.evaluate(() => [document.documentElement.scrollWidth, document.querySelectorAll("main img").length]),
+  ).toEqual([375, 0]);
   expect((await page.locator(".failed summary").boundingBox()).height).toBeLessThan(35);
   for (let turn = 0; turn < 4; turn++) await follow(page, "Later");
   expect([await text(page, ".events > li:last-child"), await page.getByText("Later").count()]).toEqual([
@@ -55,7 +57,7 @@ it("is one item of the timeline, and its page reads on a phone to the last of 5,
 
 it("marks the part on the task's page once verification has found its events damaged", async () => {
   const { log_index, events_hash } = (await server.admin.history("t")).at(-1);
-  await (await server.runtime.getR2Bucket("FILES", "cairn")).delete(`transcripts/${events_hash}`);
+  await (await server.bucket()).delete(`transcripts/${events_hash}`);
   const page = await signIn(server, { path: "/ui/tasks/t/transcripts/run" });
   expect(await text(page)).toContain("has lost its transcript events");
   await server.admin.verify("t");

@@ -56,7 +56,7 @@ export async function startWorker(settings = {}) {
     ];
     await runSql(runtime, ...script.map((sql) => ({ sql })));
   }
-  return { url, admin, tamper };
+  return { url, admin, tamper, bucket: () => runtime.getR2Bucket("FILES", "cairn") };
 }
 
 export async function newPage(server, options = {}) {
