@@ -1,6 +1,7 @@
 // What a fixture holds: every kind of entry, with most of its optional fields.
 import { createHmac } from "node:crypto";
 import { sendCiReport } from "../src/cli/ci/report.ts";
+import { demoTranscript } from "./demo-transcript.ts";
 
 export const FIXTURE_SETTINGS = {
   CAIRN_WEBHOOK_SECRET: `whsec_${btoa("fixture")}`,
@@ -64,6 +65,7 @@ export async function finishTask({ url, lead, agent }: Cast): Promise<string> {
   await agent("POST", "/claims", { id: "done", claim_id: first.claim.claim_id });
   const { claim_id } = (await agent("POST", "/claims", { id: "done", agent_id: "one", resume: true })).claim;
   await agent("PATCH", "/tasks/done", { status: "VERIFY", commit, title: "Café ☕", description: null, claim_id });
+  await agent("POST", "/tasks/done/transcripts", demoTranscript(commit));
   await agent("POST", "/tasks/done/comments", { text: "Which cup?", question: true });
   await lead("POST", "/tasks/done/comments", {
     text: "This one.",

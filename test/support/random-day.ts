@@ -3,6 +3,7 @@ import fc from "fast-check";
 import { expect } from "vitest";
 import { inParallel, times } from "./client.ts";
 import { ci, inSeconds } from "./fleet.ts";
+import { partOf, used } from "./transcripts.ts";
 import { admin } from "./workerd.ts";
 
 const TASKS = times(10, (task) => `t${task}`);
@@ -131,6 +132,7 @@ export async function runRandomDay({ seed, clients = 4, steps = 110 }) {
           edit,
         ],
         () => actor.send("POST", `${path}/comments`, { text: "c", question: maybe(true) }),
+        () => actor.send("POST", `${path}/transcripts`, partOf(step, [], { usage: [used()] })),
         () => lead.send("POST", `${path}/rework`, { comment: "c" }),
         () => lead.send("POST", `${path}/reopen`, { reason: "r" }),
         () =>
