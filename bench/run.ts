@@ -4,6 +4,7 @@ import { benchAppends } from "./appends.ts";
 import { benchFleet } from "./fleet.ts";
 import { benchGrowth } from "./growth.ts";
 import { benchHistory } from "./history.ts";
+import { benchHook } from "./hook.ts";
 import { benchImport } from "./import.ts";
 import { benchMemory } from "./memory.ts";
 import { benchOffline } from "./offline.ts";
@@ -24,6 +25,7 @@ const SUITES = new Map([
   ["transcripts", benchTranscripts],
   ["restore", benchRestore],
   ["import", benchImport],
+  ["hook", benchHook],
   ["memory", benchMemory],
   ["startup", benchStartup],
 ]);

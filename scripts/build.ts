@@ -11,7 +11,7 @@ const FOR_NODE: BuildOptions = { platform: "node", target: "node20", packages: "
 
 /** Written whole, because a running `npm start` or test may be reading the last build. */
 async function bundle(outfile: string, options: BuildOptions): Promise<void> {
-  const { outputFiles } = await build({ ...options, outfile, bundle: true, format: "esm", write: false });
+  const { outputFiles } = await build({ format: "esm", ...options, outfile, bundle: true, write: false });
   for (const { path, contents } of outputFiles) await writeWhole(path, contents, 0o755);
 }
 
@@ -20,4 +20,7 @@ await Promise.all([
   bundle("dist/worker.js", { ...WORKER_BUILD, ...SOURCE_MAP, entryPoints: ["src/worker.ts"] }),
   bundle("dist/cli.js", { ...FOR_NODE, entryPoints: ["src/cli/main.ts"] }),
   bundle("dist/service.js", { ...FOR_NODE, entryPoints: ["src/cli/server/service.ts"] }),
+  // The hook runs on every step of an agent, and Node starts CommonJS sooner than a module.
+  bundle("dist/cairn-hook.cjs", { ...FOR_NODE, format: "cjs", entryPoints: ["src/cli/agent/hook.ts"] }),
+  bundle("dist/background.js", { ...FOR_NODE, entryPoints: ["src/cli/agent/background.ts"] }),
 ]);

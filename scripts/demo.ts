@@ -28,7 +28,7 @@ const { values } = parseArgs({
     data: { type: "string", default: DEFAULT_DATA },
   },
 });
-const server: ServerOptions = { ...values, token: process.env.CAIRN_TOKEN };
+const server = { ...values, token: process.env.CAIRN_TOKEN } satisfies ServerOptions;
 const webhookSecret =
   process.env.CAIRN_WEBHOOK_SECRET ||
   (await readFile(join(server.data, WEBHOOK_SECRET_FILE), "utf8").catch(() => "")).trim();

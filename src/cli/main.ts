@@ -5,6 +5,7 @@ import * as field from "../schema/fields.ts";
 import { listGrants, revokeGrant } from "./admin/grants.ts";
 import { keygen } from "./admin/keygen.ts";
 import { createToken, listTokens, revokeToken } from "./admin/tokens.ts";
+import { addAgentCommands } from "./agent/commands.ts";
 import { exportHistory } from "./audit/export.ts";
 import { restore } from "./audit/restore.ts";
 import { verify } from "./audit/verify.ts";
@@ -47,6 +48,7 @@ command(program, "serve", "run Cairn on this machine, with no Cloudflare account
   .option("--data <dir>", "the folder for data and generated secrets", DEFAULT_DATA)
   .action(serve);
 
+addAgentCommands(program);
 addTerminalCommands(program);
 
 serverCommand(program, "import", "bring in a backlog from another tool; safe to run again")

@@ -37,6 +37,10 @@ const FOLDERS = [
   "cli/ci",
   "cli/import",
   "cli/terminal",
+  "cli/agent/programs",
+  "cli/agent/capture",
+  "cli/agent/setup",
+  "cli/agent",
   "cli/main.ts",
 ];
 

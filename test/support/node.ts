@@ -10,8 +10,12 @@ import { restClient } from "./client.ts";
 import { runInHost } from "./command-hosts.ts";
 
 const CAIRN = [process.execPath, resolve("dist/cli.js")];
-const ENVIRONMENT = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("CAIRN_")));
 const root = mkdtempSync(join(tmpdir(), "cairn-test-"));
+// Neither a developer's own settings nor their kept login may reach the command.
+const ENVIRONMENT = {
+  ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("CAIRN_"))),
+  XDG_CONFIG_HOME: root,
+};
 const servers = [];
 
 export const SECRETS = {
@@ -79,7 +83,7 @@ export async function startServer({ data = newFolder(), port = 0, env, command =
     closed.then(([code]) => failed(new Error(`cairn serve exited with ${code}`)));
     createInterface({ input: child.stdout }).on("line", (line) => {
       lines.push(line);
-      const address = /claude mcp add .* "?(http:\S+)\/mcp/.exec(line)?.[1];
+      const address = /cairn connect .* (http:\S+)/.exec(line)?.[1];
       if (address) started(address);
     });
   });

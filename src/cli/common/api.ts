@@ -1,17 +1,20 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { ADMIN_TOKEN_FILE } from "./data-folder.ts";
+import { ADMIN_TOKEN_FILE, DEFAULT_DATA } from "./data-folder.ts";
 import { CliError, EXIT } from "./output.ts";
 
 export const DEFAULT_PORT = 8787;
 export const DEFAULT_URL = `http://127.0.0.1:${DEFAULT_PORT}`;
 
-const ANSWER_TIMEOUT_MS = 60_000;
+const ANSWER_SECONDS = 60;
 
 export interface ServerOptions {
   url: string;
   token?: string;
-  data: string;
+  /** The folder of a local server, whose admin token serves where no other is given. */
+  data?: string;
+  /** How long to wait for an answer. */
+  answerSeconds?: number;
 }
 
 interface Problem {
@@ -38,9 +41,9 @@ export function isLocal({ hostname }: URL): boolean {
 }
 
 /** Throws unless the server answers with success. */
-export async function send(url: URL, init: RequestInit): Promise<Response> {
+export async function send(url: URL, init: RequestInit, seconds = ANSWER_SECONDS): Promise<Response> {
   const controller = new AbortController();
-  const timer = setTimeout(() => controller.abort(new Error("no answer within a minute")), ANSWER_TIMEOUT_MS);
+  const timer = setTimeout(() => controller.abort(new Error(`no answer within ${seconds} seconds`)), seconds * 1000);
   const response = await fetch(url, { ...init, signal: controller.signal })
     .catch((error: Error) => {
       const cause = error.cause instanceof Error ? error.cause : error;
@@ -60,12 +63,12 @@ export function refusal({ code, message, retry_after }: Problem): CliError {
   );
 }
 
-async function tokenFor(root: URL, { token, data }: ServerOptions): Promise<string> {
+async function tokenFor(root: URL, { token, data = DEFAULT_DATA }: ServerOptions): Promise<string> {
   // The local admin token is a default for this machine only, so that it is never sent elsewhere by accident.
   const local = async (): Promise<string> =>
     process.env.CAIRN_ADMIN_TOKEN || readFile(join(data, ADMIN_TOKEN_FILE), "utf8").catch(() => "");
   const found = (token || (isLocal(root) ? await local() : "")).trim();
-  if (!found) throw new CliError(EXIT.usage, "No token. Set CAIRN_TOKEN, or pass --token.");
+  if (!found) throw new CliError(EXIT.usage, "No token. Set CAIRN_TOKEN, or pass --token. `cairn login URL` keeps one.");
   if (!/^[ -~]+$/.test(found))
     throw new CliError(EXIT.usage, "The token holds characters that no token has. Copy it again.");
   return found;
@@ -74,5 +77,5 @@ async function tokenFor(root: URL, { token, data }: ServerOptions): Promise<stri
 export async function callApi(options: ServerOptions, method: string, path: string, body?: object): Promise<Response> {
   const root = serverRoot(options.url);
   const headers = { Authorization: `Bearer ${await tokenFor(root, options)}`, "Content-Type": "application/json" };
-  return send(new URL(`/v1${path}`, root), { method, headers, body: body && JSON.stringify(body) });
+  return send(new URL(`/v1${path}`, root), { method, headers, body: body && JSON.stringify(body) }, options.answerSeconds);
 }

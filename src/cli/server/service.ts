@@ -27,8 +27,8 @@ function announce(options: ServeOptions, url: string): void {
       `  Data         ${resolve(options.data)}`,
       `  Admin token  ${readToken ?? "the value of CAIRN_ADMIN_TOKEN"}`,
       "",
-      "Connect Claude Code:",
-      `  claude mcp add --transport http cairn "${url}/mcp?view=brief" --header "Authorization: Bearer ${readToken ? `$(${readToken})` : "$CAIRN_ADMIN_TOKEN"}"`,
+      "Connect an agent, with a token of its own (also codex or gemini):",
+      `  npx cairn connect claude --url ${url} --data ${shellQuoted(resolve(options.data))}`,
       "",
     ],
   );
