@@ -91,7 +91,7 @@ export default defineConfig({
       inNode("cli", "test/cli/*.test.ts", { ...BUILT, ...SHARED_PROCESS }),
       inNode("browser", "test/browser/*.test.ts", { ...BUILT, ...ON_DISK }),
       inNode("package", "test/package/*.test.ts", { ...BUILT, ...ON_DISK }),
-      inNode("agents", "test/agents/*.test.ts", { ...BUILT, ...ON_DISK, testTimeout: 120_000 }),
+      inNode("agents", "test/agents/*.test.ts", { ...BUILT, ...ON_DISK, testTimeout: 120_000, maxConcurrency: 3 }),
       inNode("vectors", "test/vectors/*.test.ts", BUILT),
     ],
   },

@@ -68,7 +68,8 @@ async function tokenFor(root: URL, { token, data = DEFAULT_DATA }: ServerOptions
   const local = async (): Promise<string> =>
     process.env.CAIRN_ADMIN_TOKEN || readFile(join(data, ADMIN_TOKEN_FILE), "utf8").catch(() => "");
   const found = (token || (isLocal(root) ? await local() : "")).trim();
-  if (!found) throw new CliError(EXIT.usage, "No token. Set CAIRN_TOKEN, or pass --token. `cairn login URL` keeps one.");
+  if (!found)
+    throw new CliError(EXIT.usage, "No token. Set CAIRN_TOKEN, or pass --token. `cairn login URL` keeps one.");
   if (!/^[ -~]+$/.test(found))
     throw new CliError(EXIT.usage, "The token holds characters that no token has. Copy it again.");
   return found;
@@ -77,5 +78,9 @@ async function tokenFor(root: URL, { token, data = DEFAULT_DATA }: ServerOptions
 export async function callApi(options: ServerOptions, method: string, path: string, body?: object): Promise<Response> {
   const root = serverRoot(options.url);
   const headers = { Authorization: `Bearer ${await tokenFor(root, options)}`, "Content-Type": "application/json" };
-  return send(new URL(`/v1${path}`, root), { method, headers, body: body && JSON.stringify(body) }, options.answerSeconds);
+  return send(
+    new URL(`/v1${path}`, root),
+    { method, headers, body: body && JSON.stringify(body) },
+    options.answerSeconds,
+  );
 }

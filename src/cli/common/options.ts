@@ -42,7 +42,11 @@ function useKeptLogin(command: Command): void {
 export function serverCommand(parent: Command, usage: string, description: string): Command {
   return command(parent, usage, description)
     .addOption(urlOption())
-    .addOption(new Option("--token <token>", "your token (default: your login, or a local server's admin token)").env("CAIRN_TOKEN"))
+    .addOption(
+      new Option("--token <token>", "your token (default: your login, or a local server's admin token)").env(
+        "CAIRN_TOKEN",
+      ),
+    )
     .option("--data <dir>", "where a local server keeps its admin token", DEFAULT_DATA)
     .hook("preAction", useKeptLogin);
 }

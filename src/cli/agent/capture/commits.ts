@@ -5,7 +5,8 @@ import type { Session } from "./session.ts";
 import type { Step } from "./step.ts";
 
 /** The reflog's words for making a commit, as against moving to one that exists. */
-const MAKES_COMMIT = /^(commit|revert|am|cherry-pick(?!: fast-forward))\b|^[^:]*\((pick|reword|edit|squash|fixup|continue)\):|: Merge made by/;
+const MAKES_COMMIT =
+  /^(commit|revert|am|cherry-pick(?!: fast-forward))\b|^[^:]*\((pick|reword|edit|squash|fixup|continue)\):|: Merge made by/;
 const RUNS_COMMIT = /\bgit\b.*\b(commit|merge|rebase|cherry-pick|revert|am|pull)\b/;
 const ENTERS_FOLDER = /\b(?:cd|git -C) +(?:"([^"]+)"|'([^']+)'|([^\s;&|)]+))/g;
 /** The line that `git commit` prints. */

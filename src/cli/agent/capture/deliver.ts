@@ -24,7 +24,11 @@ async function seal(key: string): Promise<string[]> {
       const { url, taskId, transcriptId, events, commits, counted } = recording;
       const usage = takeUncounted(counted, totals.get(transcriptId) ?? []);
       for (const content of drain({ events, commits, usage }))
-        spool(key, { url, taskId, body: { transcript_id: transcriptId, part: recording.parts++, program, ...content } });
+        spool(key, {
+          url,
+          taskId,
+          body: { transcript_id: transcriptId, part: recording.parts++, program, ...content },
+        });
     }
     const paths = spooled(`${key}.`);
     if (paths.length > 0) schedule(key);

@@ -65,7 +65,8 @@ function tellOfLoss({ recordings }: Session): string | undefined {
 
 function sendBackOnce({ recordings }: Session): string | undefined {
   const silent = recordings.filter(
-    ({ state, hasThought, wasSentBack, lease }) => state === "held" && !hasThought && !wasSentBack && !lease.isUnanswered,
+    ({ state, hasThought, wasSentBack, lease }) =>
+      state === "held" && !hasThought && !wasSentBack && !lease.isUnanswered,
   );
   for (const recording of silent) recording.wasSentBack = true;
   const tasks = silent.map(({ taskId }) => taskId).join(" and ");
@@ -109,5 +110,12 @@ export async function record(step: Step, { url, token }: Connection): Promise<Ou
   };
   const spans = [{ from: waitingPrompt(key)?.at ?? at }];
   const commits = { since: at, seen: [] };
-  return withSession(key, change, { program: step.program, id: step.sessionId, logs: [], recordings: [], spans, commits });
+  return withSession(key, change, {
+    program: step.program,
+    id: step.sessionId,
+    logs: [],
+    recordings: [],
+    spans,
+    commits,
+  });
 }

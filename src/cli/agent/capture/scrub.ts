@@ -61,5 +61,7 @@ export async function scrubInput(input: unknown, known: string[]): Promise<unkno
     const text = asText(value);
     return looksSecret(name, text) ? MASK : scrubText(text, known);
   };
-  return Object.fromEntries(await Promise.all(fields.map(async ([name, value]) => [name, await scrubField(name, value)])));
+  return Object.fromEntries(
+    await Promise.all(fields.map(async ([name, value]) => [name, await scrubField(name, value)])),
+  );
 }

@@ -23,7 +23,8 @@ const PATTERNS = [
   /-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----(?<=((?:[\w+/=]+\s+)+)-----END [A-Z ]+-----)/dg,
 ];
 
-const SECRET_NAME = /(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|KEY|CLAIM_ID|(^|_)(PASS|PAT|AUTH|DSN)|_PWD)(_|$)/i;
+const SECRET_NAME =
+  /(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|KEY|CLAIM_ID|(^|_)(PASS|PAT|AUTH|DSN)|_PWD)(_|$)/i;
 const NAMES_A_PLACE = /_(FILE|PATH|DIR|SOCK)$/i;
 /** A shorter value, such as "true", would be removed from ordinary text. */
 const MIN_SECRET_LENGTH = 8;
@@ -38,7 +39,9 @@ export async function findSecrets(text: string): Promise<Range[]> {
   const source = { content, filePath: "text", contentType: "text" as const };
   const { messages } = await lintSource({ source, options: { config: { rules: RULES }, noPhysicFilePath: true } });
   // Some of the scanner's ranges end within the secret, so each is taken to the end of its word.
-  const scanned = messages.map(({ range: [start, end] }): Range => [start, end + content.slice(end).search(/[^\w+/=-]|$/)]);
+  const scanned = messages.map(
+    ({ range: [start, end] }): Range => [start, end + content.slice(end).search(/[^\w+/=-]|$/)],
+  );
   const matches = PATTERNS.flatMap((pattern) => [...content.matchAll(pattern)]);
   return [...scanned, ...matches.map(({ indices }) => indices?.at(-1) as Range)];
 }

@@ -15,7 +15,9 @@ function recordsIn(program: Program, line: string): UsageRecord[] {
   try {
     return program
       .usageIn(JSON.parse(line))
-      .filter((record) => record.model && COUNTS.every((count) => Number.isInteger(record[count]) && record[count] >= 0));
+      .filter(
+        (record) => record.model && COUNTS.every((count) => Number.isInteger(record[count]) && record[count] >= 0),
+      );
   } catch {
     return [];
   }

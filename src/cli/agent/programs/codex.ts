@@ -35,7 +35,14 @@ export const codex: Program = {
     const { response_id, model, usage } = payload;
     const cached = usage.cached_input_tokens ?? 0;
     return [
-      { id: response_id, at: timestamp, model, input: usage.input_tokens - cached, output: usage.output_tokens, cached },
+      {
+        id: response_id,
+        at: timestamp,
+        model,
+        input: usage.input_tokens - cached,
+        output: usage.output_tokens,
+        cached,
+      },
     ];
   },
 };

@@ -70,5 +70,7 @@ export interface Program {
 
 /** The text of MCP content blocks. Anything else is left as it is. */
 export function contentText(content: Foreign): unknown {
-  return Array.isArray(content) ? content.map((block) => block?.text ?? `[${block?.type ?? "data"}]`).join("\n") : content;
+  return Array.isArray(content)
+    ? content.map((block) => block?.text ?? `[${block?.type ?? "data"}]`).join("\n")
+    : content;
 }

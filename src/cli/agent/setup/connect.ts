@@ -60,7 +60,10 @@ async function add(program: Program, options: Options): Promise<void> {
   const changed = await saveSettings(settings);
   // That the old hooks fired says nothing of the new ones.
   if (changed.length > 0) rmSync(signsPath(program.name), { recursive: true, force: true });
-  printLines(warnings.map((warning) => `Warning: ${warning}`), process.stderr);
+  printLines(
+    warnings.map((warning) => `Warning: ${warning}`),
+    process.stderr,
+  );
   printResult(options, { program: program.name, url: server.url, actor, changed, next_step: program.nextStep }, [
     `${program.title} is connected to ${server.url} as ${actor}.`,
     changed.length > 0 ? `Changed ${changed.join(" and ")}.` : "Its settings needed no change.",
@@ -77,7 +80,8 @@ async function remove(program: Program, options: Options): Promise<void> {
   const earlier = connectionOf(program.name);
   removeEntries(program, settings);
   const changed = await saveSettings(settings);
-  for (const path of [connectionPath(program.name), signsPath(program.name)]) rmSync(path, { recursive: true, force: true });
+  for (const path of [connectionPath(program.name), signsPath(program.name)])
+    rmSync(path, { recursive: true, force: true });
   printResult(options, { program: program.name, changed }, [
     changed.length > 0 ? `Removed Cairn from ${changed.join(" and ")}.` : `${program.title} was not connected.`,
     ...(earlier ? [`Its token works until an admin runs \`cairn token revoke ${earlier.actor}\`.`] : []),
