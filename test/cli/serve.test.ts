@@ -13,19 +13,11 @@ beforeAll(async () => {
 });
 
 describe("cairn serve", () => {
-  it("prints a ready `claude mcp add` line, and keeps its secrets private", async () => {
-    const line = server.lines.find((printed) => printed.includes("claude mcp add"));
-    const { stdout } = await run(["sh", "-c", `claude() { printf '%s\\n' "$@"; }; ${line}`]);
-    expect(stdout.trim().split("\n")).toEqual([
-      "mcp",
-      "add",
-      "--transport",
-      "http",
-      "cairn",
-      `${server.url}/mcp?view=brief`,
-      "--header",
-      `Authorization: Bearer ${server.admin.token}`,
-    ]);
+  it("prints a ready `cairn connect` line, and keeps its secrets private", async () => {
+    const line = server.lines.find((printed) => printed.includes("cairn connect"));
+    const { stdout } = await run(["sh", "-c", `npx() { printf '%s\\n' "$@"; }; ${line}`]);
+    const words = ["cairn", "connect", "claude", "--url", server.url, "--data", server.data];
+    expect(stdout.trim().split("\n")).toEqual(words);
     expect(server.lines.join()).not.toContain(server.admin.token);
     for (const file of ["admin-token", "signing-key"]) expect(statSync(join(server.data, file)).mode & 0o077).toBe(0);
   });
