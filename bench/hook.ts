@@ -16,7 +16,12 @@ export async function benchHook(): Promise<void> {
   const node = (args: string[], input: object): unknown =>
     execFileSync(process.execPath, args, { env, input: JSON.stringify(input) });
   const hook = async (session_id: string, call: object): Promise<unknown> =>
-    node([resolve("dist/cairn-hook.cjs"), "claude"], { session_id, cwd: process.cwd(), hook_event_name: "PostToolUse", ...call });
+    node([resolve("dist/cairn-hook.cjs"), "claude"], {
+      session_id,
+      cwd: process.cwd(),
+      hook_event_name: "PostToolUse",
+      ...call,
+    });
   const shell = { tool_name: "Bash", tool_input: { command: "npm test" }, tool_response: { stdout: OUTPUT } };
   const data = { task: { id: "t" }, claim: { claim_id: crypto.randomUUID(), expires_at: new Date().toISOString() } };
   try {

@@ -26,20 +26,24 @@ const eventsOf = async (id) => (await transcriptsOf(agent, id)).flatMap(({ event
 const commandsOf = async (id) => (await eventsOf(id)).flatMap(({ input }) => input?.command ?? []);
 
 describe.concurrent("the hook", () => {
-  it.for(["down", "hanging", "refusing", "mute"])("sends each part once after the server was %s", async (mode, { expect, onTestFinished }) => {
-    const proxy = await startProxy(server.url, onTestFinished);
-    const { machine, session, claim } = await claimed(mode, { url: proxy.url });
-    proxy.mode = mode;
-    await session.shell("first");
-    await session.fire("SessionEnd");
-    await expect.poll(() => proxy.paths, PATIENT).toContain(`/v1/tasks/${mode}/transcripts`);
-    expect(Object.values(machine.state("spool"))).toEqual([expect.not.stringContaining(claim.claim_id)]);
-    if (mode === "refusing") expect(await machine.doctor()).toMatchObject({ ok: false, programs: { 0: { waiting_parts: 1 } } });
-    await session.shell("second");
-    proxy.mode = "up";
-    expect(await machine.doctor()).toMatchObject({ ok: true, programs: { 0: { waiting_parts: 0 } } });
-    expect(await commandsOf(mode)).toEqual(["first", "second"]);
-  });
+  it.for(["down", "hanging", "refusing", "mute"])(
+    "sends each part once after the server was %s",
+    async (mode, { expect, onTestFinished }) => {
+      const proxy = await startProxy(server.url, onTestFinished);
+      const { machine, session, claim } = await claimed(mode, { url: proxy.url });
+      proxy.mode = mode;
+      await session.shell("first");
+      await session.fire("SessionEnd");
+      await expect.poll(() => proxy.paths, PATIENT).toContain(`/v1/tasks/${mode}/transcripts`);
+      expect(Object.values(machine.state("spool"))).toEqual([expect.not.stringContaining(claim.claim_id)]);
+      if (mode === "refusing")
+        expect(await machine.doctor()).toMatchObject({ ok: false, programs: { 0: { waiting_parts: 1 } } });
+      await session.shell("second");
+      proxy.mode = "up";
+      expect(await machine.doctor()).toMatchObject({ ok: true, programs: { 0: { waiting_parts: 0 } } });
+      expect(await commandsOf(mode)).toEqual(["first", "second"]);
+    },
+  );
 
   it("sends what is due at any session's next step", async ({ expect }) => {
     const { machine, session, claim } = await claimed("due");
@@ -80,6 +84,9 @@ describe.concurrent("the hook", () => {
     const path = ".local/state/cairn/spool/claude-old.transcript.000000.json";
     machine.write(path, "");
     truncateSync(join(machine.home, path), 100_000_001);
-    expect((await machine.doctor()).programs[0]).toMatchObject({ waiting_parts: 0, problems: [expect.stringContaining("dropped")] });
+    expect((await machine.doctor()).programs[0]).toMatchObject({
+      waiting_parts: 0,
+      problems: [expect.stringContaining("dropped")],
+    });
   });
 });

@@ -17,21 +17,27 @@ beforeAll(async () => {
 const claimIdIn = (conversation) => [...conversation.matchAll(/"claim_id": ?"([^"]+)"/g)].at(-1)[1];
 const claim = (id) => ({ mcp: "task_claim", args: { id } });
 const think = (task_id) => ({ mcp: "thought_record", args: { task_id, type: "reflection", content: "It works." } });
-const finish = (id) => (seen) => ({ mcp: "task_update", args: { id, claim_id: claimIdIn(seen), patch: { status: "DONE" } } });
+const finish = (id) => (seen) => ({
+  mcp: "task_update",
+  args: { id, claim_id: claimIdIn(seen), patch: { status: "DONE" } },
+});
 const release = (id) => (seen) => ({ mcp: "task_release", args: { id, claim_id: claimIdIn(seen) } });
 const commit = (message, flags = "") => `git commit -q --allow-empty ${flags}-m ${message}`;
 
 const lineOf = ({ type, text, name, input }) =>
   type === "tool" ? (input.command ?? name.replace(/^mcp_+cairn_+/, "")) : `${type}: ${text.trim()}`;
 
-const tokensOf = (answers) => Object.fromEntries(Object.entries(TOKENS).map(([name, count]) => [name, count * answers]));
+const tokensOf = (answers) =>
+  Object.fromEntries(Object.entries(TOKENS).map(([name, count]) => [name, count * answers]));
 
 /** What a task's transcripts hold, with the tokens of all models together. */
 async function recorded(taskId) {
   return (await transcriptsOf(agent, taskId)).map(({ events, commits, usage }) => ({
     lines: events.map(lineOf),
     commits,
-    tokens: Object.fromEntries(Object.keys(TOKENS).map((name) => [name, usage.reduce((sum, one) => sum + one[name], 0)])),
+    tokens: Object.fromEntries(
+      Object.keys(TOKENS).map((name) => [name, usage.reduce((sum, one) => sum + one[name], 0)]),
+    ),
   }));
 }
 
@@ -41,7 +47,9 @@ describe.concurrent.each(["claude", "codex", "gemini"])("%s", (program) => {
   const PROMPT = "prompt: Do the task.";
   const CLOSING = "message: Finished.";
 
-  it("records two tasks of one session apart, with an amended commit and one in a linked worktree", async ({ expect }) => {
+  it("records two tasks of one session apart, with an amended commit and one in a linked worktree", async ({
+    expect,
+  }) => {
     const [first, second, machine] = await Promise.all([newTask("first"), newTask("second"), machineOn()]);
     machine.git("worktree", "add", "-q", "../linked");
     const commands = [commit("one"), commit("two", "--amend "), "echo $DEPLOY_TOKEN; exit 3"];
@@ -54,20 +62,24 @@ describe.concurrent.each(["claude", "codex", "gemini"])("%s", (program) => {
       { env: { DEPLOY_TOKEN: "planted-in-the-environment" } },
     );
     // The answer that asks for the second claim comes before that claim exists.
-    await expect.poll(() => recorded(first), PATIENT).toEqual([
-      {
-        lines: [PROMPT, "task_claim", ...commands, "thought_record", "task_update"],
-        commits: [machine.git("rev-parse", "HEAD@{1}"), machine.git("rev-parse", "HEAD")],
-        tokens: tokensOf(8),
-      },
-    ]);
-    await expect.poll(() => recorded(second), PATIENT).toEqual([
-      {
-        lines: [PROMPT, "task_claim", elsewhere, "task_release", CLOSING],
-        commits: [machine.git("rev-parse", "linked")],
-        tokens: tokensOf(seen.length - 8),
-      },
-    ]);
+    await expect
+      .poll(() => recorded(first), PATIENT)
+      .toEqual([
+        {
+          lines: [PROMPT, "task_claim", ...commands, "thought_record", "task_update"],
+          commits: [machine.git("rev-parse", "HEAD@{1}"), machine.git("rev-parse", "HEAD")],
+          tokens: tokensOf(8),
+        },
+      ]);
+    await expect
+      .poll(() => recorded(second), PATIENT)
+      .toEqual([
+        {
+          lines: [PROMPT, "task_claim", elsewhere, "task_release", CLOSING],
+          commits: [machine.git("rev-parse", "linked")],
+          tokens: tokensOf(seen.length - 8),
+        },
+      ]);
     const [{ events, usage }] = await transcriptsOf(agent, first);
     expect(events.filter(({ failed }) => failed).map(lineOf)).toEqual(program === "codex" ? [] : [commands[2]]);
     expect(JSON.stringify(events)).not.toMatch(new RegExp(`planted-in|${claimIdIn(seen[2])}`));
@@ -85,7 +97,9 @@ describe.concurrent.each(["claude", "codex", "gemini"])("%s", (program) => {
       const env = { CAIRN_TASK: id, CAIRN_CLAIM_ID: claim_id };
       const seen = await machine.work([{ sh: commit(side) }], { cwd: join(machine.home, side), env });
       expect(seen.map((conversation) => conversation.includes(`you still hold ${id}`))).toEqual([false, false, true]);
-      await expect.poll(() => recorded(id), PATIENT).toMatchObject([{ commits: [machine.git("rev-parse", side)], tokens: tokensOf(3) }]);
+      await expect
+        .poll(() => recorded(id), PATIENT)
+        .toMatchObject([{ commits: [machine.git("rev-parse", side)], tokens: tokensOf(3) }]);
       const [{ lines }] = await recorded(id);
       expect(lines.filter((line) => !/^(prompt|message): /.test(line))).toEqual([commit(side)]);
     });
@@ -97,15 +111,24 @@ describe.concurrent.each(["claude", "codex", "gemini"])("%s", (program) => {
     const helper = [{ sh: commit("helper") }, program === "gemini" ? {} : { text: "Helped." }];
     // Codex runs a subagent beside its parent, so their steps are told apart by the conversation.
     const either = (seen) =>
-      seen.includes("spawn_agent") ? { awaited: /"agent_id":"([^"]+)"/.exec(seen)[1] } : helper.shift();
+      seen.includes("spawn_agent") ? { awaited: /"agent_id":"([^"]+)","nickname"/.exec(seen)[1] } : helper.shift();
     const delegated = program === "codex" ? [either, either, either] : helper;
     const before = await machine.work([claim(id), { subagent: "Help out." }, ...delegated, think(id)]);
     const after = await machine.work([{ sh: commit("resumed") }, finish(id)], { prompt: "Go on.", resume: true });
     const commits = machine.git("log", "--format=%H", "--reverse", "-2").split("\n");
-    await expect.poll(() => recorded(id), PATIENT).toMatchObject([{ commits, tokens: tokensOf(before.length + after.length) }]);
+    await expect
+      .poll(() => recorded(id), PATIENT)
+      .toMatchObject([{ commits, tokens: tokensOf(before.length + after.length) }]);
     const [{ lines }] = await recorded(id);
     expect(lines.filter((line) => line === commit("helper"))).toHaveLength(1);
-    expect(lines.slice(-6)).toEqual(["thought_record", CLOSING, "prompt: Go on.", commit("resumed"), "task_update", CLOSING]);
+    expect(lines.slice(-6)).toEqual([
+      "thought_record",
+      CLOSING,
+      "prompt: Go on.",
+      commit("resumed"),
+      "task_update",
+      CLOSING,
+    ]);
   });
 
   it("sends and keeps nothing of a session without a claim", async ({ expect, onTestFinished }) => {
@@ -130,14 +153,21 @@ describe.concurrent.each(["claude", "codex", "gemini"])("%s", (program) => {
     await machine.work([claim(id), { sh: commit("last") }, kill], { onStart });
     expect(await recorded(id)).toEqual([]);
     await machine.work([]);
-    await expect.poll(() => recorded(id), PATIENT).toMatchObject([{ lines: [PROMPT, "task_claim", commit("last")], commits: [machine.git("rev-parse", "HEAD")] }]);
+    await expect
+      .poll(() => recorded(id), PATIENT)
+      .toMatchObject([{ lines: [PROMPT, "task_claim", commit("last")], commits: [machine.git("rev-parse", "HEAD")] }]);
   });
 });
 
-it("lets a sandboxed Codex update and release, and has doctor object while its hooks are not trusted", async ({ expect }) => {
+it("lets a sandboxed Codex update and release, and has doctor object while its hooks are not trusted", async ({
+  expect,
+}) => {
   const { id } = await agent.task("untrusted");
   const machine = await connectedMachine("codex", server.url, agent.token);
-  const update = (seen) => ({ mcp: "task_update", args: { id, claim_id: claimIdIn(seen), patch: { status: "APPLY" } } });
+  const update = (seen) => ({
+    mcp: "task_update",
+    args: { id, claim_id: claimIdIn(seen), patch: { status: "APPLY" } },
+  });
   await machine.work([claim(id), update, release(id)], { sandbox: "read-only", trustsHooks: false });
   expect(await agent.get(`/tasks/${id}`)).toMatchObject({ status: "APPLY", claim: null });
   const { ok, programs } = await machine.doctor();

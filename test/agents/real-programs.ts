@@ -58,7 +58,10 @@ export async function connectedMachine(program, url, token) {
   /** Runs one session to its end, and returns the conversations that the model saw. */
   async function work(script, { prompt = "Do the task.", cwd, env, onStart, ...flags } = {}) {
     const model = await startModel(script);
-    const command = [resolve("test/agents/programs/node_modules/.bin", program), ...commandLine(program, model.url, flags)];
+    const command = [
+      resolve("test/agents/programs/node_modules/.bin", program),
+      ...commandLine(program, model.url, flags),
+    ];
     const urls = { ANTHROPIC_BASE_URL: model.url, GOOGLE_GEMINI_BASE_URL: model.url };
     const running = machine.start(command, { input: prompt, cwd, env: { ...env, ...urls }, detached: true });
     onStart?.(running.pid);

@@ -21,7 +21,10 @@ function anthropic(step, { model, stream }) {
   if (!stream) return { ...message, content: [{ type: "text", text: "ok" }], stop_reason: "end_turn" };
   const [name, input] = anthropicCall(step);
   const [content_block, delta] = step.text
-    ? [{ type: "text", text: "" }, { type: "text_delta", text: step.text }]
+    ? [
+        { type: "text", text: "" },
+        { type: "text_delta", text: step.text },
+      ]
     : [
         { type: "tool_use", id: `toolu_${randomUUID()}`, name, input: {} },
         { type: "input_json_delta", partial_json: JSON.stringify(input) },

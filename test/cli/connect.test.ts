@@ -19,7 +19,13 @@ beforeAll(async () => {
 /** To spare a process for each run, the folders are named by variables. Node reads HOME only from a real environment. */
 function quickMachine() {
   const machine = newMachine();
-  const folders = { XDG_CONFIG_HOME: ".config", XDG_STATE_HOME: ".local/state", CLAUDE_CONFIG_DIR: ".claude", CODEX_HOME: ".codex", GEMINI_CLI_HOME: "." };
+  const folders = {
+    XDG_CONFIG_HOME: ".config",
+    XDG_STATE_HOME: ".local/state",
+    CLAUDE_CONFIG_DIR: ".claude",
+    CODEX_HOME: ".codex",
+    GEMINI_CLI_HOME: ".",
+  };
   const moved = Object.fromEntries(Object.entries(folders).map(([name, path]) => [name, join(machine.home, path)]));
   const cairn = (args, { env, input } = {}) => runInHost({ args, input, env: { ...moved, ...env }, cwd: machine.home });
   const connect = (...args) => cairn(["connect", ...args, "--url", server.url, "--data", server.data]);
@@ -41,7 +47,8 @@ const JSONC = `{
   // The end.
 }
 `;
-const TOML = '# Mine.\nmodel = "x" # Also mine.\n\n# My server.\n[mcp_servers.other]\ncommand = "other"\n\n# The end.\n';
+const TOML =
+  '# Mine.\nmodel = "x" # Also mine.\n\n# My server.\n[mcp_servers.other]\ncommand = "other"\n\n# The end.\n';
 const commentsIn = (text) => text.match(/(\/\/|\/\*|#) [A-Z][\w ]+\./g).sort();
 
 it.each([
@@ -72,13 +79,31 @@ it.each([
   expect(commentsIn(read(path))).toEqual(commentsIn(original));
 });
 
+it("replaces an older entry, and leaves new files empty again", async () => {
+  const { connect, write, read } = quickMachine();
+  write(".codex/config.toml", '[mcp_servers.cairn]\r\nurl = "http://old/mcp"\r\ntool_timeout_sec = 90\r\n');
+  await connect("codex");
+  expect(parseToml(read(".codex/config.toml")).mcp_servers.cairn).toMatchObject({
+    url: expect.stringContaining(server.url),
+    tool_timeout_sec: 90,
+  });
+  await connect("codex", "--remove");
+  expect([parseToml(read(".codex/config.toml")), JSON.parse(read(".codex/hooks.json"))]).toEqual([{}, {}]);
+});
+
 it("leaves settings that it cannot read alone, and refuses a lead's token", async () => {
   const { cairn, connect, write, read } = quickMachine();
   write(".gemini/settings.json", '{"theme": ');
-  expect(await connect("gemini")).toMatchObject({ code: 2, stderr: expect.stringContaining("settings.json cannot be read") });
+  expect(await connect("gemini")).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("settings.json cannot be read"),
+  });
   expect(read(".gemini/settings.json")).toBe('{"theme": ');
   const env = { CAIRN_URL: server.url, CAIRN_TOKEN: (await server.admin.as("lead")).token };
-  expect(await cairn(["connect", "claude"], { env })).toMatchObject({ code: 2, stderr: expect.stringContaining("role lead") });
+  expect(await cairn(["connect", "claude"], { env })).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("role lead"),
+  });
 });
 
 it("keeps an agent's login for that server only, behind flags and the environment", async () => {
@@ -104,7 +129,8 @@ it("keeps an agent's login for that server only, behind flags and the environmen
 
 it("has doctor object to each thing that stops the recording", async () => {
   const { cairn, write, read } = quickMachine();
-  const objects = async (problem) => expect(await cairn(["doctor"])).toMatchObject({ code: 1, stdout: expect.stringContaining(problem) });
+  const objects = async (problem) =>
+    expect(await cairn(["doctor"])).toMatchObject({ code: 1, stdout: expect.stringContaining(problem) });
   const firedAt = (time) => write(".local/state/cairn/signs/claude/fired", JSON.stringify({ at: new Date(time) }));
   await objects("No program is connected");
   const { token } = await server.admin.as("agent", "examined");

@@ -2,7 +2,7 @@
 import { generateKeyPairSync } from "node:crypto";
 import { beforeAll, expect, it } from "vitest";
 import { newMachine, playSession, transcriptsOf } from "../support/agent-machine.ts";
-import { cairn, startServer } from "../support/node.ts";
+import { startServer } from "../support/node.ts";
 
 let server;
 let agent;
@@ -32,7 +32,7 @@ it("keeps planted secrets out of its files and the export, and survives odd outp
   expect(events.map(({ type }) => type)).toEqual(["prompt", "tool", "tool"]);
   expect(events[2].output).toMatch(/^red \0 \ufffd "\[secret\]/);
   expect(JSON.stringify(events)).not.toContain(claim_id);
-  const { stdout: exported } = await cairn(["export"], { env: server.env });
+  const exported = await agent.get("/export");
   for (const kept of [waiting, spooled, exported]) {
     expect(kept).toContain("Use [secret]");
     expect(secrets.filter((secret) => kept.includes(secret.slice(-12)))).toEqual([]);

@@ -32,7 +32,11 @@ it.each(PLANTED.map((planted, position) => [position, ...planted]))(
   "removes secret %i, also where a cut would split it",
   async (_position, text, secret) => {
     const middle = text.indexOf(secret) + secret.length / 2;
-    const filler = (length) => ". ".repeat(length).slice(0, length - 1).concat("\n");
+    const filler = (length) =>
+      ". "
+        .repeat(length)
+        .slice(0, length - 1)
+        .concat("\n");
     const [atHead, atTail] = [filler(4000 - middle), filler(4000 - (text.length - middle))];
     for (const whole of [text, `${atHead}${text}\n${filler(20_000)}`, `${filler(20_000)}${text}\n${atTail}`]) {
       const scrubbed = await scrubText(whole, []);
@@ -45,7 +49,9 @@ it.each(PLANTED.map((planted, position) => [position, ...planted]))(
 it("leaves ordinary text alone, and keeps both ends of a long one", async () => {
   const code = `const token = await readToken(); // see https://example.com:8080/a@b\ncommit ${"a1".repeat(20)}`;
   expect(await scrubText(code, [])).toBe(code);
-  expect(await scrubText(`start${"a".repeat(99_992)}end`, [])).toMatch(/^starta+\n\[92000 characters left out\]\na+end$/);
+  expect(await scrubText(`start${"a".repeat(99_992)}end`, [])).toMatch(
+    /^starta+\n\[92000 characters left out\]\na+end$/,
+  );
 });
 
 it("knows secret variables by their names", async () => {
@@ -53,12 +59,19 @@ it("knows secret variables by their names", async () => {
   for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value);
   const known = knownSecrets([]);
   vi.unstubAllEnvs();
-  expect(await scrubText(JSON.stringify(Object.values(variables)), known)).toBe('["[secret]","Test Author","/run/file","on"]');
+  expect(await scrubText(JSON.stringify(Object.values(variables)), known)).toBe(
+    '["[secret]","Test Author","/run/file","on"]',
+  );
 });
 
 it("scrubs every field of an input, and keeps the plain ones", async () => {
   const input = { path: "a.txt", lines: 3, password: "hunter2hunter2", edits: [{ api_key: RANDOM, new: pem }] };
-  expect(await scrubInput(input, [])).toEqual({ path: "a.txt", lines: 3, password: "[secret]", edits: "api_key: [secret]\nnew: [secret]\n" });
+  expect(await scrubInput(input, [])).toEqual({
+    path: "a.txt",
+    lines: 3,
+    password: "[secret]",
+    edits: "api_key: [secret]\nnew: [secret]\n",
+  });
 });
 
 it("splits content into parts that fit, and loses none", () => {

@@ -21,7 +21,28 @@ function parseJson(text: string): Foreign {
   return value;
 }
 
+/** Cuts out an entry and one comma. The library's own removal would take the comments before the entry too. */
+function cutJson(text: string, path: Path): string {
+  const value = jsonc.findNodeAtLocation(jsonc.parseTree(text) as jsonc.Node, path) as jsonc.Node;
+  const entry = value.parent?.type === "property" ? value.parent : value;
+  const siblings = entry.parent?.children ?? [];
+  const commaAfter = ({ offset, length }: jsonc.Node): jsonc.Edit[] => {
+    const scanner = jsonc.createScanner(text, true);
+    scanner.setPosition(offset + length);
+    scanner.scan();
+    const next = scanner.getTokenOffset();
+    return text[next] === "," ? [{ offset: next, length: 1, content: "" }] : [];
+  };
+  const previous = siblings[siblings.indexOf(entry) - 1];
+  const commas = [...commaAfter(entry), ...(previous ? commaAfter(previous) : [])];
+  const end = entry.offset + entry.length;
+  // The line goes too, unless that would join what follows to a comment on the line above.
+  const offset = /^,?[\r\n]/.test(text.slice(end)) ? text.slice(0, entry.offset).trimEnd().length : entry.offset;
+  return jsonc.applyEdits(text, [{ offset, length: end - offset, content: "" }, ...commas.slice(0, 1)]);
+}
+
 function editJson(text: string, path: Path, value: unknown): string {
+  if (value === undefined) return cutJson(text, path);
   const indent = /^[ \t]+(?=")/m.exec(text)?.[0] ?? "  ";
   const formattingOptions = { insertSpaces: indent[0] === " ", tabSize: indent.length };
   return jsonc.applyEdits(text, jsonc.modify(text, path, value, { formattingOptions }));
@@ -29,10 +50,13 @@ function editJson(text: string, path: Path, value: unknown): string {
 
 function editToml(text: string, path: Path, value: unknown): string {
   const root = toml.parse(text);
-  const parent = path.slice(0, -1).reduce((table, key) => (table[key] ??= {}), root);
+  // The library could put a new table between another one and its comment.
+  if (valueAt(root, path) === undefined)
+    return `${text}\n[${path.join(".")}]\n${toml.stringify(value, { inlineTableStart: 0 })}`;
+  const parent = valueAt(root, path.slice(0, -1));
   if (value === undefined) delete parent[path.at(-1) as string];
   else parent[path.at(-1) as string] = value;
-  return toml.patch(text, root, { inlineTableStart: 2 });
+  return toml.patch(text, root);
 }
 
 export class SettingsFile {
