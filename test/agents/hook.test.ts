@@ -70,6 +70,15 @@ describe.concurrent("the hook", () => {
     expect(new Set(await commandsOf("lease"))).toEqual(new Set(["work"]));
   });
 
+  it("records no more of a session that is resumed after its lease", async ({ expect }) => {
+    const { machine, session } = await claimed("lapsed", { lease_seconds: 1 });
+    await sleep(1000);
+    expect(JSON.stringify(await session.fire("UserPromptSubmit", { prompt: "Private" }))).toContain("is lost");
+    await session.fire("Stop", { last_assistant_message: "Private" });
+    await machine.doctor();
+    expect(await eventsOf("lapsed")).toMatchObject([{ name: "mcp__cairn__task_claim" }]);
+  });
+
   it("keeps each of many parallel calls, and the ends of a 50 MB output", async ({ expect }) => {
     const { machine, session } = await claimed("load");
     await inParallel(6, (position) => session.shell(`call ${position}`));

@@ -57,7 +57,7 @@ describe.concurrent.each(["claude", "codex", "gemini"])("%s", (program) => {
     const seen = await machine.work(
       [
         ...[{ sh: commit("unclaimed") }, claim(first), ...commands.map((sh) => ({ sh })), think(first), finish(first)],
-        ...[claim(second), { sh: elsewhere }, release(second)],
+        ...[claim(second), { sh: elsewhere }, finish(second), release(second)],
       ],
       { env: { DEPLOY_TOKEN: "planted-in-the-environment" } },
     );
@@ -75,7 +75,7 @@ describe.concurrent.each(["claude", "codex", "gemini"])("%s", (program) => {
       .poll(() => recorded(second), PATIENT)
       .toEqual([
         {
-          lines: [PROMPT, "task_claim", elsewhere, "task_release", CLOSING],
+          lines: [PROMPT, "task_claim", elsewhere, "task_update", "task_release", CLOSING],
           commits: [machine.git("rev-parse", "linked")],
           tokens: tokensOf(seen.length - 8),
         },
@@ -100,6 +100,8 @@ describe.concurrent.each(["claude", "codex", "gemini"])("%s", (program) => {
       await expect
         .poll(() => recorded(id), PATIENT)
         .toMatchObject([{ commits: [machine.git("rev-parse", side)], tokens: tokensOf(3) }]);
+      if (program === "claude")
+        await expect.poll(async () => (await agent.get(`/tasks/${id}`)).usage.cost_micros, PATIENT).toBe(15_120);
       const [{ lines }] = await recorded(id);
       expect(lines.filter((line) => !/^(prompt|message): /.test(line))).toEqual([commit(side)]);
     });

@@ -57,13 +57,23 @@ export function noteClaim(session: Session, step: Step, url: string, claim: Clai
 
 /** The claim that a step belongs to: that of the task which it names, or else this agent's newest. */
 export function claimFor({ recordings }: Session, { tool, subagent }: Step): Recording | undefined {
-  const open = recordings.filter(isOpen);
+  const held = recordings.filter(({ state }) => state === "held");
   const named = tool?.operation && (tool.input.task_id ?? tool.input.id);
   return (
-    open.find(({ taskId }) => taskId === named) ??
-    open.findLast((recording) => recording.subagent === subagent) ??
-    open.at(-1)
+    // The server can report the agent's own release as a loss before the hook of that call has run.
+    recordings.filter(isOpen).find(({ taskId }) => taskId === named) ??
+    held.findLast((recording) => recording.subagent === subagent) ??
+    held.at(-1)
   );
+}
+
+/** A session that is resumed days later must not put its prompt on the old task. A runner renews its own claim. */
+export function noteLapses({ recordings }: Session): void {
+  for (const recording of recordings) {
+    const hasLapsed = Date.parse(recording.lease.expiresAt ?? "") < Date.now();
+    if (recording.state === "held" && hasLapsed && recording.claimId !== process.env.CAIRN_CLAIM_ID)
+      recording.state = "lost";
+  }
 }
 
 /** Notes a thought on the claimed task, or the end of the claim. */

@@ -1,6 +1,6 @@
 // Adds one step to its session's recordings, and decides what the agent is told.
 import type { TranscriptEvent } from "../../../schema/transcripts.ts";
-import { claimFor, claimInEnvironment, claimMadeBy, isOpen, noteClaim, noteOutcome } from "./claims.ts";
+import { claimFor, claimInEnvironment, claimMadeBy, isOpen, noteClaim, noteLapses, noteOutcome } from "./claims.ts";
 import { skipCommits, takeNewCommits } from "./commits.ts";
 import type { Connection } from "./connection.ts";
 import { keepPrompt, waitingPrompt } from "./prompt.ts";
@@ -95,7 +95,10 @@ export async function record(step: Step, { url, token }: Connection): Promise<Ou
   const change = (session: Session): Outcome => {
     const startsTurn = moment === "prompt" && !step.subagent;
     if (startsTurn || moment === "start" || !session.recordings.some(isOpen)) skipCommits(session, step);
-    if (startsTurn) session.spans.push({ from: at });
+    if (startsTurn) {
+      session.spans.push({ from: at });
+      noteLapses(session);
+    }
     session.logs = [...new Set([...session.logs, ...step.logs])];
     for (const claim of claims) noteClaim(session, step, url, claim);
     const recording = addStep(session, step, event);
