@@ -4,6 +4,7 @@ import { basename } from "node:path";
 import { callApi } from "../../common/api.ts";
 import { codeOf, taskPath } from "../../common/client.ts";
 import { namesIn, readKept, statePath } from "../../common/user-files.ts";
+import { takeSettled } from "./attempts.ts";
 import { connectionOf, leaveSign } from "./connection.ts";
 import { schedule, unschedule, unsentSessions } from "./schedule.ts";
 import { readSession, withSession } from "./session.ts";
@@ -23,7 +24,7 @@ async function seal(key: string): Promise<string[]> {
     for (const recording of recordings) {
       const { url, taskId, transcriptId, events, commits, counted } = recording;
       const usage = takeUncounted(counted, totals.get(transcriptId) ?? []);
-      for (const content of drain({ events, commits, usage }))
+      for (const content of drain({ events: takeSettled(events), commits, usage }))
         spool(key, {
           url,
           taskId,

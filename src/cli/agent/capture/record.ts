@@ -1,5 +1,6 @@
 // Adds one step to its session's recordings, and decides what the agent is told.
 import type { TranscriptEvent } from "../../../schema/transcripts.ts";
+import { settleAttempts } from "./attempts.ts";
 import { claimFor, claimInEnvironment, claimMadeBy, isOpen, noteClaim, noteLapses, noteOutcome } from "./claims.ts";
 import { skipCommits, takeNewCommits } from "./commits.ts";
 import type { Connection } from "./connection.ts";
@@ -48,7 +49,8 @@ function addStep(session: Session, step: Step, event: TranscriptEvent | undefine
   const recording = step.moment === "stop" ? (held ?? lastOfTurn) : held;
   if (!recording || step.moment === "start" || step.moment === "end") return undefined;
   joinTurn(session, recording, step);
-  if (event && event.type !== "prompt") recording.events.push(event);
+  const attempt = step.moment === "attempt" ? step.tool?.id : undefined;
+  if (event && event.type !== "prompt") recording.events.push({ ...event, attempt });
   if (held) held.commits.push(...takeNewCommits(session, step));
   if (step.tool) noteOutcome(recording, step.tool);
   return recording;
@@ -101,6 +103,7 @@ export async function record(step: Step, { url, token }: Connection): Promise<Ou
     }
     session.logs = [...new Set([...session.logs, ...step.logs])];
     for (const claim of claims) noteClaim(session, step, url, claim);
+    settleAttempts(session, step);
     const recording = addStep(session, step, event);
     if (recording) schedule(key);
     if (moment === "end") for (const ended of session.recordings) if (!isOpen(ended)) ended.claimId = undefined;

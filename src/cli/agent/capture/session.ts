@@ -5,6 +5,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { ModelUsage, TranscriptEvent } from "../../../schema/transcripts.ts";
 import { keep, namesIn, readKept, statePath } from "../../common/user-files.ts";
 
+/** With `attempt`, the id of a call that has begun. It stands as failed unless its result comes to replace it. */
+export type WaitingEvent = TranscriptEvent & { attempt?: string };
+
 /** One claim, and the transcript of the work under it. */
 export interface Recording {
   transcriptId: string;
@@ -21,7 +24,7 @@ export interface Recording {
   /** The time of the last prompt that it holds. */
   promptAt?: string;
   /** These two are in no part yet. */
-  events: TranscriptEvent[];
+  events: WaitingEvent[];
   commits: string[];
   /** How many parts there are, and the sums of their usage. */
   parts: number;

@@ -2,6 +2,7 @@
 import type { Foreign, HookInput, Moment, Program, ToolResult } from "../programs/program.ts";
 
 export interface ToolCall extends ToolResult {
+  id?: string;
   name: string;
   input: Foreign;
   /** Its name at the server, if it is one of Cairn's tools. */
@@ -24,10 +25,11 @@ export interface Step {
   tool?: ToolCall;
 }
 
-function toolCall(program: Program, input: HookInput): ToolCall {
+function toolCall(program: Program, input: HookInput, moment: Moment): ToolCall {
   const name = input.tool_name ?? "unknown";
   const operation = name.startsWith(program.toolPrefix) ? name.slice(program.toolPrefix.length) : undefined;
-  return { name, operation, input: input.tool_input ?? {}, ...program.toolResult(input) };
+  const result = moment === "attempt" ? { output: "", failed: true } : program.toolResult(input);
+  return { id: input.tool_use_id, name, operation, input: input.tool_input ?? {}, ...result };
 }
 
 export function readStep(program: Program, input: HookInput): Step {
@@ -43,6 +45,6 @@ export function readStep(program: Program, input: HookInput): Step {
     cwd: input.cwd,
     logs: [input.transcript_path, input.agent_transcript_path].flatMap((path) => path || []),
     text: moment === "prompt" ? input.prompt : (input.last_assistant_message ?? input.prompt_response),
-    tool: moment === "tool" ? toolCall(program, input) : undefined,
+    tool: moment === "tool" || moment === "attempt" ? toolCall(program, input, moment) : undefined,
   };
 }

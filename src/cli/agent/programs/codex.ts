@@ -8,11 +8,13 @@ export const codex: Program = {
   moments: {
     SessionStart: "start",
     UserPromptSubmit: "prompt",
+    PreToolUse: "attempt",
     PostToolUse: "tool",
     SubagentStop: "subagent",
     Stop: "stop",
     SessionEnd: "end",
   },
+  matchers: { PreToolUse: "^(mcp__.*|apply_patch)$" },
   toolPrefix: "mcp__cairn__",
   // Codex gives hooks a shell command's output, and not its exit code.
   toolResult({ tool_response }) {

@@ -11,6 +11,7 @@ export interface HookInput {
   agent_transcript_path?: string;
   prompt?: string;
   tool_name?: string;
+  tool_use_id?: string;
   tool_input?: unknown;
   tool_response?: unknown;
   error?: string;
@@ -18,7 +19,8 @@ export interface HookInput {
   prompt_response?: string;
 }
 
-export type Moment = "start" | "prompt" | "tool" | "subagent" | "stop" | "end";
+/** An `attempt` comes before a tool call, for a program that runs no hook after one that fails. */
+export type Moment = "start" | "prompt" | "attempt" | "tool" | "subagent" | "stop" | "end";
 
 export interface ToolResult {
   output: unknown;
@@ -49,6 +51,8 @@ export interface Program {
   title: string;
   /** The hook events that Cairn listens to, by the program's names. */
   moments: Record<string, Moment>;
+  /** For an event that Cairn needs of some tools only, a pattern of their names. */
+  matchers?: Record<string, string>;
   /** What the names of Cairn's MCP tools start with. */
   toolPrefix: string;
   toolResult(input: HookInput): ToolResult;

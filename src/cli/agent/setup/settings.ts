@@ -35,9 +35,10 @@ export function addEntries(program: Program, { hooks, mcp }: Settings, { url, to
   mcp.set([program.serversKey, "cairn"], { ...mcp.get(program.serversKey, "cairn"), ...entry });
   const command = `${hook.map(shellQuoted).join(" ")} ${program.name}`;
   for (const event of Object.keys(program.moments)) {
+    const group = { matcher: program.matchers?.[event], hooks: [{ type: "command", command }] };
     const found = findHook(hooks, event);
     if (found) hooks.set(["hooks", event, found[0], "hooks", found[1], "command"], command);
-    else hooks.set(["hooks", event, hooks.get("hooks", event)?.length ?? 0], { hooks: [{ type: "command", command }] });
+    else hooks.set(["hooks", event, hooks.get("hooks", event)?.length ?? 0], group);
   }
 }
 
