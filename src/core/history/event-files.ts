@@ -23,7 +23,7 @@ export async function storeEvents(workspace: Workspace, hash: string, text: stri
 /** Unchecked, and null if there is no object. One that is larger than any that Cairn writes reads as empty. */
 export async function fetchEvents(workspace: Workspace, hash: string): Promise<string | null> {
   const object = await requireBucket(workspace).get(keyOf(hash));
-  if (!object || object.size <= 2 * LIMITS.partBytes) return object && object.text();
+  if (!object || object.size <= 2 * LIMITS.partBytes) return (await object?.text()) ?? null;
   await object.body.cancel();
   return "";
 }
