@@ -1,6 +1,6 @@
 import * as z from "zod";
 import * as field from "./fields.ts";
-import { GATES, LIMITS } from "./vocabulary.ts";
+import { GATES, LIBERTIES, LIMITS } from "./vocabulary.ts";
 
 export const setPolicy = z.strictObject({
   id: field.label,
@@ -14,6 +14,17 @@ export const setPolicy = z.strictObject({
     .max(LIMITS.requiredChecks)
     .optional()
     .describe("In place of CAIRN_REQUIRED_CHECKS"),
+  max_attempts: z
+    .int()
+    .min(1)
+    .max(1000)
+    .nullish()
+    .describe("Claims before Cairn asks a lead. Kept if left out, and null removes it."),
+  leads_only: z
+    .array(z.enum(LIBERTIES))
+    .max(LIBERTIES.length)
+    .nullish()
+    .describe("What only a lead may do to another's task. Kept if left out."),
   ...field.idempotent,
 });
 
@@ -21,6 +32,8 @@ export const project = z.object({
   id: z.string(),
   gates: z.array(z.enum(GATES)),
   required_checks: z.array(z.string()).nullable(),
+  max_attempts: z.int().optional(),
+  leads_only: z.array(z.enum(LIBERTIES)).optional(),
   policy_index: z.int().nullable().describe("The entry that set the policy"),
 });
 
@@ -31,3 +44,4 @@ export const listProjects = z.strictObject({
 export const projectPage = z.object({ projects: z.array(project), ...field.continued });
 
 export type Project = z.infer<typeof project>;
+export type SetPolicy = z.infer<typeof setPolicy>;

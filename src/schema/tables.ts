@@ -3,13 +3,14 @@
 import { sql } from "drizzle-orm";
 import { check, index, integer, primaryKey, sqliteTable, text, uniqueIndex } from "drizzle-orm/sqlite-core";
 import type { Usage } from "./transcripts.ts";
-import { type Gate, READINESS, ROLES, STATES, THOUGHT_TYPES, type WAITS } from "./vocabulary.ts";
+import { type Gate, type Liberty, READINESS, ROLES, STATES, THOUGHT_TYPES, type WAITS } from "./vocabulary.ts";
 
 const VIRTUAL = { mode: "virtual" } as const;
 
 // These are written out, because SQLite uses a partial index only when a query repeats its condition.
 export const TASK_IS_OPEN = sql.raw("status NOT IN ('DONE', 'CANCELLED') AND deleted_at IS NULL");
 export const WAITS_FOR_CI = sql.raw("json_extract(waiting, '$.for') = 'ci'");
+export const WAITS_FOR_GATES = sql.raw("json_extract(waiting, '$.for') = 'gates'");
 /** An entry that says something to the task's next holder. */
 export const IS_REMARK = sql.raw(
   "detail IS NOT NULL AND kind IN ('task.commented', 'task.released', 'task.approved', 'task.reworked', 'task.reopened')",
@@ -81,6 +82,13 @@ export interface Question {
   since: string;
 }
 
+/** An agent cancelled or rewrote a task that somebody else had made, and no lead has looked at it since. */
+export interface UnreviewedChange {
+  actor: string;
+  at: string;
+  action: Liberty;
+}
+
 // In every table below, log_index is the ledger entry that created the row. It gives insertion order.
 export const tasks = sqliteTable(
   "tasks",
@@ -133,6 +141,9 @@ export const tasks = sqliteTable(
     recheck_at: text(),
     /** The sums over its transcripts. */
     usage: text({ mode: "json" }).$type<Usage>(),
+    /** Null in a row of release 1.1 or earlier, until it next changes. Readers then count the entries: see `attemptsOf`. */
+    attempts: integer(),
+    unreviewed_change: text({ mode: "json" }).$type<UnreviewedChange>(),
   },
   (table) => [
     index("tasks_project").on(table.project_id).where(sql`project_id IS NOT NULL`),
@@ -153,6 +164,8 @@ export const tasks = sqliteTable(
     index("tasks_holder").on(table.claim_actor, table.claim_agent_id).where(sql`claim_actor IS NOT NULL`),
     index("tasks_commit").on(table.commit).where(sql`"commit" IS NOT NULL`),
     index("tasks_ci_waits").on(table.commit).where(WAITS_FOR_CI),
+    index("tasks_gate_waits").on(table.commit).where(WAITS_FOR_GATES),
+    index("tasks_unreviewed").on(table.log_index).where(sql`unreviewed_change IS NOT NULL`),
     index("tasks_id_any_case").on(sql`lower(id)`),
   ],
 );
@@ -209,6 +222,8 @@ export const projects = sqliteTable("projects", {
   required_checks: text({ mode: "json" }).$type<string[]>(),
   /** The entry that set this policy. */
   policy_index: integer().notNull(),
+  max_attempts: integer(),
+  leads_only: text({ mode: "json" }).$type<Liberty[]>(),
 });
 
 export type ProjectRow = typeof projects.$inferSelect;

@@ -2,7 +2,7 @@ import * as z from "zod";
 import * as field from "./fields.ts";
 import { ofEachField } from "./task-fields.ts";
 import { usage } from "./transcripts.ts";
-import { CHECK_STATUSES, LIMITS, STATES, WAITS } from "./vocabulary.ts";
+import { CHECK_STATUSES, LIBERTIES, LIMITS, STATES, WAITS } from "./vocabulary.ts";
 
 const status = z.enum(STATES);
 
@@ -44,17 +44,23 @@ export const taskId = z.strictObject({ id: field.label });
 
 export const createTask = z.strictObject({
   title: field.title,
-  id: field.newId.optional().describe("Like PAY-142. Default: a UUID"),
+  id: field.newId.optional().describe("Like PAY-142. Default: a UUID, or the parent's id with a suffix"),
   description: field.text.optional(),
   ...ofEachField("create"),
   ...field.idempotent,
 });
+
+const listEdit = z.array(field.label).max(LIMITS.dependencies).optional();
 
 const patch = z
   .strictObject({
     title: field.title.optional(),
     description: field.text.nullish(),
     ...ofEachField("patch"),
+    add_labels: listEdit,
+    remove_labels: listEdit,
+    add_depends_on: listEdit,
+    remove_depends_on: listEdit,
     clear: z.array(z.enum(CLEARABLE)).max(CLEARABLE.length).optional().describe("Fields to empty"),
   })
   .register(field.spelling, { blanksAreUnsetBeside: "clear" });
@@ -82,6 +88,7 @@ export const claimTask = z.strictObject({
 
 export const releaseTask = taskId.extend({
   reason: field.nonBlankText.optional().describe("For the next agent"),
+  finish: z.boolean().optional().describe("In VERIFY, with your work done: Cairn sets DONE once the gates are met"),
   wait_for: z.enum(["ci", "approval"]).optional().describe("Park the task until CI ends, or a lead decides"),
   wait_until: field.time.optional().describe("Park it until then. For ci, the longest wait (default an hour)."),
   ...ifRevision,
@@ -198,6 +205,11 @@ export const task = z.object({
   question: z.object({ actor: z.string(), since: z.string() }).optional().describe("Present while a question is open"),
   revision: z.int(),
   subtasks: z.object({ open: z.int(), total: z.int() }),
+  attempts: z.int().describe("Its claims since it was made, or a lead last answered, sent it back or reopened it"),
+  unreviewed_change: z
+    .object({ actor: z.string(), at: z.string(), action: z.enum(LIBERTIES) })
+    .optional()
+    .describe("Present after an agent cancelled or rewrote another's task, until a lead has looked"),
   usage: usage.optional().describe("The sums over its transcripts, if they reported any"),
 });
 

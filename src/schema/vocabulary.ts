@@ -8,7 +8,11 @@ export type Gate = (typeof GATES)[number];
 export const THOUGHT_TYPES = ["plan", "analysis", "decision", "reflection"] as const;
 export type ThoughtType = (typeof THOUGHT_TYPES)[number];
 
-export const WAITS = ["ci", "approval", "time", "answer"] as const;
+export const WAITS = ["ci", "approval", "time", "answer", "gates"] as const;
+
+/** What an agent can do to a task that somebody else made, and a project can reserve for leads. */
+export const LIBERTIES = ["cancel", "rewrite"] as const;
+export type Liberty = (typeof LIBERTIES)[number];
 
 /** Why an open task can or cannot be handed out. */
 export const READINESS = ["ready", "blocked", "waiting", "claimed"] as const;

@@ -45,6 +45,7 @@ export function describeTask(task: Task): string[] {
     Claim: claim && `${claim.actor}, ${claim.lapsed ? "lapsed at" : "until"} ${shortTime(claim.expires_at)}`,
     Waiting: waiting && `for ${waiting.for}${waiting.until ? `, until ${shortTime(waiting.until)}` : ""}`,
     Question: question && `from ${question.actor}, open since ${shortTime(question.since)}`,
+    Attempts: task.attempts,
     Gates: task.gates.join(", "),
     Commit: task.commit,
     CI: ci && `${ci.status}${checks.length > 0 ? ` (${checks.join(", ")})` : ""}`,

@@ -101,3 +101,10 @@ export function chainTipOf(taskId: Value): SQL<string | null> {
 export function likelyChainTipOf(taskId: Value): SQL<string | null> {
   return sql`(SELECT t.hash FROM thought_records t WHERE t.task_id = ${taskId} ORDER BY t.log_index DESC LIMIT 1)`;
 }
+
+/** The model's count of a task's attempts, for a row that is older than its column. */
+export function attemptsOf(taskId: Value): SQL<number> {
+  const changes = sql`ledger WHERE task_id = ${taskId} AND ${IS_TASK_CHANGE}`;
+  return sql`(SELECT count(*) FROM ${changes} AND kind = 'task.claimed' AND entry ->> 'renewed' IS NULL AND entry ->> 'resumed' IS NULL
+    AND idx > (SELECT coalesce(max(idx), -1) FROM ${changes} AND (kind IN ('task.reworked', 'task.reopened') OR entry ->> 'answers')))`;
+}

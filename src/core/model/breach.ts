@@ -15,6 +15,7 @@ export type RuleName =
   | "subtasks"
   | "wait"
   | "policy"
+  | "attempts"
   | "scope"
   | "transcript";
 
@@ -50,4 +51,6 @@ export interface Unmet {
   cause: string;
   /** The call that would meet it. */
   remedy: string;
+  /** Set where it can come without an agent: from CI that is still running, or from a lead. */
+  can_wait?: true;
 }

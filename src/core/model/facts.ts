@@ -6,6 +6,8 @@ import type { Principal } from "./roles.ts";
 
 /** What the gates need to know of a task's own entries, beyond its row. */
 export interface Trail {
+  /** Who made the task. */
+  creator?: string;
   /** The index of the latest thought. */
   thought?: number;
   /** The latest reflection. */

@@ -67,9 +67,9 @@ function judgeCi({ commit }: TaskRow, results: readonly PlacedResult[], { rules,
   const cause = `CI has not passed on ${commit.slice(0, 12)} (${causes.join("; ") || "no check has passed"}).`;
   const remedy =
     status === "pending"
-      ? 'Park the task until CI ends: call task_release with wait_for "ci".'
+      ? 'Park the task until CI ends: call task_release with wait_for "ci", or in VERIFY with finish.'
       : "Rerun CI, or push a fix and set the new commit with task_update.";
-  return { unmet: { field: "ci", cause, remedy } };
+  return { unmet: { field: "ci", cause, remedy, ...(status === "pending" && { can_wait: true }) } };
 }
 
 /** An approval counts unless its approver is among the `authors` of the task's thoughts. */
@@ -93,7 +93,8 @@ function judgeApproval(task: TaskRow, trail: Trail): Finding {
     unmet: {
       field: "approval",
       cause: "The task has no valid approval from a lead who wrote no thought on it.",
-      remedy: `Move it to VERIFY, and call task_release with wait_for "approval". A lead approves in the web view, or with POST /v1/tasks/${id}/approval${body}.`,
+      remedy: `Move it to VERIFY, and call task_release with finish or wait_for "approval". A lead approves in the web view, or with POST /v1/tasks/${id}/approval${body}.`,
+      can_wait: true,
     },
   };
 }
@@ -137,6 +138,14 @@ export function needsAllMet(task_id: string, unmet: Unmet[]): Breach | undefined
     message: `Task ${task_id} cannot be DONE yet. ${unmet.map(({ cause, remedy }) => `${cause} ${remedy}`).join(" ")}`,
     fields: { task_id, missing_fields: lacksThought ? ["thought_record"] : fields, unmet },
   };
+}
+
+/** A wait for the gates is pointless while one of them needs an agent. */
+export function needsOnlyWaiting(task_id: string, unmet: Unmet[]): Breach | undefined {
+  return needsAllMet(
+    task_id,
+    unmet.filter(({ can_wait }) => !can_wait),
+  );
 }
 
 /** The parts of a DONE's evidence that are not what was found. Rules 1 promised no more of it than the right gates. */

@@ -4,11 +4,14 @@ import type { ProjectRow, TaskRow } from "../../schema/tables.ts";
 import { gateSet } from "../../schema/task-fields.ts";
 import type { Gate } from "../../schema/vocabulary.ts";
 import type { Breach } from "./breach.ts";
+import { counted } from "./counted.ts";
 import type { Facts } from "./facts.ts";
 import { needsRole } from "./roles.ts";
 
 export function hasPolicy(project: ProjectRow | undefined): boolean {
-  return project !== undefined && (project.gates.length > 0 || project.required_checks !== null);
+  if (!project) return false;
+  const { gates, required_checks, max_attempts, leads_only } = project;
+  return gates.length > 0 || [required_checks, max_attempts, leads_only].some((setting) => setting !== null);
 }
 
 /** For a task that is made, moved or reopened. `defaults` is what its entry records of CAIRN_DEFAULT_GATES. */
@@ -27,4 +30,22 @@ export function needsLeadToMove({ principal, policy, formerPolicy }: Facts): Bre
   if (!hasPolicy(policy) && !hasPolicy(formerPolicy)) return undefined;
   const breach = needsRole(principal, "lead", "Moving a task into or out of a project that has a policy");
   return breach && { ...breach, unlessThereIs: "policy" };
+}
+
+/** For a new claim. `mayOverrule` is true of a lead who names the task. */
+export function needsAttemptLeft(
+  { id, attempts }: TaskRow,
+  policy: ProjectRow | undefined,
+  mayOverrule: boolean,
+): Breach | undefined {
+  const max_attempts = policy?.max_attempts ?? Number.POSITIVE_INFINITY;
+  if (mayOverrule || (attempts ?? 0) < max_attempts) return undefined;
+  return {
+    rule: "attempts",
+    code: "ERR_INVALID_TRANSITION",
+    cause: `Task ${id} has had ${counted(attempts ?? 0, "attempt")}, and its project allows ${max_attempts}.`,
+    remedy: "A lead has been asked what to do. Call task_claim without id for other work.",
+    fields: { task_id: id, attempts, max_attempts },
+    unlessThereIs: "policy",
+  };
 }

@@ -47,6 +47,7 @@ function needsShape(entry: JsonObject): Breach | undefined {
 
 /** What an entry adds to the facts about its task. */
 function extendTrail(trail: Trail, entry: Entry, index: number): void {
+  if (entry.kind === "task.created") trail.creator = entry.actor;
   if (entry.kind === "task.approved") trail.approvals = { ...trail.approvals, [entry.task_seq]: index };
   if (entry.kind === "transcript" && !trail.transcriptOwners?.has(entry.transcript_id))
     trail.transcriptOwners = (trail.transcriptOwners ?? new Map()).set(entry.transcript_id, entry.actor);

@@ -6,7 +6,7 @@ import { enforce } from "./breach.ts";
 export const ADMIN_ACTOR = "admin";
 export const CRON_ACTOR = "system:cron";
 
-/** Ends a wait for CI. */
+/** Ends waits, finishes a task that waited for its gates, and asks about one that has used up its attempts. */
 export const WAITS_ACTOR = "system:waits";
 
 export interface Principal {

@@ -9,9 +9,9 @@ import { refusalFor } from "./breach.ts";
 import type { Facts } from "./facts.ts";
 import { type Failure, quote } from "./failure.ts";
 import type { EntryWith, Kind, Placement, ProseField } from "./kind.ts";
-import { OF_TASK } from "./kind.ts";
+import { OF_TASK, rulesOf } from "./kind.ts";
 import { revised } from "./revision.ts";
-import { needsRole } from "./roles.ts";
+import { needsRole, WAITS_ACTOR } from "./roles.ts";
 import type { Sentence } from "./sentence.ts";
 import { withoutWaitFor } from "./waiting.ts";
 
@@ -41,6 +41,8 @@ export function blankTask(id: string, log_index: number): TaskRow {
     description_seq: null,
     rework_seq: null,
     usage: null,
+    attempts: 0,
+    unreviewed_change: null,
   };
 }
 
@@ -50,7 +52,7 @@ export function touched(task: TaskRow, { at, task_seq }: { at: string; task_seq:
 
 /** Rework voids approvals, and asks for a new reflection. */
 export function reworked(task: TaskRow, task_seq: number): TaskRow {
-  return withoutWaitFor({ ...task, rework_seq: task_seq, approvals: [] }, "approval");
+  return withoutWaitFor({ ...task, rework_seq: task_seq, approvals: [] }, "approval", "gates");
 }
 
 export function isLive<Task extends Pick<TaskRow, "deleted_at">>(task: Task | undefined): task is Task {
@@ -79,6 +81,8 @@ interface TaskChange<Shape extends z.ZodRawShape> {
   describe(entry: EntryWith<WithTask<Shape>>): Sentence;
   /** The least role that may write it, and what a refusal calls doing so. */
   role: [least: Role, action: string];
+  /** What Cairn itself may write of this kind, in place of a role. Earlier rules allowed it none. */
+  bySystem?(task: TaskRow, entry: EntryWith<WithTask<Shape>>): Breach | undefined;
   fold(task: TaskRow, entry: EntryWith<WithTask<Shape>>, placement: Placement): TaskRow;
   rule(task: TaskRow, entry: EntryWith<WithTask<Shape>>, facts: Facts): Breach | undefined;
 }
@@ -96,8 +100,12 @@ export function defineTaskChange<Shape extends z.ZodRawShape>(
     describe: change.describe,
     fold: (task, entry, placement) =>
       task && revised(task, change.fold(touched(task, ofTask(entry)), entry, placement), ofTask(entry)),
-    rule: (task, entry, facts) =>
-      needsRole(facts.principal, ...change.role) ??
-      (isLive(task) ? change.rule(task, entry, facts) : noSuchTask(ofTask(entry).task_id)),
+    rule(task, entry, facts) {
+      const { actor, task_id, rules } = ofTask(entry);
+      const bySystem = actor === WAITS_ACTOR && rulesOf({ rules }) >= 3 ? change.bySystem : undefined;
+      const lacksRole = bySystem ? undefined : needsRole(facts.principal, ...change.role);
+      if (lacksRole || !isLive(task)) return lacksRole ?? noSuchTask(task_id);
+      return bySystem?.(task, entry) ?? change.rule(task, entry, facts);
+    },
   };
 }

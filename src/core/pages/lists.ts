@@ -10,7 +10,7 @@ import { hasFailedResult } from "../history/sql.ts";
 import { among, select } from "../platform/database.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { waitAt } from "../tasks/readiness/readiness.ts";
-import { taskConditions } from "../tasks/reading/filters.ts";
+import { needsApproval, taskConditions } from "../tasks/reading/filters.ts";
 import type { TaskCard } from "./cards.ts";
 import { readSignedCards } from "./cards.ts";
 import { PageCheck } from "./page-check.ts";
@@ -30,7 +30,7 @@ const isJsonOfType = (column: string, type: string): string =>
 const IS_READABLE = sql`iif(${sql.raw(
   [
     ...["depends_on", "gates", "labels", "approvals"].map((column) => isJsonOfType(column, "array")),
-    ...["waiting", "question"].map((column) => isJsonOfType(column, "object")),
+    ...["waiting", "question", "unreviewed_change"].map((column) => isJsonOfType(column, "object")),
   ].join(" AND "),
 )}, NOT EXISTS (SELECT 1 FROM json_each(approvals) WHERE type <> 'object'), FALSE)`;
 
@@ -65,17 +65,25 @@ async function hasNeed(workspace: Workspace, need: Need, now: string): Promise<S
       return and(...taskConditions({ claim: need }, now));
     case "ci":
       return among(tasks.commit, await readRedCommits(workspace));
+    case "changed":
+      return isNotNull(tasks.unreviewed_change);
   }
+}
+
+function isWaitingFor(wanted: NonNullable<CardFilter["waiting"]>, now: string): SQL {
+  if (wanted === "anything") return isNotNull(waitAt(now));
+  const isAmongGates = wanted === "approval" ? sql`${waitAt(now)} = 'gates' AND ${needsApproval(now)}` : sql`FALSE`;
+  return sql`(${waitAt(now)} = ${wanted} OR (${isAmongGates}))`;
 }
 
 async function conditionOf(workspace: Workspace, filter: CardFilter): Promise<SQL | undefined> {
   const { need, waiting, label, ...plain } = filter;
   const now = new Date().toISOString();
   return and(
-    need ? TASK_IS_OPEN : isNull(tasks.deleted_at),
+    need && need !== "changed" ? TASK_IS_OPEN : isNull(tasks.deleted_at),
     ...taskConditions(plain, now),
     label === undefined ? undefined : ifReadable(...taskConditions({ label }, now)),
-    waiting && ifReadable(waiting === "anything" ? isNotNull(waitAt(now)) : eq(waitAt(now), waiting)),
+    waiting && ifReadable(isWaitingFor(waiting, now)),
     need && (await hasNeed(workspace, need, now)),
   );
 }

@@ -2,6 +2,7 @@ import * as shape from "../../schema/projects.ts";
 import type { ProjectRow } from "../../schema/tables.ts";
 import { projects } from "../../schema/tables.ts";
 import { gateSet } from "../../schema/task-fields.ts";
+import { LIBERTIES } from "../../schema/vocabulary.ts";
 import { planEntry } from "../ledger/plan.ts";
 import { writeOnce } from "../ledger/write.ts";
 import { CHANGES, defineOperation, READS } from "../operation/operation.ts";
@@ -11,16 +12,37 @@ import { randomHex } from "../proof/hash.ts";
 import { readProjectIds, readScopedProjectIds } from "./names.ts";
 import { findPolicy, policyChanged } from "./policies.ts";
 
-function present(id: string, policy: ProjectRow | undefined): shape.Project {
-  const { gates = [], required_checks = null, policy_index = null } = policy ?? {};
-  return { id, gates, required_checks, policy_index };
+type Policy = Omit<shape.Project, "id" | "policy_index">;
+
+function policyOf({
+  gates = [],
+  required_checks = null,
+  max_attempts,
+  leads_only,
+}: Partial<Omit<shape.SetPolicy, "required_checks"> & Pick<ProjectRow, "required_checks">> = {}): Policy {
+  return {
+    gates: gateSet(gates),
+    required_checks: required_checks && [...new Set(required_checks)],
+    ...(max_attempts && { max_attempts }),
+    ...(leads_only?.length && { leads_only: LIBERTIES.filter((liberty) => leads_only.includes(liberty)) }),
+  };
+}
+
+function present(id: string, row: ProjectRow | undefined): shape.Project {
+  return { id, ...policyOf(row), policy_index: row?.policy_index ?? null };
+}
+
+/** A client of release 1.1 knows only gates and checks, and must not wipe what it cannot see. */
+function replaced(before: ProjectRow | undefined, sent: Omit<shape.SetPolicy, "id">): Policy {
+  const { gates: _gates, required_checks: _checks, ...kept } = policyOf(before);
+  return policyOf(Object.keys(sent).length === 0 ? {} : { ...kept, ...sent });
 }
 
 export const projectSetPolicy = defineOperation({
   name: "project_set_policy",
   title: "Set a project's policy",
   description:
-    "Replaces a project's whole policy, so an empty body removes it. Its gates join tasks that are made in it, moved to it or reopened from now on.",
+    "Replaces a project's gates and required checks, and sets its other fields if they are given. An empty body removes the policy. Its gates join tasks that are made in it, moved to it or reopened from now on.",
   role: "lead",
   isUnscoped: true,
   tool: false,
@@ -28,12 +50,11 @@ export const projectSetPolicy = defineOperation({
   rest: { method: "PUT", path: "/projects/{id}" },
   input: shape.setPolicy,
   output: shape.project,
-  async handler(call, { id, gates = [], required_checks: checks }) {
-    const policy = { gates: gateSet(gates), required_checks: checks ? [...new Set(checks)] : null };
+  async handler(call, { id, idempotency_key: _key, ...sent }) {
     await writeOnce(call, async (author) => {
       const before = await findPolicy(call.workspace, id);
-      const { gates, required_checks } = present(id, before);
-      if (JSON.stringify({ gates, required_checks }) === JSON.stringify(policy)) return undefined;
+      const policy = replaced(before, sent);
+      if (JSON.stringify(policyOf(before)) === JSON.stringify(policy)) return undefined;
       const fields = { kind: "project.policy" as const, name: id, ...policy, nonce: randomHex(8) };
       return planEntry(author, before, { fields, guards: policyChanged(id, before) });
     });

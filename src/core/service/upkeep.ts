@@ -8,14 +8,14 @@ import { runChore } from "../platform/faults.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { followSearch } from "../search/search.ts";
 import { finishInterruptedSeals } from "../sessions/seal.ts";
-import { endCiWaits } from "../tasks/operations/ci-waits.ts";
+import { endWaits } from "../tasks/operations/waits.ts";
 import { recheckReadiness } from "../tasks/readiness/rebuild.ts";
 import { tendNotices } from "./notices/client.ts";
 
 const CHORES: Record<string, (workspace: Workspace) => Promise<unknown>> = {
   finish_seals: finishInterruptedSeals,
   catch_up_log: pinLog,
-  end_ci_waits: endCiWaits,
+  end_ci_waits: endWaits,
   recheck_readiness: recheckReadiness,
   prune_receipts: pruneInternalReceipts,
   prune_grants: pruneGrants,

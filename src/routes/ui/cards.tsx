@@ -4,15 +4,30 @@ import type { JSX } from "hono/jsx/jsx-runtime";
 import type { TaskCard } from "../../core/pages/operations.ts";
 import type { Task } from "../../schema/tasks.ts";
 import { taskHref } from "./links.ts";
-import { Badge, type Tone, Who } from "./parts.tsx";
+import { Ago, Badge, type Tone, Who } from "./parts.tsx";
 
-export const WAIT_NAMES = { approval: "approval", answer: "an answer", ci: "CI", time: "a set time" };
+export const WAIT_NAMES = {
+  approval: "approval",
+  answer: "an answer",
+  ci: "CI",
+  time: "a set time",
+  gates: "its gates",
+};
 
 const CI_BADGES: Record<string, [Tone, string]> = {
   success: ["good", "CI passed"],
   failure: ["bad", "CI failed"],
   pending: ["plain", "CI pending"],
 };
+
+export function UnreviewedChange({ actor, at, action }: NonNullable<Task["unreviewed_change"]>): JSX.Element {
+  return (
+    <>
+      <Who actor={actor} /> {action === "cancel" ? "cancelled it" : "rewrote its title or description"} <Ago at={at} />,
+      and did not make it.
+    </>
+  );
+}
 
 export function StateBadge({ status }: Pick<Task, "status">): JSX.Element {
   return <Badge tone={status === "DONE" ? "good" : "plain"}>{status}</Badge>;
@@ -51,6 +66,8 @@ export function Signals({ card: { task, approvals } }: { card: TaskCard }): JSX.
       <ApprovalBadge task={task} isApproved={approvals.some(({ isVoid }) => !isVoid)} />
       {question && <Badge tone="warn">question</Badge>}
       {(waiting?.for === "ci" || waiting?.for === "time") && <Badge>waits for {WAIT_NAMES[waiting.for]}</Badge>}
+      {waiting?.for === "gates" && <Badge tone="info">finishes by itself</Badge>}
+      {task.attempts > 1 && task.status !== "DONE" && <Badge>{task.attempts} attempts</Badge>}
       {ciText && <Badge tone={ciTone}>{ciText}</Badge>}
       <ClaimBadge claim={claim} />
       {subtasks.total > 0 && (

@@ -7,7 +7,7 @@ import { pageCardLists, pageQuestions } from "../../core/pages/operations.ts";
 import { NEEDS, type Need } from "../../schema/pages.ts";
 import { type AppContext, type AppEnv, callerOf } from "../context.ts";
 import { BOARD_QUERY, boardPage, FirstSteps, NewTask } from "./board.tsx";
-import { Origin, Signals } from "./cards.tsx";
+import { Origin, Signals, UnreviewedChange } from "./cards.tsx";
 import { Causes, Marks } from "./findings.tsx";
 import { KnownDamage } from "./known-damage.tsx";
 import { page } from "./layout.tsx";
@@ -24,6 +24,7 @@ const SECTIONS: Record<Need, { title: string; tone: Tone }> = {
   answer: { title: "Open questions", tone: "warn" },
   lapsed: { title: "Lapsed leases", tone: "warn" },
   ci: { title: "Red CI", tone: "bad" },
+  changed: { title: "Cancelled or rewritten by an agent", tone: "warn" },
 };
 
 /** Why the task is in this section. */
@@ -42,6 +43,7 @@ function reasonFor(need: Need, { id, task, problems }: TaskCard, questions: Show
         The lease ran out <Ago at={claim.expires_at} />
       </>
     );
+  if (need === "changed") return task.unreviewed_change && <UnreviewedChange {...task.unreviewed_change} />;
   if (need === "ci")
     return `Failed: ${ci?.checks.flatMap(({ name, status }) => (status === "failure" ? name : [])).join(", ")}`;
   const question = questions.findLast(({ entry }) => entry?.task_id === id);
@@ -97,7 +99,7 @@ async function inboxPage(c: AppContext): Promise<Response> {
       {await KnownDamage({ c })}
       <nav class="tiles" aria-label="Counts">
         {sections
-          .filter(({ need }) => need !== "repair")
+          .filter(({ need }) => need !== "repair" && need !== "changed")
           .map(({ need, list, title, tone }) => (
             <a class={`panel ${list.total > 0 ? tone : "plain"}`} href={`/ui/inbox/${need}`}>
               <strong>{list.total}</strong> {title}

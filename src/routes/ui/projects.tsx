@@ -4,6 +4,7 @@ import { Failure } from "../../core/model/failure.ts";
 import { invoke } from "../../core/operation/operation.ts";
 import { pageProjects, type ShownProject } from "../../core/pages/operations.ts";
 import { projectSetPolicy } from "../../core/projects/operations.ts";
+import { LIBERTIES } from "../../schema/vocabulary.ts";
 import { type AppContext, type AppEnv, callerOf } from "../context.ts";
 import { Causes, Marks } from "./findings.tsx";
 import { asOptions, Choice, Field, GateChoices, linesOf, onceOnly, PostForm, textIn } from "./forms.tsx";
@@ -35,7 +36,8 @@ interface FormProps {
 }
 
 function PolicyForm({ c, project, sent }: FormProps): JSX.Element {
-  const { gates = [], required_checks, policy_index } = project?.policy ?? {};
+  const { gates = [], required_checks, max_attempts, leads_only, policy_index } = project?.policy ?? {};
+  const reserved: string[] = sent?.getAll("leads_only") ?? leads_only ?? [];
   const hidden = { seen: policy_index ?? "", ...(project && { id: project.id }) };
   return (
     <details open={sent !== undefined}>
@@ -61,6 +63,18 @@ function PolicyForm({ c, project, sent }: FormProps): JSX.Element {
           />
           With none, require no check at all
         </label>
+        <Field
+          label="Most attempts"
+          name="max_attempts"
+          value={sent?.get("max_attempts") ?? String(max_attempts ?? "")}
+          hint="After this many claims, Cairn stops handing a task out and asks a lead. Empty means no limit."
+        />
+        {LIBERTIES.map((liberty) => (
+          <label class="choice">
+            <input type="checkbox" name="leads_only" value={liberty} checked={reserved.includes(liberty)} />
+            Only a lead may {liberty} a task that somebody else made
+          </label>
+        ))}
         <div>
           <button type="submit" class="primary">
             Save policy
@@ -85,6 +99,8 @@ function Summary({ project: { id, policy, problems } }: { project: ShownProject 
           facts={{
             Gates: policy?.gates.join(", ") || "none",
             "Required checks": checks ? checks.join(", ") || "none" : "the server's list",
+            "Most attempts": policy?.max_attempts,
+            "Only leads may": policy?.leads_only && `${policy.leads_only.join(" or ")} others' tasks`,
           }}
         />
       )}
@@ -132,10 +148,12 @@ async function savePolicy(c: AppContext): Promise<void> {
   const wanted = {
     gates: form.getAll("gates"),
     required_checks: checks.length > 0 || form.has("replaces") ? checks : null,
+    max_attempts: form.get("max_attempts")?.trim() || null,
+    leads_only: form.has("leads_only") ? form.getAll("leads_only") : null,
   };
   const { policy } = (await invoke(pageProjects, callerOf(c), { id })).projects[0] ?? {};
-  const isSame =
-    JSON.stringify(wanted) === JSON.stringify({ gates: policy?.gates, required_checks: policy?.required_checks });
+  const stored = { ...policy, max_attempts: policy?.max_attempts?.toString() ?? null };
+  const isSame = JSON.stringify(wanted) === JSON.stringify(stored, Object.keys(wanted));
   if (!isSame && String(policy?.policy_index ?? "") !== form.get("seen")) {
     throw new Failure(
       "ERR_CONFLICT",

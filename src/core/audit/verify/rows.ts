@@ -51,6 +51,8 @@ interface Fold {
   state: States[RowSubject] | undefined;
   index: number;
   entry: Entry;
+  /** Those of its first entry. */
+  firstRules: number;
 }
 
 /** Rules 1 closed a session without an entry, at a time that nothing else recorded. */
@@ -58,12 +60,19 @@ function wasClosedUnrecorded(column: string, row: RawRow, { entry }: Fold): bool
   return column === "closed_at" && rulesOf(entry) === 1 && typeof row.closed_at === "string";
 }
 
+/** Rules 3 began to store attempts. Where they are not stored, readers count them. */
+function wasNeverStored(column: string, row: RawRow, { firstRules }: Fold): boolean {
+  return column === "attempts" && firstRules < 3 && row.attempts === null;
+}
+
 function differingColumns(subject: RowSubject, row: RawRow, folded: Fold): string[] {
   return Object.keys(ROWS[subject].columns).filter((column) => {
     if (PROSE_COLUMNS[subject]?.includes(column)) return !row[column];
     const value: unknown = Reflect.get(folded.state ?? {}, column);
     const expected = typeof value === "object" && value !== null ? JSON.stringify(value) : value;
-    return row[column] !== expected && !wasClosedUnrecorded(column, row, folded);
+    return (
+      row[column] !== expected && !wasClosedUnrecorded(column, row, folded) && !wasNeverStored(column, row, folded)
+    );
   });
 }
 
@@ -114,7 +123,8 @@ export async function checkRows(
   for await (const { index, key, entry: text } of readChanges(workspace, subject, keys, ledger?.size)) {
     const entry = parseEntry(text) as Entry;
     try {
-      folds.set(key, { state: fold(folds.get(key)?.state, entry, { index }), index, entry });
+      const { state, firstRules = rulesOf(entry) } = folds.get(key) ?? {};
+      folds.set(key, { state: fold(state, entry, { index }), index, entry, firstRules });
     } catch {
       findings.push(finding(subject, key, index, `Ledger entry ${index} is malformed.`));
     }

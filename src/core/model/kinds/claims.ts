@@ -4,7 +4,8 @@ import type { Breach } from "../breach.ts";
 import { FLAG } from "../kind.ts";
 import { heldByAnother, isLeased, needsLease, staleClaim } from "../lease.ts";
 import { isFinal, needsOpen } from "../moves.ts";
-import { WAITS_ACTOR } from "../roles.ts";
+import { needsAttemptLeft } from "../policy.ts";
+import { hasRole, WAITS_ACTOR } from "../roles.ts";
 import { defineTaskChange, UNCLAIMED } from "../task.ts";
 import { needsPossibleWait, withoutWaitFor } from "../waiting.ts";
 
@@ -40,7 +41,7 @@ export const taskClaimed = defineTaskChange({
   role: ["agent", "Claiming a task"],
   fold: (task, { actor, claim_id, agent_id, expires_at, renewed, resumed }) => ({
     ...task,
-    waiting: renewed || resumed ? task.waiting : null,
+    ...(!renewed && !resumed && { waiting: null, attempts: (task.attempts ?? 0) + 1 }),
     claim_id,
     claim_actor: actor,
     claim_agent_id: agent_id,
@@ -51,7 +52,12 @@ export const taskClaimed = defineTaskChange({
     if (entry.renewed && (!isRunning || entry.claim_id !== task.claim_id)) return staleClaim(task, entry.at);
     if (entry.resumed && !canResume(task, entry)) return staleClaim(task, entry.at);
     if (isRunning && !entry.renewed && !entry.resumed && !entry.forced) return heldByAnother(task, entry);
-    return needsLease(task, entry, facts) ?? needsClaimable(task);
+    const isNew = !entry.renewed && !entry.resumed;
+    return (
+      needsLease(task, entry, facts) ??
+      needsClaimable(task) ??
+      (isNew ? needsAttemptLeft(task, facts.policy, hasRole(facts.principal, "lead")) : undefined)
+    );
   },
 });
 
@@ -60,7 +66,7 @@ export const taskReleased = defineTaskChange({
     /** Null where a task that nobody held was only parked. */
     claim_id: z.string().nullable(),
     forced: FLAG,
-    wait_for: z.enum(["ci", "approval", "time"]).optional(),
+    wait_for: z.enum(["ci", "approval", "time", "gates"]).optional(),
     wait_until: z.string().optional(),
   },
   prose: ["reason"],
@@ -69,6 +75,7 @@ export const taskReleased = defineTaskChange({
     claim_id !== null && { is: "claim" },
     wait_for === "ci" && ", to wait for CI",
     wait_for === "approval" && ", to wait for approval",
+    wait_for === "gates" && ", to be finished once its gates are met",
     wait_until && " until ",
     wait_until && { is: "time", at: wait_until },
   ],
@@ -84,15 +91,19 @@ export const taskReleased = defineTaskChange({
     (entry.wait_for && needsPossibleWait(task, entry.wait_for)),
 });
 
-/** CI has come to a verdict on the commit that the task waited for. */
+/** CI has come to a `verdict` on the task's commit, or a task that waited for its gates needs an agent again. */
 export const taskWoken = defineTaskChange({
-  shape: { commit: z.string(), verdict: z.enum(["success", "failure"]) },
+  shape: { commit: z.string().nullable(), verdict: z.enum(["success", "failure"]).optional() },
   prose: [],
-  describe: ({ verdict }) => [`ended the wait, since CI ${verdict === "success" ? "passed" : "failed"}`],
+  describe: ({ verdict }) => [
+    "ended the wait, since ",
+    verdict ? `CI ${verdict === "success" ? "passed" : "failed"}` : "the task needs an agent",
+  ],
   role: ["auditor", "Ending a wait"],
-  fold: (task) => withoutWaitFor(task, "ci"),
-  rule(task, { actor, commit }) {
-    if (actor === WAITS_ACTOR && task.waiting?.for === "ci" && task.commit === commit) return undefined;
+  fold: (task) => withoutWaitFor(task, "ci", "gates"),
+  rule(task, { actor, commit, verdict }) {
+    const isWaiting = task.waiting?.for === "gates" || (task.waiting?.for === "ci" && verdict !== undefined);
+    if (actor === WAITS_ACTOR && isWaiting && task.commit === commit) return undefined;
     return {
       rule: "wait",
       code: "ERR_FORBIDDEN",

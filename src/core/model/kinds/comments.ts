@@ -11,20 +11,26 @@ export const taskCommented = defineTaskChange({
     question: FLAG,
     /** Set when a lead's comment ends the open question. */
     answers: FLAG,
+    /** Set when a lead's comment takes note of an agent's change to another's task. */
+    reviews_change: FLAG,
     /** Of evidence that is kept elsewhere. */
     sha256: z.string().optional(),
   },
   prose: ["text", "url"],
   describe: ({ question, answers }) => [question ? "asked" : answers ? "answered" : "commented"],
   role: ["agent", "Commenting"],
-  fold(task, { question: isQuestion, answers, actor, at }) {
-    if (answers) return withoutWaitFor({ ...task, question: null }, "answer");
+  bySystem: () => undefined,
+  fold(before, { question: isQuestion, answers, reviews_change, actor, at }) {
+    const task = reviews_change ? { ...before, unreviewed_change: null } : before;
+    if (answers) return withoutWaitFor({ ...task, question: null, attempts: 0 }, "answer");
     if (!isQuestion) return task;
     const question = task.question ?? { actor, since: at };
-    return { ...task, question, waiting: waitOf(task, at) ?? { for: "answer", since: question.since } };
+    // Finishing would leave the question unanswered.
+    const waiting = waitOf(withoutWaitFor(task, "gates"), at) ?? { for: "answer", since: question.since };
+    return { ...task, question, waiting };
   },
-  rule(task, { question, answers }, { principal }) {
-    if (question) return needsOpen(task);
-    return answers && needsRole(principal, "lead", "Answering a question");
-  },
+  rule: (task, { question, answers, reviews_change }, { principal }) =>
+    (answers && needsRole(principal, "lead", "Answering a question")) ??
+    (reviews_change && needsRole(principal, "lead", "Reviewing an agent's change")) ??
+    (question && needsOpen(task)),
 });

@@ -1,21 +1,30 @@
 import * as z from "zod";
-import { GATES } from "../../../schema/vocabulary.ts";
+import { GATES, LIBERTIES } from "../../../schema/vocabulary.ts";
 import { defineKind, NONCE } from "../kind.ts";
 import { needsRole } from "../roles.ts";
 
 /** Each entry holds the whole policy. `name` is the project's id, since the ledger looks subjects up by that field. */
 export const policySet = defineKind({
   subject: "project",
-  shape: { name: z.string(), gates: z.array(z.enum(GATES)), required_checks: z.array(z.string()).nullable(), ...NONCE },
+  shape: {
+    name: z.string(),
+    gates: z.array(z.enum(GATES)),
+    required_checks: z.array(z.string()).nullable(),
+    max_attempts: z.int().optional(),
+    leads_only: z.array(z.enum(LIBERTIES)).optional(),
+    ...NONCE,
+  },
   prose: [],
   changesTask: false,
   describe: ({ name }) => [`set the policy of project ${name}`],
-  fold: (project, { name, gates, required_checks }, { index }) => ({
+  fold: (project, { name, gates, required_checks, max_attempts = null, leads_only = null }, { index }) => ({
     log_index: project?.log_index ?? index,
     id: name,
     gates,
     required_checks,
     policy_index: index,
+    max_attempts,
+    leads_only,
   }),
   rule: (_project, _entry, { principal }) => needsRole(principal, "lead", "Setting a project's policy"),
 });

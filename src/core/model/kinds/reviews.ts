@@ -36,7 +36,8 @@ export const taskApproved = defineTaskChange({
   role: ["lead", "Approving a task"],
   fold(task, { actor, commit, at, task_seq }) {
     const others = task.approvals.filter((approval) => approval.actor !== actor);
-    return withoutWaitFor({ ...task, approvals: [...others, { actor, commit, at, task_seq }] }, "approval");
+    const approvals = [...others, { actor, commit, at, task_seq }];
+    return withoutWaitFor({ ...task, approvals, unreviewed_change: null }, "approval");
   },
   rule: (task, { actor, commit }, facts) =>
     needsOpen(task) ?? needsIndependence(task, actor, facts) ?? needsCurrentCommit(task, commit),
@@ -48,6 +49,9 @@ function needsState({ id, status }: TaskRow, wanted: State[], from_status: State
   return { rule: "move", code: "ERR_INVALID_TRANSITION", cause, fields: { task_id: id, from: status } };
 }
 
+/** A lead who sends a task back or reopens it has looked at it, and gives it a new start. */
+const NEW_START = { attempts: 0, unreviewed_change: null };
+
 const MOVE = { from_status: z.enum(STATES), status: z.enum(STATES) };
 
 /** Like an approval, it is allowed during another actor's lease, and does not end it. */
@@ -56,7 +60,7 @@ export const taskReworked = defineTaskChange({
   prose: ["comment"],
   describe: ({ status }) => [`sent it back to ${status}`],
   role: ["lead", "Sending a task back"],
-  fold: (task, { task_seq }) => reworked({ ...task, status: reworkState(task) }, task_seq),
+  fold: (task, { task_seq }) => reworked({ ...task, ...NEW_START, status: reworkState(task) }, task_seq),
   rule: (task, { from_status }) => needsState(task, ["VERIFY"], from_status, "sent back"),
 });
 
@@ -65,7 +69,7 @@ export const taskReopened = defineTaskChange({
   prose: ["reason"],
   describe: ({ from_status }) => [`reopened it from ${from_status}`],
   role: ["lead", "Reopening a task"],
-  fold: (task, { gates, task_seq }) => reworked({ ...task, status: "INIT", gates }, task_seq),
+  fold: (task, { gates, task_seq }) => reworked({ ...task, ...NEW_START, status: "INIT", gates }, task_seq),
   rule(task, { from_status, gates, default_gates }, facts) {
     const after: TaskRow = { ...task, status: "INIT", gates };
     return (

@@ -11,6 +11,7 @@ import { EVIDENCE, judgeDone, NEEDS_THOUGHT, needsAllMet, needsTrueEvidence, unt
 import type { EntryWith, Placement, Prose, Stamp } from "../kind.ts";
 import { defineKind, FLAG, OF_TASK, rulesOf } from "../kind.ts";
 import { needsLease } from "../lease.ts";
+import { libertiesOf, needsLibertyAllowed } from "../liberties.ts";
 import { isFinal, isRework, needsLegalMove, needsOpen } from "../moves.ts";
 import { needsLeadToMove, needsPolicyGates } from "../policy.ts";
 import { revised } from "../revision.ts";
@@ -42,6 +43,8 @@ const UPDATED = {
   from_status: z.enum(STATES).optional(),
   evidence: EVIDENCE.optional(),
   forced: FLAG,
+  /** An agent cancelled or rewrote a task that somebody else made. */
+  of_another: FLAG,
 };
 
 type WrittenFields = Partial<TaskFields> & { task_seq: number; prose?: z.infer<typeof proseNames> };
@@ -62,7 +65,7 @@ export function patched(task: TaskRow, entry: Update, prose?: Prose): TaskRow {
   if (entry.description === null) next = { ...next, description: null, description_seq: null };
   if (isRework(task.status, next.status)) next = reworked(next, entry.task_seq);
   if (entry.commit !== undefined || entry.prose || entry.description === null) next = { ...next, approvals: [] };
-  if (entry.commit !== undefined) next = withoutWaitFor(next, "ci");
+  if (entry.commit !== undefined) next = withoutWaitFor(next, "ci", "gates");
   return isFinal(next.status) ? { ...next, ...ENDED } : next;
 }
 
@@ -128,6 +131,21 @@ function needsDoneEarned(task: TaskRow, entry: Update & Pick<Stamp, "rules">, fa
   return breach && { ...breach, unlessThereIs: isOnlyCi && namesResults ? "CI result" : undefined };
 }
 
+/** Cairn itself changes a task in one way only. */
+function needsAskedToFinish(task: TaskRow, entry: Update): Breach | undefined {
+  const isOnlyDone = JSON.stringify(fieldsOf(entry)) === '{"status":"DONE"}' && libertiesOf(entry).length === 0;
+  if (task.waiting?.for === "gates" && isOnlyDone) return undefined;
+  const cause = `Cairn only sets DONE, and only on a task that waits for its gates. Task ${task.id} was changed otherwise.`;
+  return { rule: "wait", code: "ERR_FORBIDDEN", cause };
+}
+
+function updated(task: TaskRow, entry: Update & Pick<Stamp, "actor" | "at">, prose?: Prose): TaskRow {
+  const [after, [action]] = [patched(task, entry, prose), libertiesOf(entry)];
+  if (!action) return after;
+  // Where a lead or the task's maker does the same, they have seen what the agent left.
+  return { ...after, unreviewed_change: entry.of_another ? { actor: entry.actor, at: entry.at, action } : null };
+}
+
 function needsLegalProjectAndParent(task: TaskRow, entry: Update, facts: Facts): Breach | undefined {
   const after = patched(task, entry);
   return (
@@ -185,9 +203,11 @@ export const taskUpdated = defineTaskChange({
   prose: [...TASK_PROSE],
   describe: describeUpdate,
   role: ["agent", "Changing a task"],
-  fold: (task, entry, { prose }) => patched(task, entry, prose),
+  bySystem: needsAskedToFinish,
+  fold: (task, entry, { prose }) => updated(task, entry, prose),
   rule: (task, entry, facts) =>
     needsLegalPatch(task, entry, facts) ??
+    needsLibertyAllowed(task, entry, facts) ??
     needsLegalProjectAndParent(task, entry, facts) ??
     needsDoneEarned(task, entry, facts),
 });
@@ -197,6 +217,6 @@ export const taskDeleted = defineTaskChange({
   prose: [],
   describe: () => ["deleted the task"],
   role: ["lead", "Deleting a task"],
-  fold: (task, { at }) => ({ ...task, ...ENDED, deleted_at: at }),
+  fold: (task, { at }) => ({ ...task, ...ENDED, deleted_at: at, unreviewed_change: null }),
   rule: (task, _entry, facts) => needsNoOpenSubtasks(task, facts),
 });

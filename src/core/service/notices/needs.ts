@@ -7,6 +7,7 @@ import { parseEntry } from "../../history/lines.ts";
 import { witnessStatuses } from "../../log/client.ts";
 import type { LogView } from "../../log/log.ts";
 import type { KindName } from "../../model/registry.ts";
+import { WAITS_ACTOR } from "../../model/roles.ts";
 import { among } from "../../platform/database.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import { taskConditions } from "../../tasks/reading/filters.ts";
@@ -41,11 +42,15 @@ export async function findTaskNeeds(workspace: Workspace, from: number, to: numb
     new Map<string, string>(),
     new Map<string, string>(),
   ];
+  const exhausted = new Set<string>();
   const kinds: KindName[] = ["task.created", "task.updated", "task.released", "task.commented"];
   for (const { entry: text, mac } of await readTaskChangesBetween(workspace, from, to, kinds)) {
     const entry = parseEntry(text);
     if (entry.kind !== "task.commented") moved.add(String(entry.task_id));
-    else if (entry.question) questions.set(String(entry.task_id), mac);
+    else if (entry.question) {
+      questions.set(String(entry.task_id), mac);
+      if (entry.actor === WAITS_ACTOR) exhausted.add(String(entry.task_id));
+    }
   }
   const unapproved = await findNeeding(workspace, "approval", [...moved]);
   const unanswered = await findNeeding(workspace, "answer", [...questions.keys()]);
@@ -55,11 +60,22 @@ export async function findTaskNeeds(workspace: Workspace, from: number, to: numb
     if (entry.kind === "task.created" || entry.kind === "task.approved" || "status" in entry)
       approvalOccasions.set(key, mac);
   }
-  const needs = (ids: string[], occasions: Map<string, string>, type: Need["type"], wanted: string): Need[] =>
-    ids.map((id) => ({ type, subject: id, occasion: occasions.get(id) ?? "", sentence: `Task ${id} needs ${wanted}` }));
+  const need = (type: Need["type"], id: string, occasions: Map<string, string>, state: string): Need => ({
+    type,
+    subject: id,
+    occasion: occasions.get(id) ?? "",
+    sentence: `Task ${id} ${state}`,
+  });
   return [
-    ...needs(unapproved, approvalOccasions, "approval_needed", "approval"),
-    ...needs(unanswered, questions, "answer_needed", "an answer"),
+    ...unapproved.map((id) => need("approval_needed", id, approvalOccasions, "needs approval")),
+    ...unanswered.map((id) =>
+      need(
+        "answer_needed",
+        id,
+        questions,
+        `${exhausted.has(id) ? "has used up its attempts, and " : ""}needs an answer`,
+      ),
+    ),
   ];
 }
 

@@ -2,12 +2,13 @@ import * as z from "zod";
 import * as field from "../../../schema/fields.ts";
 import * as shape from "../../../schema/tasks.ts";
 import { claimResult } from "../../../schema/trail.ts";
+import { invalidField } from "../../model/failure.ts";
 import { ADDS, CHANGES, defineInternal, defineOperation } from "../../operation/operation.ts";
 import { runChore } from "../../platform/faults.ts";
 import { briefClaim, briefOutcome } from "../reading/brief.ts";
 import { runCommand } from "../writer/client.ts";
-import { endCiWaits } from "./ci-waits.ts";
 import { claimTask } from "./find-claim.ts";
+import { endWaits } from "./waits.ts";
 
 export const taskClaim = defineOperation({
   name: "task_claim",
@@ -28,7 +29,7 @@ export const taskRelease = defineOperation({
   name: "task_release",
   title: "Release a task",
   description:
-    "Gives up your claim on an unfinished task. To wait for CI, approval or a time, park it here instead of polling.",
+    "Gives up your claim. Pass finish when only CI or approval is missing. To wait for those or a time and then go on, park it here instead of polling.",
   role: "agent",
   tool: true,
   hints: CHANGES,
@@ -36,7 +37,11 @@ export const taskRelease = defineOperation({
   input: shape.releaseTask,
   output: shape.task,
   brief: briefOutcome,
-  handler: (call, input) => runCommand(call, input.id, { type: "release", input }),
+  handler(call, input) {
+    if (input.finish && (input.wait_for ?? input.wait_until))
+      throw invalidField("finish", "waits for all the gates, so leave out wait_for and wait_until");
+    return runCommand(call, input.id, { type: input.finish ? "finish" : "release", input });
+  },
 });
 
 /** A webhook's second step. If it fails, the result is stored all the same, and the cron ends the waits. */
@@ -44,5 +49,5 @@ export const ciWaitsEnd = defineInternal({
   name: "ci_waits_end",
   role: "auditor",
   input: z.strictObject({ commit: field.commit }),
-  handler: ({ workspace }, { commit }) => runChore("end_ci_waits", () => endCiWaits(workspace, commit)),
+  handler: ({ workspace }, { commit }) => runChore("end_ci_waits", () => endWaits(workspace, commit)),
 });

@@ -1,5 +1,8 @@
+import { base32crockford } from "@scure/base";
 import type * as z from "zod";
 import * as shape from "../../../schema/tasks.ts";
+import { LIMITS } from "../../../schema/vocabulary.ts";
+import { Failure } from "../../model/failure.ts";
 import { isLive, taskNotFound } from "../../model/task.ts";
 import { withoutEmpty } from "../../operation/brief.ts";
 import { ADDS, CHANGES, defineOperation, READS } from "../../operation/operation.ts";
@@ -9,6 +12,15 @@ import { briefEntry, type History, readHistory } from "../reading/history.ts";
 import { listTasks } from "../reading/list.ts";
 import { findTask, fitToCaller, viewTask } from "../reading/view.ts";
 import { runCommand } from "../writer/client.ts";
+
+const MAX_ID_ATTEMPTS = 5;
+const SUFFIX_LENGTH = 4;
+
+function newTaskId(parentId: string | undefined): string {
+  if (parentId === undefined) return crypto.randomUUID();
+  const suffix = base32crockford.encode(crypto.getRandomValues(new Uint8Array(5))).slice(0, SUFFIX_LENGTH);
+  return `${parentId.slice(0, LIMITS.labelCharacters - SUFFIX_LENGTH - 1)}-${suffix.toLowerCase()}`;
+}
 
 export const taskCreate = defineOperation({
   name: "task_create",
@@ -22,8 +34,17 @@ export const taskCreate = defineOperation({
   input: shape.createTask,
   output: shape.task,
   brief: briefOutcome,
-  handler: (call, { id = crypto.randomUUID(), ...input }) =>
-    runCommand(call, id, { type: "create", input: { ...input, id } }),
+  async handler(call, input) {
+    for (let attempt = 1; ; attempt++) {
+      const { id = newTaskId(input.parent_id) } = input;
+      try {
+        return await runCommand(call, id, { type: "create", input: { ...input, id } });
+      } catch (error) {
+        const isOwnIdTaken = error instanceof Failure && error.code === "ERR_TASK_EXISTS" && input.id === undefined;
+        if (!isOwnIdTaken || attempt === MAX_ID_ATTEMPTS) throw error;
+      }
+    }
+  },
 });
 
 export const taskGet = defineOperation({
@@ -56,7 +77,10 @@ export const taskUpdate = defineOperation({
   input: shape.updateTask,
   output: shape.task,
   brief: briefOutcome,
-  handler: (call, input) => runCommand(call, input.id, { type: "update", input }),
+  handler(call, input) {
+    const editsLists = Object.keys(input.patch).some((name) => /^(add|remove)_/.test(name));
+    return runCommand(call, input.id, { type: editsLists ? "editLists" : "update", input });
+  },
 });
 
 export const taskList = defineOperation({

@@ -6,9 +6,11 @@ import type { TaskRow } from "../../../schema/tables.ts";
 import type { ClaimTask } from "../../../schema/tasks.ts";
 import { LIMITS } from "../../../schema/vocabulary.ts";
 import { planEntry } from "../../ledger/plan.ts";
+import { enforce } from "../../model/breach.ts";
 import { Failure } from "../../model/failure.ts";
 import { canResume } from "../../model/kinds/claims.ts";
 import { passLease } from "../../model/lease.ts";
+import { needsAttemptLeft } from "../../model/policy.ts";
 import type { EntryFields } from "../../model/registry.ts";
 import { select } from "../../platform/database.ts";
 import type { Blocker } from "../readiness/graph.ts";
@@ -17,6 +19,7 @@ import { readinessAt } from "../readiness/readiness.ts";
 import type { Wanted } from "../reading/backlog.ts";
 import { isOpenTo } from "../reading/backlog.ts";
 import type { TaskContext, TaskPlan } from "./context.ts";
+import { policyFacts } from "./facts.ts";
 
 export interface ClaimCommand extends ClaimTask {
   newClaimId: string;
@@ -81,8 +84,14 @@ export async function planClaim(context: TaskContext, input: ClaimCommand): Prom
   const expires_at = new Date(
     Date.parse(at) + (input.lease_seconds ?? LIMITS.defaultLeaseSeconds) * 1000,
   ).toISOString();
-  const plan = await planEntry(context, task, { fields: { kind: "task.claimed", ...entryKey, ...lease, expires_at } });
+  const { facts, guards } = policyFacts(context);
+  const plan = await planEntry(context, task, {
+    fields: { kind: "task.claimed", ...entryKey, ...lease, expires_at },
+    facts,
+  });
   requireWanted(task, input);
   if (lease.renewed || lease.resumed) return plan;
-  return { ...plan, guards: await (input.wanted ? requireReady : requireUnblocked)(context) };
+  // A lead may name a task that has used up its attempts, but is not handed one.
+  enforce(needsAttemptLeft(task, facts.policy, !input.wanted));
+  return { ...plan, guards: [...guards, ...(await (input.wanted ? requireReady : requireUnblocked)(context))] };
 }

@@ -22,6 +22,7 @@ import { FOUND_COLUMNS, findTask, presentTask, viewTask } from "../reading/view.
 import { planClaim } from "./claim.ts";
 import type { TaskContext, TaskPlan, TaskWrite } from "./context.ts";
 import { planCreation, planDeletion, planUpdate } from "./edit.ts";
+import { planAttemptsQuestion, planFinish } from "./finish.ts";
 import type { Head } from "./heads.ts";
 import { type Heads, headColumns } from "./heads.ts";
 import { requireRevision } from "./if-revision.ts";
@@ -33,9 +34,13 @@ import { planApproval, planComment, planReopening, planRework } from "./review.t
 /** The commands that need the task to exist. */
 const PLANNERS = {
   update: planUpdate,
+  // A name of its own, so that a writer which still runs release 1.1 refuses it, where it would pass over its fields.
+  editLists: planUpdate,
   claim: planClaim,
   release: planRelease,
+  finish: planFinish,
   wake: planWake,
+  askAboutAttempts: planAttemptsQuestion,
   comment: planComment,
   approve: planApproval,
   rework: planRework,
@@ -63,7 +68,7 @@ export interface CommandResult {
   index: number | null;
 }
 
-interface Changed {
+export interface Changed {
   entry: Entry;
   found: FoundTask;
   head: Head | undefined;

@@ -4,19 +4,23 @@ import type { ProjectRow, TaskRow } from "../../../schema/tables.ts";
 import { gateSet, ofEachField, tidyFields } from "../../../schema/task-fields.ts";
 import type { CreateTask, UpdateTask } from "../../../schema/tasks.ts";
 import type { Gate } from "../../../schema/vocabulary.ts";
+import { LIMITS } from "../../../schema/vocabulary.ts";
+import { readEntry } from "../../history/lines.ts";
 import type { Author } from "../../ledger/plan.ts";
 import { planEntry } from "../../ledger/plan.ts";
 import { enforce } from "../../model/breach.ts";
-import { Failure, invalidField } from "../../model/failure.ts";
+import { Failure, invalidField, quote } from "../../model/failure.ts";
 import { judgeDone } from "../../model/gates.ts";
 import type { Prose } from "../../model/kind.ts";
 import { needsLegalPatch, patched } from "../../model/kinds/tasks.ts";
 import { passLease } from "../../model/lease.ts";
+import { mayTakeLiberty } from "../../model/liberties.ts";
 import type { EntryFields } from "../../model/registry.ts";
 import { needsRoomUnderParent } from "../../model/subtasks.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import { checkLinks } from "../readiness/graph.ts";
 import type { TaskContext, TaskPlan } from "./context.ts";
+import type { GuardedFacts } from "./facts.ts";
 import { currentTerms, joinFacts, policyFacts, readGates, readParent, readPolicy, subtaskFacts } from "./facts.ts";
 
 type TaskProse = "title" | "description";
@@ -76,6 +80,31 @@ function withCleared({ clear = [], ...patch }: UpdateTask["patch"]): Omit<Update
   return { ...patch, ...Object.fromEntries(clear.map((name) => [name, empty[name]])) };
 }
 
+/** The patch, with its additions to and removals from a list applied to that list. */
+function withListsEdited(task: TaskRow, patch: UpdateTask["patch"]): UpdateTask["patch"] {
+  const edited = { ...patch };
+  for (const [name, limit] of [
+    ["labels", LIMITS.labels],
+    ["depends_on", LIMITS.dependencies],
+  ] as const) {
+    const [added = [], removed = []] = [patch[`add_${name}`], patch[`remove_${name}`]];
+    if (added.length + removed.length === 0) continue;
+    const both = added.find((item) => removed.includes(item));
+    if (both !== undefined)
+      throw invalidField(`patch.remove_${name}`, `names ${quote(both)}, which the patch also adds`);
+    const list = [...new Set([...(patch[name] ?? task[name]), ...added])].filter((item) => !removed.includes(item));
+    if (list.length > limit) throw invalidField(`patch.add_${name}`, `would give the task more than ${limit}`);
+    edited[name] = list;
+  }
+  return edited;
+}
+
+/** For a patch that cancels or rewrites the task, by someone who is no lead. */
+async function readCreator(context: TaskContext): Promise<GuardedFacts> {
+  const creator = (await readEntry(context.workspace, context.task.log_index))?.actor;
+  return joinFacts([policyFacts(context, "formerPolicy"), { facts: { trail: { creator } }, guards: [] }]);
+}
+
 /** The part of `patch` that would change something, or undefined if none would. */
 function difference(
   { task, entryKey }: TaskContext,
@@ -109,7 +138,7 @@ export function planUpdate(context: TaskContext, input: UpdateTask): Promise<Tas
 async function planPatch(context: TaskContext, input: UpdateTask): Promise<TaskPlan> {
   const { workspace, task, principal, at } = context;
   const forced = passLease(task, principal, at, input);
-  const patch = difference(context, withCleared(input.patch));
+  const patch = difference(context, withListsEdited(task, withCleared(input.patch)));
   if (!patch) return undefined;
   const fields = { ...patch.fields, ...forced };
   enforce(needsLegalPatch(task, { ...fields, actor: principal.actor, at }, { principal }));
@@ -121,7 +150,10 @@ async function planPatch(context: TaskContext, input: UpdateTask): Promise<TaskP
     isMoved && policyFacts(context, "formerPolicy"),
     fields.parent_id !== undefined && readParent(workspace.seenBy(principal), fields.parent_id),
     (isDone || fields.status === "CANCELLED") && subtaskFacts(context),
+    mayTakeLiberty(fields, principal) && readCreator(context),
   ]);
+  if (mayTakeLiberty(fields, principal) && joinFacts(around).facts.trail?.creator !== principal.actor)
+    fields.of_another = true;
   const joined = isMoved ? gateSet([...gates, ...(joinFacts(around).facts.policy?.gates ?? [])]) : gates;
   if (joined.length > gates.length) fields.gates = joined;
 

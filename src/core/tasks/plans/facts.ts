@@ -25,7 +25,11 @@ export interface GuardedFacts {
 
 export function joinFacts(all: (GuardedFacts | false)[]): GuardedFacts {
   const some = all.filter((each) => each !== false);
-  return { facts: Object.assign({}, ...some.map(({ facts }) => facts)), guards: some.flatMap(({ guards }) => guards) };
+  const trail = Object.assign({}, ...some.map(({ facts }) => facts.trail));
+  return {
+    facts: Object.assign({}, ...some.map(({ facts }) => facts), { trail }),
+    guards: some.flatMap(({ guards }) => guards),
+  };
 }
 
 export async function readPolicy(workspace: Workspace, projectId: string | null): Promise<GuardedFacts> {

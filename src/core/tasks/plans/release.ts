@@ -1,4 +1,4 @@
-// Plans a release, which may park the task, and the end of a wait for CI.
+// Plans a release, which may park the task, and the end of a wait.
 
 import type { SQL } from "drizzle-orm";
 import type { ReleaseTask } from "../../../schema/tasks.ts";
@@ -17,6 +17,7 @@ import { toUtc } from "../../model/time.ts";
 import { needsPossibleWait } from "../../model/waiting.ts";
 import type { TaskContext, TaskPlan } from "./context.ts";
 import { joinFacts, policyFacts, readCi } from "./facts.ts";
+import { planEndOfGateWait } from "./finish.ts";
 
 type Wait = Pick<EntryFields<"task.released">, "wait_for" | "wait_until">;
 
@@ -61,6 +62,7 @@ export async function planRelease(context: TaskContext, input: ReleaseTask): Pro
 
 export async function planWake(context: TaskContext, _input: object): Promise<TaskPlan> {
   const { task, entryKey } = context;
+  if (task.waiting?.for === "gates") return planEndOfGateWait(context);
   if (task.waiting?.for !== "ci" || task.commit === null) return undefined;
   const { status } = await readVerdict(context);
   if (status === "pending") return undefined;

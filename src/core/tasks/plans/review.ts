@@ -23,6 +23,7 @@ export function planComment(context: TaskContext, { text, url, sha256, question 
       sha256,
       question: question || undefined,
       answers: answers || undefined,
+      reviews_change: (task.unreviewed_change !== null && hasRole(principal, "lead")) || undefined,
     },
     prose: url ? { text, url } : { text },
   });

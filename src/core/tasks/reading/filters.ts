@@ -16,7 +16,7 @@ export interface TaskFilter extends Omit<ListTasks, "limit" | "offset" | "cursor
 }
 
 /** Waiting for approval, or in VERIFY with that gate unmet. The last part is the model's `countingApprovals` in SQL. */
-function needsApproval(now: string): SQL {
+export function needsApproval(now: string): SQL {
   return sql`tasks.status = 'VERIFY' AND (${waitAt(now)} = 'approval' OR (instr(gates, '"approval"') > 0 AND NOT EXISTS (
     SELECT 1 FROM json_each(approvals) approval WHERE NOT ${hasThoughtBy(sql`tasks.id`, sql`approval.value ->> 'actor'`)})))`;
 }

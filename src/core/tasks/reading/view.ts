@@ -6,6 +6,7 @@ import { tasks } from "../../../schema/tables.ts";
 import { fieldsOf } from "../../../schema/task-fields.ts";
 import type { Check, CiVerdict, Task } from "../../../schema/tasks.ts";
 import { presentVerdict, readResults } from "../../ci/results.ts";
+import { attemptsOf } from "../../history/sql.ts";
 import { TASK_COLUMNS } from "../../ledger/rows.ts";
 import { isLeased } from "../../model/lease.ts";
 import { revisionOf } from "../../model/revision.ts";
@@ -23,7 +24,10 @@ export interface FoundTask {
 }
 
 export const FOUND_COLUMNS = {
-  task: TASK_COLUMNS,
+  task: {
+    ...TASK_COLUMNS,
+    attempts: sql<number>`coalesce(tasks.attempts, ${attemptsOf(sql`tasks.id`)})`.as("attempts"),
+  },
   subtasks:
     sql`(SELECT json_object('open', count(*) FILTER (WHERE child.status NOT IN ('DONE', 'CANCELLED')), 'total', count(*))
     FROM tasks child WHERE child.parent_id = tasks.id AND child.deleted_at IS NULL)`
@@ -57,6 +61,8 @@ export function presentTask({ task: row, subtasks }: FoundTask, ci: CiVerdict | 
     ...(question && { question }),
     revision: revisionOf(row),
     subtasks,
+    attempts: row.attempts ?? 0,
+    ...(row.unreviewed_change && { unreviewed_change: row.unreviewed_change }),
     ...(row.usage && { usage: row.usage }),
   };
 }

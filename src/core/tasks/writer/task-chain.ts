@@ -1,13 +1,16 @@
 import { DurableObject } from "cloudflare:workers";
 import { Committer } from "../../ledger/committer.ts";
+import { internalReceipt } from "../../ledger/receipts.ts";
 import type { Attempt, PlanOrRefusal, Written } from "../../ledger/write.ts";
 import { refusalOf, writeAll } from "../../ledger/write.ts";
+import { Failure } from "../../model/failure.ts";
+import { systemPrincipal, WAITS_ACTOR } from "../../model/roles.ts";
 import type { Env } from "../../platform/env.ts";
 import { runChore } from "../../platform/faults.ts";
 import type { RpcReply } from "../../platform/rpc.ts";
 import { toReply } from "../../platform/rpc.ts";
 import { type Workspace, workspaceOf } from "../../platform/workspace.ts";
-import type { CommandResult, CommandWrite } from "../plans/commands.ts";
+import type { Changed, CommandResult, CommandWrite } from "../plans/commands.ts";
 import { commandResult, planCommand } from "../plans/commands.ts";
 import type { TaskWrite } from "../plans/context.ts";
 import type { Head } from "../plans/heads.ts";
@@ -43,15 +46,32 @@ export class TaskChain extends DurableObject<Env> implements Writer {
   }
 
   change(write: CommandWrite): Promise<RpcReply<CommandResult>> {
-    // Each command is a group of its own, since it must be judged on the row that the last one left.
-    const written = this.queues.add(write, JSON.stringify(write.command).length + OVERHEAD, (group) =>
-      this.run(group, (workspace, [only], attempt) =>
-        planCommand(workspace, this.heads, only as CommandWrite, attempt),
-      ),
-    );
-    return toReply(
-      written.then((done) => commandResult(workspaceOf(this.env).seenBy(write.principal), write, done)),
-      write.requestId,
+    return toReply(this.changeAndFollowUp(write), write.requestId);
+  }
+
+  private async changeAndFollowUp(write: CommandWrite): Promise<CommandResult> {
+    const workspace = workspaceOf(this.env).seenBy(write.principal);
+    const written = await this.carryOut(write).catch(async (error: unknown) => {
+      if (error instanceof Failure && "max_attempts" in error.fields) await this.followUp(write, "askAboutAttempts");
+      throw error;
+    });
+    const result = await commandResult(workspace, write, written);
+    if (result.task.waiting?.for !== "gates" || write.command.type === "wake") return result;
+    // Any change may have met the last gate, and its caller should see the task as that leaves it.
+    await this.followUp(write, "wake");
+    return commandResult(workspace, write, { index: written.index });
+  }
+
+  /** What Cairn writes of its own accord. If that fails, the next claim or the cron tries again. */
+  private followUp({ taskId, requestId }: TaskWrite, type: "wake" | "askAboutAttempts"): Promise<void> {
+    const sender = { principal: systemPrincipal(WAITS_ACTOR), receipt: internalReceipt(), requestId };
+    return runChore("follow_up", () => this.carryOut({ ...sender, taskId, command: { type, input: {} } }));
+  }
+
+  /** Each command is a group of its own, since it must be judged on the row that the last one left. */
+  private carryOut(write: CommandWrite): Promise<Written<Changed>> {
+    return this.queues.add(write, JSON.stringify(write.command).length + OVERHEAD, (group) =>
+      this.run(group, (workspace, _only, attempt) => planCommand(workspace, this.heads, write, attempt)),
     );
   }
 

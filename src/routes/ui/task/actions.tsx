@@ -13,7 +13,7 @@ import {
   taskReopen,
   taskRework,
 } from "../../../core/tasks/operations/reviews.ts";
-import { taskUpdate } from "../../../core/tasks/operations/tasks.ts";
+import { taskGet, taskUpdate } from "../../../core/tasks/operations/tasks.ts";
 import { type AppContext, type AppEnv, callerOf } from "../../context.ts";
 import { onceOnly, textIn } from "../forms.tsx";
 import { entryHref, taskHref } from "../links.ts";
@@ -117,7 +117,8 @@ async function act(c: AppContext, action: (c: AppContext) => Promise<unknown>, t
 
 async function finishApproved(c: AppContext): Promise<Response> {
   const failure = await refusalOf(c, () => setDone(c));
-  if (!failure) return landOnLatest(c);
+  // A task that waited for its gates was finished by the approval itself.
+  if (!failure || (await invoke(taskGet, callerOf(c), { id: idOf(c) })).status === "DONE") return landOnLatest(c);
   const cause = failure.code === "ERR_CONFLICT" ? "It changed just after that." : inPlainWords(failure);
   const notice = (
     <Notice tone="bad">

@@ -25,12 +25,14 @@ export function Review(props: Props): JSX.Element | null {
   if (!powersOf(c).leads || !outlook.isOpen || !wantsApproval) return null;
   const obstacle = obstacleToApproval(props);
   const mayFinish = !isDamaged && (isInVerify || !gates.includes("stepwise"));
-  const isDoneOnApproval = mayFinish && outlook.unmet.every(({ field }) => field === "approval");
+  const finishesItself = task.waiting?.for === "gates";
+  const isDoneOnApproval = mayFinish && !finishesItself && outlook.unmet.every(({ field }) => field === "approval");
   const isDoneAlready = obstacle && mayFinish && outlook.unmet.length === 0;
   return (
     <section class="panel stack review">
       <h2>Your review</h2>
       {obstacle && <p class="muted">{obstacle}</p>}
+      {finishesItself && <p class="muted">Its agent is done, so it becomes DONE as soon as its last gate is met.</p>}
       <ActionForm {...props} action="approve">
         {(!obstacle || isInVerify) && (
           <Field

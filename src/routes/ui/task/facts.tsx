@@ -43,6 +43,7 @@ export function Details({ task, outlook, approvals }: SoundTask): JSX.Element {
         {WAIT_NAMES[waiting.for]}, {waiting.until ? "until" : "since"} <Time at={waiting.until ?? waiting.since} />
       </>
     ),
+    Attempts: task.attempts > 0 && task.attempts,
     Gates: task.gates.join(", "),
     Commit: commit && <code>{commit}</code>,
     [approvals.some(({ isVoid }) => !isVoid) ? "Approved by" : "Approval"]: approvals.length > 0 && approvers,

@@ -4,13 +4,13 @@ import { invoke } from "../../../core/operation/operation.ts";
 import { pageTask, type ShownTask, type SoundTask } from "../../../core/pages/operations.ts";
 import type { Problem, Verification } from "../../../schema/log.ts";
 import { type AppContext, callerOf } from "../../context.ts";
-import { Origin, Signals, StateBadge } from "../cards.tsx";
+import { Origin, Signals, StateBadge, UnreviewedChange } from "../cards.tsx";
 import { DamageNotice } from "../findings.tsx";
 import { PostForm } from "../forms.tsx";
 import { page } from "../layout.tsx";
 import { queryValues, taskHref, withQuery } from "../links.ts";
 import { Markdown } from "../markdown.tsx";
-import { Badge, Pager } from "../parts.tsx";
+import { Badge, Notice, Pager } from "../parts.tsx";
 import { Timeline } from "../timeline.tsx";
 import { damageCount, findingsOf, Verdict, verifierOf, verifyStep, WRONG_KEY_HEADLINE } from "../verification.tsx";
 import { CommentForm, Questions } from "./comments.tsx";
@@ -118,6 +118,12 @@ export async function taskPage(c: AppContext, id: string, options: Options = {})
         <HistoryBadge isDamaged={isDamaged} verified={verified} />
       </p>
       {options.notice?.(shown)}
+      {task?.unreviewed_change && (
+        <Notice tone="warn">
+          <UnreviewedChange {...task.unreviewed_change} /> A lead's comment, approval, rework or reopening takes it out
+          of the inbox.
+        </Notice>
+      )}
       {options.verified && <Verdict c={c} result={options.verified} action={`${taskHref(id)}/verify`} />}
       <DamageNotice problems={findings}>{headlineOfFindings(shown, isDamaged, verified)}</DamageNotice>
       <div class="split">
