@@ -68,8 +68,10 @@ export async function runRandomDay({ seed, clients = 4, steps = 110 }) {
       const release = () =>
         actor.send("DELETE", `${path}/claim`, {
           force: true,
-          wait_for: pick(["ci", "ci", "approval", undefined]),
-          wait_until: maybe(inSeconds(30)),
+          ...pick([
+            { finish: true },
+            ...["ci", "ci", "approval", undefined].map((wait_for) => ({ wait_for, wait_until: maybe(inSeconds(30)) })),
+          ]),
         });
       const setCommit = () => actor.send("PATCH", path, { commit: pick(COMMITS), force: true });
       const report = async () => ({
@@ -139,6 +141,8 @@ export async function runRandomDay({ seed, clients = 4, steps = 110 }) {
           lead.send("PUT", `/projects/${pick(["p", "q"])}`, {
             gates: pick(GATES.slice(0, 5)),
             required_checks: maybe(["build"]),
+            max_attempts: pick([2, null]),
+            leads_only: pick([["rewrite"], null]),
           }),
         () => actor.send("POST", "/sessions", { session_id: pick(["s0", "s1", "s2"]), intent: "i" }),
         () => (step > steps / 2 ? actor.send("POST", `/sessions/${pick(["s0", "s1"])}/finalize`) : think()),

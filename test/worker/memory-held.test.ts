@@ -33,5 +33,7 @@ it.each([undefined, "t"])("holds a share while a verification (task: %s) looks f
 
 it("holds a share while a session's page checks its thoughts", async () => {
   const headers = { Cookie: await signIn(admin.token) };
-  expect(await holdsMemoryAt("CAST(l.detail AS TEXT)", () => fetchWorker(`${BASE}/ui/sessions/s`, { headers }))).toBe(true);
+  expect(await holdsMemoryAt("CAST(l.detail AS TEXT)", () => fetchWorker(`${BASE}/ui/sessions/s`, { headers }))).toBe(
+    true,
+  );
 });

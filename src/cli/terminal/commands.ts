@@ -8,6 +8,7 @@ import { approveTask, commentOnTask } from "./review.ts";
 import { searchHistory } from "./search.ts";
 import { listTasks, showTask } from "./tasks.ts";
 import { printTranscripts } from "./transcript.ts";
+import { addWritingCommands } from "./writing-commands.ts";
 
 const MOST_ROWS = 100_000;
 
@@ -88,5 +89,8 @@ export function addTerminalCommands(program: Command): void {
     )
     .option("--comment <text>", "a comment to go with the approval")
     .option("-y, --yes", "don't ask first, as when standard input is no terminal")
+    .option("--finish", "in VERIFY: also have Cairn set DONE, now or once the other gates are met")
     .action(approveTask);
+
+  addWritingCommands(program);
 }

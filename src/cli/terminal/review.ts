@@ -1,14 +1,15 @@
-// `cairn comment` and `cairn approve`.
+// `cairn comment`, `cairn approve` and `cairn send-back`.
 
 import { createInterface } from "node:readline/promises";
-import { text as readAll } from "node:stream/consumers";
 import { counted } from "../../core/model/counted.ts";
 import type { Task, TaskComment } from "../../schema/tasks.ts";
 import type { ServerOptions } from "../common/api.ts";
 import { read, readList, request, taskPath } from "../common/client.ts";
 import type { HistoryEntry } from "../common/history.ts";
 import { CliError, EXIT, type JsonOption, printLines, printResult } from "../common/output.ts";
+import { textOrInput } from "./input.ts";
 import { describeTask, historyItems } from "./layout.ts";
+import { describeOutcome } from "./working.ts";
 
 const SHOWN_ENTRIES = 20;
 
@@ -24,11 +25,12 @@ export interface ApproveOptions extends ServerOptions, JsonOption {
   seen?: number;
   comment?: string;
   yes?: boolean;
+  finish?: boolean;
 }
 
 export async function commentOnTask(id: string, words: string[], options: CommentOptions): Promise<void> {
   const { question, link: url, sha256 } = options;
-  const text = words.join(" ") === "-" ? await readAll(process.stdin) : words.join(" ");
+  const text = await textOrInput(words);
   const body = { text, question, url, sha256, idempotency_key: crypto.randomUUID() };
   const comment = await request<TaskComment>(options, "POST", `${taskPath(id)}/comments`, body);
   printResult(options, comment, [`${question ? "Asked" : "Commented"} on ${id}, as entry #${comment.log_index}.`]);
@@ -70,6 +72,25 @@ export async function approveTask(id: string, options: ApproveOptions): Promise<
     comment,
   } = options;
   const body = { commit, if_revision: revision, if_seen: seen, comment, idempotency_key: crypto.randomUUID() };
-  const task = await request<Task>(options, "POST", `${taskPath(id)}/approval`, body);
-  printResult(options, task, [`Approved ${id} at revision ${revision}${commit ? `, commit ${commit}` : ""}.`]);
+  const approved = await request<Task>(options, "POST", `${taskPath(id)}/approval`, body);
+  const isOnItsWay = approved.status === "DONE" || approved.waiting?.for === "gates";
+  const task = options.finish && !isOnItsWay ? await finishApproved(approved, options) : approved;
+  printResult(options, task, [
+    `Approved ${id} at revision ${revision}${commit ? `, commit ${commit}` : ""}.`,
+    ...(options.finish || isOnItsWay ? [describeOutcome(task)] : []),
+  ]);
+}
+
+async function finishApproved({ id, revision }: Task, options: ApproveOptions): Promise<Task> {
+  const body = { finish: true, force: true, if_revision: revision, idempotency_key: crypto.randomUUID() };
+  return request<Task>(options, "DELETE", `${taskPath(id)}/claim`, body).catch((error: Error) => {
+    error.message = `You approved ${id}, but it is not finished. ${error.message}`;
+    throw error;
+  });
+}
+
+export async function sendBack(id: string, words: string[], options: ServerOptions & JsonOption): Promise<void> {
+  const body = { comment: await textOrInput(words), idempotency_key: crypto.randomUUID() };
+  const task = await request<Task>(options, "POST", `${taskPath(id)}/rework`, body);
+  printResult(options, task, [`Sent ${id} back to ${task.status}.`]);
 }
