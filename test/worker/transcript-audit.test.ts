@@ -2,6 +2,8 @@
 import { createScheduledController } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { beforeEach, describe, expect, it } from "vitest";
+import { checkNextParts } from "../../src/core/audit/patrol-events.ts";
+import { workspaceOf } from "../../src/core/platform/workspace.ts";
 import worker from "../../src/worker.ts";
 import { formatLines, inParallel, parseLines } from "../support/client.ts";
 import { expectValid } from "../support/fleet.ts";
@@ -100,6 +102,20 @@ describe("a redaction", () => {
     expect(await storedKeys()).not.toContain(parts[1].key);
     expect([(await admin.verify("t")).valid, await runCron().then(health)]).toEqual([true, 200]);
     await expectValid();
+  });
+
+  it("deletes no other part's events, whatever edited rows say", async () => {
+    const { log_index } = await admin.think("t");
+    await admin.post("/redactions", { index: parts[1].index, reason: "A key" });
+    await tamper(
+      `UPDATE ledger SET entry = json_set(entry, '$.events_hash', '${parts[0].key.split("/")[1]}') WHERE idx = ${parts[1].index}`,
+    );
+    await tamper(
+      `UPDATE ledger SET entry = json_set(entry, '$.kind', 'redaction', '$.index', ${parts[2].index}) WHERE idx = ${log_index}`,
+    );
+    await admin.post("/redactions", { index: parts[1].index, reason: "A key" }).catch(() => undefined);
+    await checkNextParts(workspaceOf(env));
+    expect((await storedKeys()).sort()).toEqual([parts[0].key, parts[2].key].sort());
   });
 
   it("takes a whole transcript in one call, and no other", async () => {

@@ -1,21 +1,19 @@
 import * as z from "zod";
 import * as shape from "../../schema/log.ts";
 import { witnessOption } from "../../schema/witnesses.ts";
-import { deleteEvents } from "../history/event-files.ts";
 import { readEntry, readRedactions } from "../history/lines.ts";
-import { placePart, readParts } from "../history/parts.ts";
+import { readParts } from "../history/parts.ts";
 import { planErasure } from "../ledger/erase.ts";
 import { eraseFromSearch } from "../ledger/followers.ts";
 import { planEntry } from "../ledger/plan.ts";
 import { writeOnce } from "../ledger/write.ts";
 import { Failure, invalidField, unavailable } from "../model/failure.ts";
 import type { EntryOf } from "../model/registry.ts";
-import type { PartEntry } from "../model/transcript.ts";
 import { CHANGES, defineOperation, READS } from "../operation/operation.ts";
-import type { Workspace } from "../platform/workspace.ts";
 import { bindsText } from "../proof/check.ts";
 import { changeTask } from "../tasks/writer/client.ts";
 import { streamExport } from "./export.ts";
+import { deleteRedactedEvents } from "./redacted-events.ts";
 
 export const ledgerExport = defineOperation({
   name: "ledger_export",
@@ -30,16 +28,6 @@ export const ledgerExport = defineOperation({
   output: z.custom<ReadableStream<Uint8Array>>(),
   handler: ({ workspace, requestId }, request) => streamExport(workspace, request, requestId),
 });
-
-/** Of every redacted part of the transcript, so that a repeat finishes what a failed call left. */
-async function deleteRedactedEvents(workspace: Workspace, { task_id, transcript_id }: PartEntry): Promise<void> {
-  if (!workspace.files) return;
-  const redacted = (await readParts(workspace, task_id, transcript_id)).filter(({ is_redacted }) => is_redacted);
-  await deleteEvents(
-    workspace,
-    redacted.map((stored) => placePart(stored).events_hash),
-  );
-}
 
 export const ledgerRedact = defineOperation({
   name: "ledger_redact",
@@ -85,8 +73,12 @@ export const ledgerRedact = defineOperation({
     }
     const [redaction] = await readRedactions(workspace, [index]);
     if (!redaction) throw unavailable("The redaction could not be read back.");
-    if (target.kind === "transcript") await deleteRedactedEvents(workspace, target);
-    else await eraseFromSearch(workspace, index);
+    if (target.kind === "transcript") {
+      // It looks at all the transcript's parts, so that a repeat finishes what a failed call left.
+      await deleteRedactedEvents(workspace, await readParts(workspace, target.task_id, target.transcript_id));
+    } else {
+      await eraseFromSearch(workspace, index);
+    }
     const { at, actor } = JSON.parse(redaction.entry) as EntryOf<"redaction">;
     return { index, log_index: redaction.index, at, actor };
   },

@@ -1,12 +1,12 @@
 // The cron's check of transcripts' events: each new part once, and a few old ones each minute, round and round.
 
-import { deleteEvents } from "../history/event-files.ts";
 import type { StoredPart } from "../history/parts.ts";
 import { placePart, readPartsBetween } from "../history/parts.ts";
 import type { DamagedStep } from "../log/audit-notes.ts";
 import { askLog, pinLog } from "../log/client.ts";
 import { logEvent } from "../platform/logging.ts";
 import type { Workspace } from "../platform/workspace.ts";
+import { deleteRedactedEvents } from "./redacted-events.ts";
 import { openPart } from "./verify/events.ts";
 import { START } from "./verify/walks.ts";
 
@@ -30,11 +30,9 @@ export async function checkNextParts(workspace: Workspace): Promise<void> {
   ]);
   if (fresh.length + old.length === 0 && nextOld === 0) return;
   const damaged: DamagedStep[] = [];
-  const redacted: string[] = [];
   for (const stored of [...fresh, ...old]) {
-    const { task_id: taskId, transcript_id, part, events_hash } = placePart(stored);
-    const { gap, fault } = await openPart(workspace, stored);
-    if (gap === "redacted") redacted.push(events_hash);
+    const { task_id: taskId, transcript_id, part } = placePart(stored);
+    const { fault } = await openPart(workspace, stored);
     if (!fault) continue;
     logEvent("error", "damage_found", { index: stored.index });
     damaged.push({
@@ -47,5 +45,5 @@ export async function checkNextParts(workspace: Workspace): Promise<void> {
   const parts = { nextNew: indexAfter(fresh, NEW_PARTS) ?? size, nextOld: indexAfter(old, OLD_PARTS) ?? 0 };
   await askLog(workspace, (log) => log.noteAudit({ pass: { parts }, damaged }));
   // In case a redaction was cut off before it had deleted its object.
-  await deleteEvents(workspace, redacted);
+  await deleteRedactedEvents(workspace, [...fresh, ...old]);
 }
