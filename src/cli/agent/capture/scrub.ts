@@ -7,7 +7,7 @@ const END_LENGTH = 4000;
 /** The scan reads this far past a cut, so that it sees the whole of a secret that the cut would split. */
 const MARGIN = 8000;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: a terminal's codes start with one.
-const TERMINAL_CODE = /\x1b\[[0-9;?]*[A-Za-z]/g;
+const TERMINAL_CODE = /\x1b(?:\[[0-9;?]*[A-Za-z]|\(B)/g;
 
 /** `given` and the values of secret-looking variables, also as JSON and URLs spell them. The longest comes first. */
 export function knownSecrets(given: (string | undefined)[]): string[] {

@@ -18,6 +18,8 @@ const PATTERNS = [
   /\b(?:Bearer|Authorization: Basic) +([\w.~+/=-]{16,})/dgi,
   /:\/\/[^\s:/@]*:([^\s/]+)@/dg,
   /(?:SECRET|TOKEN|PASSWORD|_KEY|secret_access_key|SecretAccessKey)\\?["']? ?[=:] ?\\?["']?([^\s"'\\$]{8,})/dg,
+  // A field of JSON that a tool printed. In lower case, and without the quotes, this would match ordinary code.
+  /(?:secret|token|password|api[_-]?key)\\?" ?: ?\\?"([^\s"\\$]{8,})/dgi,
   // A private key, also one that lacks its end or its start.
   /-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[\s\S]*?(?:-----END [A-Z ]+-----|$)/dg,
   /-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----(?<=((?:[\w+/=]+\s+)+)-----END [A-Z ]+-----)/dg,
