@@ -91,6 +91,36 @@ it("replaces an older entry, and leaves new files empty again", async () => {
   expect([parseToml(read(".codex/config.toml")), JSON.parse(read(".codex/hooks.json"))]).toEqual([{}, {}]);
 });
 
+it("drops what would send an older entry's calls elsewhere, or under another token", async () => {
+  const { connect, write, read } = quickMachine();
+  const older =
+    'command = "npx"\nargs = ["mcp-remote"]\nbearer_token_env_var = "OLD"\nhttp_headers = { X-Old = "key" }';
+  write(".codex/config.toml", `[mcp_servers.cairn]\n${older}\n`);
+  await connect("codex");
+  expect(parseToml(read(".codex/config.toml")).mcp_servers.cairn).toEqual({
+    url: expect.stringContaining(server.url),
+    http_headers: { Authorization: expect.stringContaining("Bearer cairn_") },
+    default_tools_approval_mode: "approve",
+  });
+});
+
+it("keeps a header and a comment that a person added to Cairn's entry", async () => {
+  const { cairn, connect, write, read } = quickMachine();
+  await connect("gemini");
+  const edited = read(".gemini/settings.json").replace('"Authorization"', '/* Mine. */ "X-Team": "pay", $&');
+  write(".gemini/settings.json", edited);
+  expect((await cairn(["doctor"])).stdout).not.toContain("missing or changed");
+  await connect("gemini");
+  expect(read(".gemini/settings.json")).toBe(edited);
+});
+
+it("has doctor object to an MCP server that is turned off", async () => {
+  const { cairn, connect, write, read } = quickMachine();
+  await connect("codex");
+  write(".codex/config.toml", read(".codex/config.toml").replace("[mcp_servers.cairn]", "$&\nenabled = false"));
+  expect((await cairn(["doctor"])).stdout).toContain("turn Cairn's MCP server off");
+});
+
 it("leaves settings that it cannot read alone, and refuses a lead's token", async () => {
   const { cairn, connect, write, read } = quickMachine();
   write(".gemini/settings.json", '{"theme": ');

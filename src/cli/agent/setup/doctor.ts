@@ -58,6 +58,7 @@ function checkSettings(program: Program, connection: Connection): string[] {
     ),
     ...connection.hook.flatMap((path) => (existsSync(path) ? [] : `The hook needs ${path}, which is gone. ${again}`)),
     ...(program.areHooksOff(hooks.get(), mcp.get()) ? ["Its settings turn all hooks off."] : []),
+    ...(mcp.get(program.serversKey, "cairn", "enabled") === false ? ["Its settings turn Cairn's MCP server off."] : []),
   ];
 }
 

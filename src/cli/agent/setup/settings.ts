@@ -29,11 +29,21 @@ function findHook(file: SettingsFile, event: string): [group: number, position: 
   return undefined;
 }
 
+/** With one of these from an older entry, a program would reach another server, use another token or fail to start. */
+const OTHER_ROUTES = ["type", "url", "command", "args", "env", "env_vars", "cwd", "bearer_token_env_var"];
+
+function serverEntry(program: Program, older: Foreign, { url, token }: Connection): object {
+  const kept = Object.entries(older).filter(([name]) => !OTHER_ROUTES.includes(name));
+  // Headers that were meant for another server can hold its secrets.
+  const isSameServer = String(older.httpUrl ?? older.url).startsWith(`${url}/`);
+  const headers = { ...(isSameServer && (older.headers ?? older.http_headers)), Authorization: `Bearer ${token}` };
+  return { ...Object.fromEntries(kept), ...program.serverEntry(`${url}/mcp?tools=work&view=brief`, headers) };
+}
+
 /** Sets only Cairn's own keys, so that what a person added to its entries stays. */
-export function addEntries(program: Program, { hooks, mcp }: Settings, { url, token, hook }: Connection): void {
-  const entry = program.serverEntry(`${url}/mcp?tools=work&view=brief`, { Authorization: `Bearer ${token}` });
-  mcp.set([program.serversKey, "cairn"], { ...mcp.get(program.serversKey, "cairn"), ...entry });
-  const command = `${hook.map(shellQuoted).join(" ")} ${program.name}`;
+export function addEntries(program: Program, { hooks, mcp }: Settings, connection: Connection): void {
+  mcp.set([program.serversKey, "cairn"], serverEntry(program, mcp.get(program.serversKey, "cairn") ?? {}, connection));
+  const command = `${connection.hook.map(shellQuoted).join(" ")} ${program.name}`;
   for (const event of Object.keys(program.moments)) {
     const group = { matcher: program.matchers?.[event], hooks: [{ type: "command", command }] };
     const found = findHook(hooks, event);
