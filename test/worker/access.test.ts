@@ -44,6 +44,7 @@ describe("tokens and roles", () => {
       "task_update",
       "thought_record",
       "thought_record_batch",
+      "transcript_add",
     ];
     const expected = {
       admin: [],
@@ -90,7 +91,7 @@ describe("tokens and roles", () => {
     // All that this isolate would see of such a revocation is its entry.
     await query(
       "INSERT INTO ledger (idx, entry, mac) VALUES (1, ?, '')",
-      canonical({ v: 1, rules: 2, kind: "token.revoked", name: "agent" }),
+      canonical({ v: 1, rules: 3, kind: "token.revoked", name: "agent" }),
     );
     await sleep(4500);
     expect(await agent.refused("GET", "/ping")).toMatchObject({ status: 401 });

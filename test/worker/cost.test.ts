@@ -164,7 +164,7 @@ describe("query plans", () => {
     for (const { sql, values } of statements) {
       for (const { detail } of await query(`EXPLAIN QUERY PLAN ${sql}`, ...values)) {
         if (
-          /^SCAN (?!\(subquery|CONSTANT|(record|erased|line|related|under|chosen|named)$|.*VIRTUAL TABLE)|AUTOMATIC/.test(
+          /^SCAN (?!\(subquery|CONSTANT|(record|erased|line|ancestry|related|under|chosen|named)$|.*VIRTUAL TABLE)|AUTOMATIC/.test(
             detail,
           )
         )

@@ -21,7 +21,7 @@ it("finds each edit of an entry or its MAC", async () => {
     [63, `mac = ${cell("mac", 64)}`],
     [64, "mac = CAST(mac AS BLOB)"],
     [100, "entry = entry || char(10)"],
-    [191, `entry = replace(entry, '"rules":2', '"rules":1')`],
+    [191, `entry = replace(entry, '"rules":3', '"rules":1')`],
     [200, "mac = mac || 'x'"],
   ]) {
     await tamper(`UPDATE ledger SET ${change} WHERE idx = ${index}`);

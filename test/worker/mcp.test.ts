@@ -3,6 +3,7 @@ import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/cli
 import { describe, expect, it } from "vitest";
 import { CATALOGUE } from "../../src/core/service/catalogue.ts";
 import { times } from "../support/client.ts";
+import { partOf, ran, said, used } from "../support/transcripts.ts";
 import { admin, BASE, connectMcp, fetchWorker } from "../support/workerd.ts";
 
 const authorization = { Authorization: `Bearer ${admin.token}` };
@@ -126,7 +127,11 @@ describe("the catalogue", () => {
     const seen = new Set();
     async function call(method, template, body, id = "t") {
       const { operationId, responses, requestBody } = paths[`/v1${template.split("?")[0]}`][method.toLowerCase()];
-      const reply = await admin.send(method, template.replace(/\{\w+\}/, id).replace("{commit}", "a".repeat(40)), body);
+      const reply = await admin.send(
+        method,
+        template.replace(/\{\w+\}/, id).replace(/\{(commit|transcript_id)\}/, "a".repeat(40)),
+        body,
+      );
       const { schema } = responses[reply.status].content[reply.headers.get("Content-Type").split(";")[0]];
       expect(new Validator({ ...schema, components }, "2020-12").validate(reply.body).errors, operationId).toEqual([]);
       if (body)
@@ -150,6 +155,11 @@ describe("the catalogue", () => {
     const record = await call("POST", "/tasks/{task_id}/thoughts", { type: "plan", content: "c", session_id: "t" });
     await call("POST", "/tasks/{task_id}/thoughts/batch", { records: [{ type: "plan", content: "c" }] });
     await call("POST", "/claims", {});
+    await call(
+      "POST",
+      "/tasks/{id}/transcripts",
+      partOf(0, [said("x"), ran("ls")], { transcript_id: "a".repeat(40), usage: [used()] }),
+    );
     await call("POST", "/sessions/{session_id}/finalize");
     await call("POST", "/redactions", { index: record.log_index, reason: "r" });
     for (const { rest } of CATALOGUE.filter(({ rest }) => rest.method === "GET")) {

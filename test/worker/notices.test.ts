@@ -67,7 +67,7 @@ it("replays nothing from a time when notices were off, and pauses for a restore"
   await ask("unheard");
   await runCron();
   await ask("heard");
-  await query("INSERT INTO restore_marker VALUES ('checkpoint', 'key')");
+  await query("INSERT INTO restore_marker (checkpoint, key) VALUES ('checkpoint', 'key')");
   await notifier().wake(0);
   await runDurableObjectAlarm(notifier());
   expect(posted).toEqual([]);

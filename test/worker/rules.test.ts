@@ -101,7 +101,7 @@ describe("a replay", () => {
     await ci.report({ commit: COMMIT, status: "success" });
     await lead.post("/tasks/t/approval", { commit: COMMIT });
     await finish("t");
-    expect((await admin.history("t")).at(-1)).toMatchObject({ rules: 2, evidence: { required_checks: ["build"] } });
+    expect((await admin.history("t")).at(-1)).toMatchObject({ rules: 3, evidence: { required_checks: ["build"] } });
     await useEverywhere({ CAIRN_REQUIRED_CHECKS: "never" });
     await ci.report({ commit: COMMIT, status: "failure", attempt: 2 });
     await lead.think("t");

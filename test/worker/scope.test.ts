@@ -105,7 +105,11 @@ describe("a token with projects", () => {
         if (status < 300) answered++;
         // A reply may repeat an id that the call itself named.
         const named = JSON.stringify(call).match(/hush[\w-]*/g) ?? [];
-        const shown = JSON.stringify(body).match(/hush[\w-]*( word)?/g) ?? [];
+        // A new subtask's id is the parent's that the call named, with a suffix.
+        const shown =
+          JSON.stringify(body)
+            .replace(/(hush-task)-\w{4}/g, "$1")
+            .match(/hush[\w-]*( word)?/g) ?? [];
         expect([status < 500, shown.filter((text) => !named.includes(text))], JSON.stringify(call)).toEqual([true, []]);
         if (named.includes("hush-task") && operation.rest.path.includes("/tasks/{"))
           expect([call, status]).toEqual([call, 404]);

@@ -187,7 +187,7 @@ describe("the index", () => {
     await tamper("DELETE FROM thought_records; DELETE FROM ledger WHERE idx = 1");
     expect(await search("zqxjkvbw")).toMatchObject({ results: [] });
     expect(await indexContents()).not.toContain("zqxjkvbw");
-    await query("INSERT INTO restore_marker VALUES ('checkpoint', 'key')");
+    await query("INSERT INTO restore_marker (checkpoint, key) VALUES ('checkpoint', 'key')");
     expect((await admin.refused("GET", "/search?query=task")).message).toContain("being restored");
   });
 
@@ -195,7 +195,7 @@ describe("the index", () => {
     await admin.task("t");
     await admin.batch("t", ["before", "last"]);
     await search("before");
-    const restart = JSON.stringify({ v: 1, rules: 2, kind: "log.restarted" });
+    const restart = JSON.stringify({ v: 1, rules: 3, kind: "log.restarted" });
     await tamper(
       `UPDATE thought_records SET content = 'after' WHERE log_index = 1; INSERT INTO ledger (idx, entry, mac) VALUES (3, '${restart}', 'm')`,
     );

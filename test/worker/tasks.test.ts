@@ -17,6 +17,7 @@ describe("tasks", () => {
     );
     expect(task).toEqual({
       ...unset,
+      attempts: 0,
       id: expect.stringMatching(/^[0-9a-f-]{36}$/),
       title: "Ship",
       status: "INIT",

@@ -4,7 +4,7 @@ import { admin, query } from "../support/workerd.ts";
 
 describe("the database", () => {
   const entry = (fields) =>
-    `INSERT INTO ledger (idx, entry, mac) SELECT max(idx) + 1, '${JSON.stringify({ rules: 2, ...fields })}', '' FROM ledger`;
+    `INSERT INTO ledger (idx, entry, mac) SELECT max(idx) + 1, '${JSON.stringify({ rules: 3, ...fields })}', '' FROM ledger`;
 
   it.each([
     ["UPDATE thought_records SET content = 'x'", "only a redaction"],

@@ -56,7 +56,7 @@ it.each([
 it("fetches all that a page relies on, past the 5,000 entries of one query", async () => {
   await tamper(`WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n LIMIT 5100)
     INSERT INTO ledger (idx, entry, mac) SELECT i, json_object('kind', 'session.started', 'session_id', 's', 'rules', 2), '' FROM n`);
-  const page = [{ index: 5100, entry: { kind: "thought", session_id: "s", rules: 2 } }];
+  const page = [{ index: 5100, entry: { kind: "thought", session_id: "s", rules: 3 } }];
   expect(await checkRules(await checkOn(env.DB), page)).toEqual(times(5100, Number));
 });
 

@@ -13,7 +13,7 @@ export type Prose = Partial<Record<ProseField, string>>;
 
 /**
  * The rules that judge what is written now. Raise it when a release would judge an entry differently, keep the old
- * rules for the entries that name them. A trigger refuses a return to those.
+ * rules for the entries that name them, and add a trigger that refuses a return to those.
  */
 export const RULES = 3;
 

@@ -114,7 +114,7 @@ export async function checkRows(
   const [stored, [ledger], strays] = await selectAll<[RawRow, { size: number }, Stray]>(workspace, [
     selectRows(subject, keys),
     sql`SELECT ${HISTORY_SIZE} AS size`,
-    selectStrays(subject, (name) => (withStrays ? among(name, keys) : sql`FALSE`)),
+    selectStrays(subject, (name) => among(name, withStrays ? keys : [])),
   ]);
   const rows = new Map(stored.map((row) => [row[ROWS[subject].key.name], row]));
   const folds = new Map<string, Fold>();
