@@ -93,14 +93,14 @@ describe("cairn verify, on rules", () => {
   it("tells a broken rule from damage, and says what it could not judge", async () => {
     const { stdout } = await cairn([
       "verify",
-      newFile(await signedAgain({ 7: { actor: "lead" }, 12: { rules: 3 } })),
+      newFile(await signedAgain({ 7: { actor: "lead" }, 12: { rules: 4 } })),
       "--key",
       key,
     ]);
     expect(stdout).toMatch(
       /^NOT VALID\. Nothing was changed.*RULE BROKEN at index 7, task t \(lease\).*Not judged: 1 entry/s,
     );
-    expect(await verify(await signedAgain({ 12: { rules: 3, actor: "ghost" } }))).toMatchObject({
+    expect(await verify(await signedAgain({ 12: { rules: 4, actor: "ghost" } }))).toMatchObject({
       code: 3,
       valid: null,
       not_judged_count: 1,

@@ -16,7 +16,7 @@ it("creates, claims, edits, thinks, finishes, sends back and approves", async ()
   const asLead = (...args) => run(args, { env: server.env });
   const claim = async () => {
     const printed = await run(["claim"]);
-    [, env.CAIRN_TASK, env.CAIRN_CLAIM_ID] = /export CAIRN_TASK=(\S+) CAIRN_CLAIM_ID=(\S+)/.exec(printed);
+    [, env.CAIRN_TASK, env.CAIRN_CLAIM_ID] = /export CAIRN_TASK='(\S+)' CAIRN_CLAIM_ID=(\S+)/.exec(printed);
     return printed;
   };
 
