@@ -141,7 +141,7 @@ export const tasks = sqliteTable(
     recheck_at: text(),
     /** The sums over its transcripts. */
     usage: text({ mode: "json" }).$type<Usage>(),
-    /** Null in a row of release 1.1 or earlier, until it next changes. Readers then count the entries: see `attemptsOf`. */
+    /** Null in a row of release 1.1 or earlier, until the count next changes. Readers then count the entries: see `attemptsOf`. */
     attempts: integer(),
     unreviewed_change: text({ mode: "json" }).$type<UnreviewedChange>(),
   },

@@ -41,6 +41,27 @@ describe("a task's attempts", () => {
     expect([await attempts(), await nextUp(agent)]).toEqual([0, "t"]);
     await expectValid();
   });
+
+  it("raise no question while the last of them may still finish the task", async () => {
+    await admin.put("/projects/p", { max_attempts: 1 });
+    const { claim_id } = (await agent.post("/claims", {})).claim;
+    await agent.think("t");
+    await agent.patch("/tasks/t", { status: "VERIFY", gates: ["approval"], claim_id });
+    expect(await agent.refused("POST", "/claims", { id: "t", force: true })).toMatchObject({ max_attempts: 1 });
+    await agent.remove("/tasks/t/claim", { claim_id, finish: true });
+    expect(await agent.refused("POST", "/claims", { id: "t" })).toMatchObject({ max_attempts: 1 });
+    expect((await admin.send("POST", "/tasks/t/approval", {})).body).toMatchObject({ status: "DONE" });
+  });
+
+  it("are judged by the policy of their time", async () => {
+    for (const max_attempts of [1, 2, null]) {
+      await admin.put("/projects/p", { max_attempts });
+      expect(await nextUp(agent)).toBe("t");
+    }
+    await admin.put("/projects/p", { max_attempts: 1 });
+    await expectValid();
+    expect(await admin.verify("t")).toMatchObject({ valid: true, broken_rules: [] });
+  });
 });
 
 it("counts in SQL, for rows that lack the column, what the model counts", async () => {

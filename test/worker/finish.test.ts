@@ -20,6 +20,13 @@ async function worked(gates, id = "t", commit = COMMIT) {
 }
 const finished = async (...task) => (await agent.send(...(await worked(...task)))).body;
 
+const refusingSystemWrites = () =>
+  interceptD1((run, sql, statements) =>
+    isCommit(sql) && JSON.stringify(statements.map(({ values }) => values)).includes("system:waits")
+      ? Promise.reject(new Error("D1_ERROR: D1 DB is overloaded."))
+      : run(),
+  );
+
 beforeEach(async () => {
   agent = await admin.as("agent");
 });
@@ -99,16 +106,21 @@ describe("a task that is released with finish", () => {
 
   it("is finished by the cron after a crash between its last gate and the DONE", async () => {
     await finished(["approval"]);
-    const DB = interceptD1((run, sql, statements) =>
-      isCommit(sql) && JSON.stringify(statements.map(({ values }) => values)).includes("system:waits")
-        ? Promise.reject(new Error("D1_ERROR: D1 DB is overloaded."))
-        : run(),
-    );
-    await useEverywhere({ DB });
+    await useEverywhere({ DB: refusingSystemWrites() });
     expect(await approve()).toMatchObject({ status: 200, body: { status: "VERIFY" } });
     await useEverywhere({});
     await runCron();
     expect(await get()).toMatchObject({ status: "DONE" });
+  });
+
+  it("is given back by the cron after a crash, if it gained the ci gate and names no commit", async () => {
+    await finished(["approval"], "t", null);
+    await useEverywhere({ DB: refusingSystemWrites() });
+    await admin.patch("/tasks/t", { gates: ["ci", "approval"] });
+    await useEverywhere({});
+    expect(await readyIds()).toEqual([]);
+    await runCron();
+    expect(await readyIds()).toEqual(["t"]);
   });
 
   it("ends up DONE or back with the agents, whatever races with it", async () => {

@@ -44,7 +44,8 @@ export function needsAttemptLeft(
     rule: "attempts",
     code: "ERR_INVALID_TRANSITION",
     cause: `Task ${id} has had ${counted(attempts ?? 0, "attempt")}, and its project allows ${max_attempts}.`,
-    remedy: "A lead has been asked what to do. Call task_claim without id for other work.",
+    remedy:
+      "Unless its last attempt finishes it, a lead is asked what to do. Call task_claim without id for other work.",
     fields: { task_id: id, attempts, max_attempts },
     unlessThereIs: "policy",
   };

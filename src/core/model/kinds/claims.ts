@@ -107,7 +107,7 @@ export const taskWoken = defineTaskChange({
     return {
       rule: "wait",
       code: "ERR_FORBIDDEN",
-      cause: `Task ${task.id} had no wait for CI that ${actor} could end.`,
+      cause: `Task ${task.id} had no wait for CI or its gates that ${actor} could end.`,
     };
   },
 });

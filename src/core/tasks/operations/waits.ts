@@ -48,8 +48,9 @@ function readParked({ db }: Workspace, isOfKind: SQL, commit: string | undefined
 }
 
 /** Only picks the tasks that are worth a write. Their writer decides. */
-function mayEnd({ wait, gates, needsApproval }: Parked, verdict: Verdict["status"]): boolean {
+function mayEnd({ wait, gates, commit, needsApproval }: Parked, verdict: Verdict["status"]): boolean {
   if (wait === "ci") return verdict !== "pending";
+  if (gates.includes("ci") && commit === null) return true;
   const ci = gates.includes("ci") ? verdict : "success";
   return ci === "failure" || (ci === "success" && !needsApproval);
 }

@@ -7,7 +7,7 @@ import type { Unmet } from "../../model/breach.ts";
 import { enforce } from "../../model/breach.ts";
 import { counted } from "../../model/counted.ts";
 import { judgeDone, needsOnlyWaiting } from "../../model/gates.ts";
-import { passLease } from "../../model/lease.ts";
+import { isLeased, passLease } from "../../model/lease.ts";
 import { needsAttemptLeft } from "../../model/policy.ts";
 import { isOpen } from "../../model/subtasks.ts";
 import type { TaskContext, TaskPlan } from "./context.ts";
@@ -66,7 +66,9 @@ export async function planEndOfGateWait(context: TaskContext): Promise<TaskPlan>
 
 /** Asks a lead about a task that has used up its attempts, unless a question is open already. */
 export async function planAttemptsQuestion(context: TaskContext, _input: object): Promise<TaskPlan> {
-  const { task, policy } = context;
+  const { task, policy, at } = context;
+  // The last attempt may yet finish it, and a question would prevent that.
+  if (isLeased(task, at) || task.waiting?.for === "gates") return undefined;
   if (task.question || !isOpen(task) || !needsAttemptLeft(task, policy, false)) return undefined;
   const text = `This task is not finished after ${counted(task.attempts ?? 0, "attempt")}, which is all that its project allows. What should change? An answer hands it out again.`;
   return planComment(context, { id: task.id, text, question: true });
