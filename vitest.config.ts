@@ -87,7 +87,7 @@ export default defineConfig({
       inNode("model", "test/model/*.test.ts", SHARED_PROCESS),
       inWorkerd("worker", "test/worker/*.test.ts", FEWER_RUNTIMES),
       inWorkerd("faults-workerd", "test/faults/{storage,shared-commits}.test.ts"),
-      inNode("faults", "test/faults/{process,restore,strict/*}.test.ts", { ...BUILT, ...ON_DISK }),
+      inNode("faults", "test/faults/{process,restore,work,strict/*}.test.ts", { ...BUILT, ...ON_DISK }),
       inNode("cli", "test/cli/*.test.ts", { ...BUILT, ...SHARED_PROCESS }),
       inNode("browser", "test/browser/*.test.ts", { ...BUILT, ...ON_DISK }),
       inNode("package", "test/package/*.test.ts", { ...BUILT, ...ON_DISK }),

@@ -21,6 +21,7 @@ import { FORMATS, importBacklog } from "./import/import.ts";
 import { listenAddress } from "./server/runtime.ts";
 import { serve } from "./server/serve.ts";
 import { addTerminalCommands } from "./terminal/commands.ts";
+import { addWorkCommand } from "./work/commands.ts";
 
 const keyOption = (): Option =>
   new Option("--key <vkey>", "the log's verifier key, from a source that you trust").env("CAIRN_VERIFIER_KEY");
@@ -49,6 +50,7 @@ command(program, "serve", "run Cairn on this machine, with no Cloudflare account
   .action(serve);
 
 addAgentCommands(program);
+addWorkCommand(program);
 addTerminalCommands(program);
 
 serverCommand(program, "import", "bring in a backlog from another tool; safe to run again")

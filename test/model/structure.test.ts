@@ -41,6 +41,7 @@ const FOLDERS = [
   "cli/agent/capture",
   "cli/agent/setup",
   "cli/agent",
+  "cli/work",
   "cli/main.ts",
 ];
 

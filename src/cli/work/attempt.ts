@@ -1,0 +1,103 @@
+// One attempt at a claimed task, from its worktree to its release.
+import { join } from "node:path";
+import { isFinal } from "../../core/model/moves.ts";
+import type { Task } from "../../schema/tasks.ts";
+import { knownSecrets, scrubText } from "../agent/capture/scrub.ts";
+import { taskPath } from "../common/client.ts";
+import { briefingFor, type Claimed } from "./briefing.ts";
+import { isHeld, keepLease } from "./lease.ts";
+import { withLock } from "./locks.ts";
+import { homeOf, safeName } from "./names.ts";
+import { insist } from "./outage.ts";
+import { runCommand } from "./process.ts";
+import { askLead, lacksLimit, MAX_ATTEMPTS, release } from "./release.ts";
+import type { Runner } from "./runner.ts";
+import { Output, storeOutput } from "./transcript.ts";
+import { openWorktree, removeIfClean } from "./worktree.ts";
+
+const QUICK_MS = 60_000;
+
+export interface Outcome {
+  summary: string;
+  /** Left out where the attempt says nothing about whether the command works. */
+  isQuickFailure?: boolean;
+}
+
+interface Ending {
+  reason: string;
+  /** The runner ended the command. */
+  wasCut: boolean;
+}
+
+function lockPath({ repository }: Runner, id: string): string {
+  return join(homeOf(repository?.gitDir ?? process.cwd()), "locks", safeName(id));
+}
+
+async function runUnderLease(runner: Runner, claimed: Claimed, output: Output): Promise<Ending> {
+  const { options, repository, stopped } = runner;
+  const controller = new AbortController();
+  const { signal } = controller;
+  const end = (reason: string): void => controller.abort(reason);
+  const stop = (): void => end("The runner was stopped.");
+  const timer = setTimeout(end, options.timeout * 1000, `The time limit of ${options.timeout} seconds was reached.`);
+  stopped.addEventListener("abort", stop, { signal });
+  if (stopped.aborted) stop();
+  // The lease must outlast a command that is slow to end.
+  const over = new AbortController();
+  void keepLease(runner, claimed, over.signal, end);
+
+  const reason = await withLock(lockPath(runner, claimed.task.id), signal, async (lock) => {
+    const worktree = repository && (await openWorktree(repository, claimed.task, signal));
+    const input = briefingFor(runner.prompt, claimed, worktree);
+    const how = await runCommand(runner, claimed, {
+      cwd: worktree?.path ?? process.cwd(),
+      input,
+      output,
+      lock,
+      signal,
+    });
+    return `The command ${how} while it held the task.`;
+  }).catch((error: Error) => scrubText(`The attempt could not begin: ${error.message}`, knownSecrets([])));
+  const ending = { reason: signal.aborted ? signal.reason : reason, wasCut: signal.aborted };
+  clearTimeout(timer);
+  controller.abort();
+  over.abort();
+  return ending;
+}
+
+async function settle(runner: Runner, claimed: Claimed, ending: Ending, isQuick: boolean): Promise<Outcome> {
+  const { repository, stopped } = runner;
+  const { reason, wasCut } = ending;
+  const task = await insist<Task>(runner, "GET", taskPath(claimed.task.id));
+  if (isHeld(task, claimed)) {
+    const mayAsk = task.attempts >= MAX_ATTEMPTS && !task.question && !stopped.aborted;
+    const asks = mayAsk && (await lacksLimit(runner, task).catch(() => false));
+    if (asks) await askLead(runner, task, task.attempts);
+    await release(runner, claimed, reason);
+    const summary = `released${asks ? ", and asked a lead" : ""}. ${reason}`;
+    return { summary, isQuickFailure: wasCut ? undefined : isQuick && !task.question };
+  }
+  if (repository && (isFinal(task.status) || task.waiting?.for === "gates"))
+    await withLock(lockPath(runner, task.id), AbortSignal.abort(), () =>
+      removeIfClean(repository, task.id, stopped),
+    ).catch(() => undefined); // The lock is taken if the next attempt has begun, and then the worktree stays.
+  const state = `${task.status}${task.waiting ? `, waits for ${task.waiting.for}` : ""}`;
+  return wasCut ? { summary: `${state}. ${reason}` } : { summary: state, isQuickFailure: false };
+}
+
+export async function attempt(runner: Runner, claimed: Claimed): Promise<Outcome> {
+  const { task } = claimed;
+  // Earlier attempts can end where no runner sees it, as when a lease lapses.
+  if (task.attempts > MAX_ATTEMPTS && (await lacksLimit(runner, task))) {
+    await askLead(runner, task, task.attempts - 1);
+    await release(runner, claimed, "The runner started no command, and asked a lead instead.");
+    return { summary: "asked a lead, since its attempts are used up" };
+  }
+  const [output, started] = [new Output(), Date.now()];
+  const ending = await runUnderLease(runner, claimed, output);
+  const [outcome, note] = await Promise.all([
+    settle(runner, claimed, ending, Date.now() - started < QUICK_MS),
+    storeOutput(runner, claimed, output).catch((error: Error) => ` (its output was not stored: ${error.message})`),
+  ]);
+  return { ...outcome, summary: outcome.summary + (note ?? "") };
+}

@@ -1,0 +1,59 @@
+// The git repository that the runner was started in, and its default branch.
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
+import { CliError, EXIT } from "../common/output.ts";
+
+const FETCHED_DEFAULT = "refs/cairn/default";
+const FETCH_MS = 120_000;
+
+export interface Repository {
+  /** The folder that all its worktrees share. */
+  gitDir: string;
+  remote: string | undefined;
+}
+
+export async function git(cwd: string, args: string[], signal?: AbortSignal): Promise<string> {
+  const env = { ...process.env, GIT_TERMINAL_PROMPT: "0", LC_ALL: "C" };
+  return (await promisify(execFile)("git", args, { cwd, env, signal })).stdout.trim();
+}
+
+export function succeeds(cwd: string, args: string[], signal?: AbortSignal): Promise<boolean> {
+  return git(cwd, args, signal).then(
+    () => true,
+    () => false,
+  );
+}
+
+export async function firstRef({ gitDir }: Repository, refs: (string | undefined)[]): Promise<string | undefined> {
+  for (const ref of refs) if (ref && (await succeeds(gitDir, ["rev-parse", "--verify", "--quiet", ref]))) return ref;
+  return undefined;
+}
+
+/** The remote's default branch as it was last fetched, or else the local one. */
+export async function defaultRef(repository: Repository): Promise<string> {
+  const fetched = repository.remote && FETCHED_DEFAULT;
+  const ref = await firstRef(repository, [fetched, "refs/heads/main", "refs/heads/master", "HEAD"]);
+  if (!ref) throw new CliError(EXIT.usage, "This repository has no commit to start a branch from. Make one.");
+  return ref;
+}
+
+/** Fetches the default branch and those of tasks, and says whether that worked. */
+export async function fetchBranches({ remote }: Repository, signal: AbortSignal): Promise<boolean> {
+  if (!remote) return true;
+  const refspecs = [`+HEAD:${FETCHED_DEFAULT}`, `+refs/heads/cairn/*:refs/remotes/${remote}/cairn/*`];
+  const limit = AbortSignal.any([signal, AbortSignal.timeout(FETCH_MS)]);
+  // From the runner's own folder, since a remote's address can be a relative path.
+  return succeeds(".", ["fetch", "--quiet", "--no-write-fetch-head", "--", remote, ...refspecs], limit);
+}
+
+export async function findRepository(): Promise<Repository | undefined> {
+  const gitDir = await git(".", ["rev-parse", "--path-format=absolute", "--git-common-dir"]).catch((error) => {
+    if (error.code === "ENOENT" || error.message.includes("not a git repository")) return undefined;
+    throw new CliError(EXIT.usage, error.message);
+  });
+  if (!gitDir) return undefined;
+  const remotes = (await git(gitDir, ["remote"])).split("\n");
+  const repository = { gitDir, remote: remotes.includes("origin") ? "origin" : remotes[0] || undefined };
+  await defaultRef(repository);
+  return repository;
+}
