@@ -13,6 +13,7 @@ import { benchStartup } from "./startup.ts";
 import { benchTranscripts } from "./transcripts.ts";
 import { benchTrips } from "./trips.ts";
 import { benchVerification } from "./verification.ts";
+import { benchWork } from "./work.ts";
 
 const SUITES = new Map([
   ["appends", benchAppends],
@@ -26,6 +27,7 @@ const SUITES = new Map([
   ["restore", benchRestore],
   ["import", benchImport],
   ["hook", benchHook],
+  ["work", benchWork],
   ["memory", benchMemory],
   ["startup", benchStartup],
 ]);

@@ -55,19 +55,21 @@ export async function connectedMachine(program, url, token) {
   machine.write(".gemini/settings.json", JSON.stringify(GEMINI_SETTINGS));
   await machine.connect(program, url, token);
 
+  function launch(model, flags = {}) {
+    const path = resolve("test/agents/programs/node_modules/.bin", program);
+    const urls = { ANTHROPIC_BASE_URL: model.url, GOOGLE_GEMINI_BASE_URL: model.url };
+    return { command: [path, ...commandLine(program, model.url, flags)], urls };
+  }
+
   /** Runs one session to its end, and returns the conversations that the model saw. */
   async function work(script, { prompt = "Do the task.", cwd, env, onStart, ...flags } = {}) {
     const model = await startModel(script);
-    const command = [
-      resolve("test/agents/programs/node_modules/.bin", program),
-      ...commandLine(program, model.url, flags),
-    ];
-    const urls = { ANTHROPIC_BASE_URL: model.url, GOOGLE_GEMINI_BASE_URL: model.url };
+    const { command, urls } = launch(model, flags);
     const running = machine.start(command, { input: prompt, cwd, env: { ...env, ...urls }, detached: true });
     onStart?.(running.pid);
     const { code, stderr } = await running.finally(model.close);
     if (!onStart) expect(code, stderr).toBe(0);
     return model.seen;
   }
-  return { ...machine, work };
+  return { ...machine, launch, work };
 }

@@ -8,7 +8,7 @@ const ANSWER_SECONDS = 15;
 
 /** An error without a code did not come from Cairn, but from the network or a proxy. */
 export function isOutage(error: unknown): boolean {
-  return [undefined, "ERR_UNAVAILABLE", "ERR_RATE_LIMITED", "ERR_INTERNAL"].includes(codeOf(error));
+  return [undefined, "ERR_UNAVAILABLE", "ERR_RATE_LIMITED"].includes(codeOf(error));
 }
 
 /** Ends early, and without an error, on `signal`. */
