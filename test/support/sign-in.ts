@@ -80,3 +80,7 @@ export async function pressButton(Cookie, action) {
 }
 
 export const signOut = (Cookie) => pressButton(Cookie, "/ui/sign-out");
+
+/** The HTML of a page, as the holder of `token` sees it. */
+export const readPage = async (token, path) =>
+  (await fetchWorker(BASE + path, { headers: { Cookie: await signIn(token) } })).text();

@@ -2,7 +2,9 @@ import { createScheduledController } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { beforeEach, describe, expect, it } from "vitest";
 import worker from "../../src/worker.ts";
+import { skip } from "../support/clock.ts";
 import { COMMIT, ci, expectValid, ids, OTHER_COMMIT, readyIds, useEverywhere } from "../support/fleet.ts";
+import { readPage } from "../support/sign-in.ts";
 import { admin, interceptD1, isCommit, ledgerSize, query, tamper, verifyExport } from "../support/workerd.ts";
 
 let agent;
@@ -52,6 +54,15 @@ describe("a task that is released with finish", () => {
     await last();
     expect(await get()).toMatchObject({ status: "DONE", attempts: 1 });
     await expectValid();
+  });
+
+  it("shows in the inbox after an hour, unless it is there for its approval", async () => {
+    await finished(["ci"], "silent");
+    await finished(["ci", "approval"], "unapproved");
+    const stalled = async () => (await readPage(admin.token, "/ui/inbox/stalled")).match(/Task \w+/g);
+    expect(await stalled()).toBeNull();
+    skip(61 * 60_000);
+    expect(await stalled()).toEqual(["Task silent"]);
   });
 
   it.each([

@@ -89,7 +89,7 @@ export function addTerminalCommands(program: Command): void {
     )
     .option("--comment <text>", "a comment to go with the approval")
     .option("-y, --yes", "don't ask first, as when standard input is no terminal")
-    .option("--finish", "in VERIFY: also have Cairn set DONE, now or once the other gates are met")
+    .option("--finish", "in VERIFY: also end any claim, and have Cairn set DONE once the other gates are met")
     .action(approveTask);
 
   addWritingCommands(program);

@@ -4,9 +4,10 @@ import type { SQL } from "drizzle-orm";
 import { and, asc, count, desc, eq, gt, isNotNull, isNull, lt, sql } from "drizzle-orm";
 import type { CardFilter, ListCards, Need } from "../../schema/pages.ts";
 import { TASK_IS_OPEN, tasks } from "../../schema/tables.ts";
-import { STATES } from "../../schema/vocabulary.ts";
+import { LIMITS, STATES } from "../../schema/vocabulary.ts";
 import { presentVerdict, readResults } from "../ci/results.ts";
 import { hasFailedResult } from "../history/sql.ts";
+import { toUtc } from "../model/time.ts";
 import { among, select } from "../platform/database.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { waitAt } from "../tasks/readiness/readiness.ts";
@@ -53,6 +54,12 @@ async function readRedCommits(workspace: Workspace): Promise<string[]> {
   return [...results].filter(([, own]) => presentVerdict(own, []).status === "failure").map(([commit]) => commit);
 }
 
+/** A wait for the gates has no end of its own, so one that no lead's approval would end is shown once it grows long. */
+function isStalled(now: string): SQL {
+  const longAgo = toUtc(Date.parse(now) - LIMITS.defaultCiWaitSeconds * 1000);
+  return sql`${waitAt(now)} = 'gates' AND waiting ->> 'since' < ${longAgo} AND NOT (${needsApproval(now)})`;
+}
+
 async function hasNeed(workspace: Workspace, need: Need, now: string): Promise<SQL | undefined> {
   switch (need) {
     case "repair":
@@ -65,6 +72,8 @@ async function hasNeed(workspace: Workspace, need: Need, now: string): Promise<S
       return and(...taskConditions({ claim: need }, now));
     case "ci":
       return among(tasks.commit, await readRedCommits(workspace));
+    case "stalled":
+      return and(eq(tasks.status, "VERIFY"), ifReadable(isStalled(now)));
     case "changed":
       return isNotNull(tasks.unreviewed_change);
   }

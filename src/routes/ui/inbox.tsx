@@ -24,8 +24,12 @@ const SECTIONS: Record<Need, { title: string; tone: Tone }> = {
   answer: { title: "Open questions", tone: "warn" },
   lapsed: { title: "Lapsed leases", tone: "warn" },
   ci: { title: "Red CI", tone: "bad" },
+  stalled: { title: "Waiting for over an hour", tone: "warn" },
   changed: { title: "Cancelled or rewritten by an agent", tone: "warn" },
 };
+
+/** The rarer needs get no tile. */
+const ALWAYS_COUNTED: Need[] = ["approval", "answer", "lapsed", "ci"];
 
 /** Why the task is in this section. */
 function reasonFor(need: Need, { id, task, problems }: TaskCard, questions: ShownEntry[]): Child {
@@ -41,6 +45,12 @@ function reasonFor(need: Need, { id, task, problems }: TaskCard, questions: Show
     return (
       <>
         The lease ran out <Ago at={claim.expires_at} />
+      </>
+    );
+  if (need === "stalled" && waiting)
+    return (
+      <>
+        Its agent finished <Ago at={waiting.since} />, and a gate is still not met
       </>
     );
   if (need === "changed") return task.unreviewed_change && <UnreviewedChange {...task.unreviewed_change} />;
@@ -99,7 +109,7 @@ async function inboxPage(c: AppContext): Promise<Response> {
       {await KnownDamage({ c })}
       <nav class="tiles" aria-label="Counts">
         {sections
-          .filter(({ need }) => need !== "repair" && need !== "changed")
+          .filter(({ need }) => ALWAYS_COUNTED.includes(need))
           .map(({ need, list, title, tone }) => (
             <a class={`panel ${list.total > 0 ? tone : "plain"}`} href={`/ui/inbox/${need}`}>
               <strong>{list.total}</strong> {title}

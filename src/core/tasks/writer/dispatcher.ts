@@ -56,7 +56,7 @@ export class Dispatcher {
         if (result) return result;
         if ("taskId" in offer) losses++;
       }
-      throw unavailable("Other agents kept claiming the ready tasks first.");
+      throw unavailable("The tasks that looked ready were claimed by other agents, or had used up their attempts.");
     } finally {
       this.count--;
     }
