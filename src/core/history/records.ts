@@ -124,7 +124,9 @@ export function readSessionHashes(
   limit: number,
 ): Promise<(Keyed & { hash: string })[]> {
   const rows = sql`SELECT session_id AS key, log_index AS "index", hash FROM thought_records WHERE TRUE`;
-  return select(workspace, pageByKey({ rows, key: sql`session_id`, idx: sql`log_index`, keys: ids }, last, limit));
+  // A record that was forged below the ledger's start must spoil its session's seal too.
+  const records = { rows, key: sql`session_id`, idx: sql`log_index`, keys: ids, from: Number.MIN_SAFE_INTEGER };
+  return select(workspace, pageByKey(records, last, limit));
 }
 
 /** Where a session's records are, and how long. */

@@ -42,7 +42,9 @@ it("has the cron finish a long session's seal that was cut off", async () => {
   expect(misuse.code).toBe("ERR_IDEMPOTENCY_CONFLICT");
   expect(await server.query("SELECT closed_at FROM sessions WHERE id = 'cut'")).toEqual([{ closed_at: null }]);
 
-  await server.impose({ fault: { message: ERRORS.internal, when: "before", sql: "log_index, hash", times: 1 } });
+  await server.impose({
+    fault: { message: ERRORS.internal, when: "before", sql: "hash FROM thought_records", times: 1 },
+  });
   expect(await admin.refused("POST", "/sessions/cut/finalize")).toMatchObject({ code: "ERR_UNAVAILABLE" });
   await server.query("UPDATE sessions SET closed_at = '2020' || substr(closed_at, 5) WHERE id = 'cut'");
   await server.cron();
