@@ -1,6 +1,6 @@
 // `cairn work` with small shell commands that misbehave, and with a server or a runner that goes away.
 import { chmodSync, existsSync, readFileSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { beforeAll, describe, it } from "vitest";
 import { newMachine, startProxy, transcriptsOf } from "../support/agent-machine.ts";
 import { sleep } from "../support/client.ts";
@@ -76,6 +76,40 @@ describe.concurrent("cairn work", { timeout: 100_000 }, () => {
     ]);
   });
 
+  it("backs off from a command that fails only after a minute of retries", async (context) => {
+    const { add, work } = await setUp(context);
+    await add();
+    context.expect((await work(atFirst("sleep 61; exit 1"))).stdout).toContain("Backing off");
+  });
+
+  it("stops a command that gives every task straight back", async (context) => {
+    const { add, work, task } = await setUp(context);
+    const ids = [await add(), await add(), await add()];
+    const { code } = await work(`node ${resolve("dist/cli.js")} release --reason "I may not edit files."`);
+    context.expect([code, (await task(ids[2])).attempts]).toEqual([2, 0]);
+  });
+
+  it("gives up on a git hook that hangs, and keeps Cairn's secrets from it", async (context) => {
+    const { add, work, task, machine, has } = await setUp(context);
+    const id = await add();
+    const hook = "repository/.git/hooks/post-checkout";
+    machine.write(hook, "#!/bin/sh\nenv > ~/env; sleep 40; touch ~/waited\n");
+    chmodSync(join(machine.home, hook), 0o755);
+    await work(finish, ["--until-idle", "--timeout", "8"], { CAIRN_SIGNING_KEY: "private" });
+    context.expect([has("waited"), await task(id)]).toMatchObject([false, { status: "DONE", attempts: 2 }]);
+    context.expect(machine.read("env")).not.toContain("CAIRN_");
+  });
+
+  it("starts no command in a folder that git has forgotten, and keeps its files", async (context) => {
+    const { add, work, machine, has } = await setUp(context);
+    const id = await add(undefined, { gates: ["approval"] });
+    await work(`pwd > ~/folder; touch draft; ${finish}`);
+    rmSync(join(machine.repository, ".git/worktrees"), { recursive: true });
+    await server.admin.post(`/tasks/${id}/rework`, { comment: "Again." });
+    context.expect((await work("touch ~/run")).stdout).toContain("no longer a worktree");
+    context.expect([has("run"), existsSync(join(machine.read("folder").trim(), "draft"))]).toEqual([false, true]);
+  });
+
   it("gives a command that finished its own task time for its last words, and then ends it", async (context) => {
     const { add, work, task, has, isAlive } = await setUp(context);
     const id = await add();
@@ -105,13 +139,15 @@ describe.concurrent("cairn work", { timeout: 100_000 }, () => {
     const id = await add();
     const [lead, other] = [await server.admin.as("lead", "refused"), await server.admin.as("agent", "other")];
     await machine.connect("claude", server.url, other.token);
-    for (const [name, first] of Object.entries({ broken: "#!/no/such/shell", claude: "#!/bin/sh" })) {
+    const scripts = { broken: "#!/no/such/shell", crlf: "#!/usr/bin/env sh\r", claude: "#!/bin/sh" };
+    for (const [name, first] of Object.entries(scripts)) {
       machine.write(name, `${first}\n`);
       chmodSync(join(machine.home, name), 0o755);
     }
     for (const [command, env, message] of [
       ["no-such-agent", {}, "no-such-agent"],
       ["../broken", {}, "/no/such/shell"],
+      ["../crlf", {}, String.raw`"sh\r"`],
       ["true", { CAIRN_TOKEN: server.admin.token }, "role admin"],
       ["true", { CAIRN_TOKEN: lead.token }, "role lead"],
       ["../claude", {}, "as other"],

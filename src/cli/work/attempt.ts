@@ -15,8 +15,6 @@ import type { Runner } from "./runner.ts";
 import { Output, storeOutput } from "./transcript.ts";
 import { openWorktree, removeIfClean } from "./worktree.ts";
 
-const QUICK_MS = 60_000;
-
 export interface Outcome {
   summary: string;
   /** Left out where the attempt says nothing about whether the command works. */
@@ -25,6 +23,7 @@ export interface Outcome {
 
 interface Ending {
   reason: string;
+  isQuick: boolean;
   /** The runner ended the command. */
   wasCut: boolean;
 }
@@ -46,43 +45,52 @@ async function runUnderLease(runner: Runner, claimed: Claimed, output: Output): 
   const over = new AbortController();
   void keepLease(runner, claimed, over.signal, end);
 
-  const reason = await withLock(lockPath(runner, claimed.task.id), signal, async (lock) => {
+  const { reason, isQuick } = await withLock(lockPath(runner, claimed.task.id), signal, async (lock) => {
     const worktree = repository && (await openWorktree(repository, claimed.task, signal));
     const input = briefingFor(runner.prompt, claimed, worktree);
-    const how = await runCommand(runner, claimed, {
+    const { how, isQuick } = await runCommand(runner, claimed, {
       cwd: worktree?.path ?? process.cwd(),
       input,
       output,
       lock,
       signal,
     });
-    return `The command ${how} while it held the task.`;
-  }).catch((error: Error) => scrubText(`The attempt could not begin: ${error.message}`, knownSecrets([])));
-  const ending = { reason: signal.aborted ? signal.reason : reason, wasCut: signal.aborted };
+    return { reason: `The command ${how} while it held the task.`, isQuick };
+  }).catch(async (error: Error) => ({
+    reason: await scrubText(`The attempt could not begin: ${error.message}`, knownSecrets([])),
+    isQuick: true,
+  }));
+  const ending = { reason: signal.aborted ? signal.reason : reason, isQuick, wasCut: signal.aborted };
   clearTimeout(timer);
   controller.abort();
   over.abort();
   return ending;
 }
 
-async function settle(runner: Runner, claimed: Claimed, ending: Ending, isQuick: boolean): Promise<Outcome> {
+/** It is not finished, parked, asked about or split, so it will be handed out again. */
+function comesBack({ status, waiting, question, subtasks }: Task): boolean {
+  return !isFinal(status) && !waiting && !question && subtasks.open === 0;
+}
+
+async function settle(runner: Runner, claimed: Claimed, ending: Ending): Promise<Outcome> {
   const { repository, stopped } = runner;
-  const { reason, wasCut } = ending;
+  const { reason, isQuick, wasCut } = ending;
   const task = await insist<Task>(runner, "GET", taskPath(claimed.task.id));
+  const isQuickFailure = wasCut ? undefined : isQuick && comesBack(task);
   if (isHeld(task, claimed)) {
     const mayAsk = task.attempts >= MAX_ATTEMPTS && !task.question && !stopped.aborted;
     const asks = mayAsk && (await lacksLimit(runner, task).catch(() => false));
     if (asks) await askLead(runner, task, task.attempts);
     await release(runner, claimed, reason);
-    const summary = `released${asks ? ", and asked a lead" : ""}. ${reason}`;
-    return { summary, isQuickFailure: wasCut ? undefined : isQuick && !task.question };
+    return { summary: `released${asks ? ", and asked a lead" : ""}. ${reason}`, isQuickFailure };
   }
   if (repository && (isFinal(task.status) || task.waiting?.for === "gates"))
     await withLock(lockPath(runner, task.id), AbortSignal.abort(), () =>
       removeIfClean(repository, task.id, stopped),
     ).catch(() => undefined); // The lock is taken if the next attempt has begun, and then the worktree stays.
   const state = `${task.status}${task.waiting ? `, waits for ${task.waiting.for}` : ""}`;
-  return wasCut ? { summary: `${state}. ${reason}` } : { summary: state, isQuickFailure: false };
+  if (wasCut) return { summary: `${state}. ${reason}` };
+  return { summary: comesBack(task) ? `${state}, and given back unfinished` : state, isQuickFailure };
 }
 
 export async function attempt(runner: Runner, claimed: Claimed): Promise<Outcome> {
@@ -93,10 +101,10 @@ export async function attempt(runner: Runner, claimed: Claimed): Promise<Outcome
     await release(runner, claimed, "The runner started no command, and asked a lead instead.");
     return { summary: "asked a lead, since its attempts are used up" };
   }
-  const [output, started] = [new Output(), Date.now()];
+  const output = new Output();
   const ending = await runUnderLease(runner, claimed, output);
   const [outcome, note] = await Promise.all([
-    settle(runner, claimed, ending, Date.now() - started < QUICK_MS),
+    settle(runner, claimed, ending),
     storeOutput(runner, claimed, output).catch((error: Error) => ` (its output was not stored: ${error.message})`),
   ]);
   return { ...outcome, summary: outcome.summary + (note ?? "") };

@@ -15,16 +15,17 @@ function isExecutable(path: string): boolean {
 function locate(name: string): string {
   const folders = name.includes("/") ? ["."] : (process.env.PATH ?? "").split(delimiter);
   const path = folders.map((folder) => resolve(folder, name)).find(isExecutable);
-  if (!path) throw new CliError(EXIT.usage, `Cannot start "${name}": there is no such executable file.`);
+  if (!path) throw new CliError(EXIT.usage, `Cannot start ${JSON.stringify(name)}: there is no such executable file.`);
   return path;
 }
 
-/** The program that a script's first line names. */
+/** The program that a script's first line names. To the kernel, a carriage return is part of the name. */
 function interpreterOf(path: string): string | undefined {
   const [start, descriptor] = [Buffer.alloc(256), openSync(path, "r")];
   const length = readSync(descriptor, start);
   closeSync(descriptor);
-  const [, first, second] = /^#! *(\S+)(?: +(\w[\w.-]*)\s)?/.exec(start.toString("utf8", 0, length)) ?? [];
+  const [, first, second] =
+    /^#![ \t]*([^ \t\n]+)(?:[ \t]+(\w[\w.\r-]*)[ \t\n])?/.exec(start.toString("utf8", 0, length)) ?? [];
   return first && basename(first) === "env" ? second : first;
 }
 

@@ -4,12 +4,21 @@ import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { CliError, EXIT } from "../common/output.ts";
 import type { Claimed } from "./briefing.ts";
+import { inheritedEnvironment } from "./environment.ts";
 import { guardGroup } from "./guard.ts";
 import type { Runner } from "./runner.ts";
 import type { Output } from "./transcript.ts";
 
 /** A process that left the group can hold the pipes open for ever. */
 const DRAIN_MS = 1000;
+const QUICK_MS = 60_000;
+/** An agent whose model refuses its key tries again for minutes before it exits with an error. */
+const QUICK_ERROR_MS = 600_000;
+
+export interface Exit {
+  how: string;
+  isQuick: boolean;
+}
 
 interface Launch {
   cwd: string;
@@ -21,7 +30,7 @@ interface Launch {
 
 function environmentFor({ server }: Runner, { task, claim }: Claimed, cwd: string): NodeJS.ProcessEnv {
   return {
-    ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("CAIRN_"))),
+    ...inheritedEnvironment(),
     PWD: cwd,
     CAIRN_URL: server.url,
     CAIRN_TOKEN: server.token,
@@ -31,9 +40,10 @@ function environmentFor({ server }: Runner, { task, claim }: Claimed, cwd: strin
 }
 
 /** Returns once the whole group is gone, and says how the command ended. `signal` ends it early. */
-export async function runCommand(runner: Runner, claimed: Claimed, launch: Launch): Promise<string> {
+export async function runCommand(runner: Runner, claimed: Claimed, launch: Launch): Promise<Exit> {
   const { cwd, input, output, lock, signal } = launch;
   signal.throwIfAborted();
+  const started = Date.now();
   const child = spawn(runner.executable, runner.args, {
     cwd,
     env: environmentFor(runner, claimed, cwd),
@@ -50,8 +60,9 @@ export async function runCommand(runner: Runner, claimed: Claimed, launch: Launc
   for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => output.add(chunk));
 
   await Promise.race([once(child, "exit"), once(signal, "abort")]);
+  const isQuick = Date.now() - started < (child.exitCode === 0 ? QUICK_MS : QUICK_ERROR_MS);
   await endGroup();
   await Promise.race([closed, sleep(DRAIN_MS, undefined, { ref: false })]);
   for (const stream of child.stdio) stream?.destroy();
-  return child.signalCode ? `was ended by ${child.signalCode}` : `exited with code ${child.exitCode}`;
+  return { how: child.signalCode ? `was ended by ${child.signalCode}` : `exited with code ${child.exitCode}`, isQuick };
 }

@@ -2,6 +2,7 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { CliError, EXIT } from "../common/output.ts";
+import { inheritedEnvironment } from "./environment.ts";
 
 const FETCHED_DEFAULT = "refs/cairn/default";
 const FETCH_MS = 120_000;
@@ -12,13 +13,18 @@ export interface Repository {
   remote: string | undefined;
 }
 
-export async function git(cwd: string, args: string[], signal?: AbortSignal): Promise<string> {
-  const env = { ...process.env, GIT_TERMINAL_PROMPT: "0", LC_ALL: "C" };
-  return (await promisify(execFile)("git", args, { cwd, env, signal })).stdout.trim();
+interface Limits {
+  signal?: AbortSignal;
+  timeout?: number;
 }
 
-export function succeeds(cwd: string, args: string[], signal?: AbortSignal): Promise<boolean> {
-  return git(cwd, args, signal).then(
+export async function git(cwd: string, args: string[], limits?: Limits): Promise<string> {
+  const env = { ...inheritedEnvironment(), GIT_TERMINAL_PROMPT: "0", LC_ALL: "C" };
+  return (await promisify(execFile)("git", args, { cwd, env, ...limits })).stdout.trim();
+}
+
+export function succeeds(cwd: string, args: string[], limits?: Limits): Promise<boolean> {
+  return git(cwd, args, limits).then(
     () => true,
     () => false,
   );
@@ -41,9 +47,9 @@ export async function defaultRef(repository: Repository): Promise<string> {
 export async function fetchBranches({ remote }: Repository, signal: AbortSignal): Promise<boolean> {
   if (!remote) return true;
   const refspecs = [`+HEAD:${FETCHED_DEFAULT}`, `+refs/heads/cairn/*:refs/remotes/${remote}/cairn/*`];
-  const limit = AbortSignal.any([signal, AbortSignal.timeout(FETCH_MS)]);
+  const limits = { signal, timeout: FETCH_MS };
   // From the runner's own folder, since a remote's address can be a relative path.
-  return succeeds(".", ["fetch", "--quiet", "--no-write-fetch-head", "--", remote, ...refspecs], limit);
+  return succeeds(".", ["fetch", "--quiet", "--no-write-fetch-head", "--", remote, ...refspecs], limits);
 }
 
 export async function findRepository(): Promise<Repository | undefined> {

@@ -48,10 +48,12 @@ export function openWorktree(repository: Repository, { id, depends_on }: Task, s
       // Git still lists a worktree whose folder somebody deleted, and would refuse to add it.
       if (local) await succeeds(gitDir, ["worktree", "remove", path]);
       const source = local ? [path, branch] : ["--no-track", "-b", branch, path, pushed ?? base];
-      await git(gitDir, ["worktree", "add", "--quiet", ...source]);
+      await git(gitDir, ["worktree", "add", "--quiet", ...source], { signal });
+    } else if (!(await succeeds(gitDir, ["rev-parse", "--resolve-git-dir", join(path, ".git")]))) {
+      throw new Error(`${path} is no longer a worktree of this repository. Move it away.`);
     }
     // An attempt on another machine may have gone further.
-    if (local && pushed) await succeeds(path, ["merge", "--ff-only", "--quiet", pushed]);
+    if (local && pushed) await succeeds(path, ["merge", "--ff-only", "--quiet", pushed], { signal });
     const unmerged = await unmergedBranches(repository, depends_on, base);
     return { path, branch, remote, isContinued: Boolean(local ?? pushed), isFetched, unmerged };
   });
