@@ -27,6 +27,7 @@ export interface Service {
   stop(): Promise<void>;
 }
 
+const ANSWER_MS = 120_000;
 const WORKERS = join(import.meta.dirname, "workers");
 /** One token stands for a whole fleet here. The limiter is still asked, so its cost is in the figures. */
 const NO_RATE_LIMIT = { RATE_LIMITER: { simple: { limit: 1_000_000, period: 10 as const } } };
@@ -72,7 +73,10 @@ export async function startService({ probe = false, meter = false, inspect = fal
   let token = settings.CAIRN_ADMIN_TOKEN;
   const call: Service["call"] = (method, path, body, extraHeaders) =>
     new Promise((resolve, reject) => {
-      const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json", ...extraHeaders };
+      const sent = body ? JSON.stringify(body) : "";
+      // Without a length, Node sends no body with a DELETE.
+      const framing = { "Content-Type": "application/json", "Content-Length": Buffer.byteLength(sent) };
+      const headers = { Authorization: `Bearer ${token}`, ...framing, ...extraHeaders };
       const outgoing = request({ host: "127.0.0.1", port, method, path, agent, headers }, (response) => {
         const chunks: Buffer[] = [];
         response
@@ -89,7 +93,8 @@ export async function startService({ probe = false, meter = false, inspect = fal
         if (outgoing.reusedSocket && error.code === "ECONNRESET") resolve(call(method, path, body, extraHeaders));
         else reject(error);
       });
-      outgoing.end(body && JSON.stringify(body));
+      outgoing.setTimeout(ANSWER_MS, () => outgoing.destroy(new Error(`${method} ${path} got no answer`)));
+      outgoing.end(sent);
     });
   await call("PUT", "/baseline");
   ({ token } = await call<{ token: string }>("POST", "/v1/tokens", { name: "bench-agent", role: "agent" }));

@@ -189,7 +189,7 @@ describe.concurrent("cairn work", { timeout: 100_000 }, () => {
     await context.expect.poll(() => ids.every(has), SOON).toBe(true);
     process.kill(running.pid, "SIGINT");
     context.expect((await running).code).toBe(0);
-    context.expect((await Promise.all(ids.map(task))).map(({ claim }) => claim)).toEqual([null, null]);
+    context.expect(await Promise.all(ids.map(task))).toMatchObject(ids.map(() => ({ claim: null, attempts: 1 })));
   });
 
   it("goes on with the uncommitted files after kill -9, once the old command is gone", async (context) => {

@@ -64,7 +64,9 @@ async function fillSlots(runner: Runner, slots: Slot[], status: Status): Promise
       await Promise.race(running);
       continue;
     }
-    const result = await claimFor(runner, slot).catch((error: Error) => {
+    const claiming = claimFor(runner, slot);
+    runner.claiming = Promise.allSettled([claiming]);
+    const result = await claiming.catch((error: Error) => {
       if (!isOutage(error)) throw error;
       if (!isDown) status.note(`Waiting for the server. ${error.message}`);
     });

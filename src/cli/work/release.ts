@@ -21,7 +21,9 @@ export async function askLead(runner: Runner, { id }: Task, attempts: number): P
   await insist(runner, "POST", `${taskPath(id)}/comments`, { text, question: true, idempotency_key: randomUUID() });
 }
 
-export function release(runner: Runner, { task, claim }: Claimed, reason: string): Promise<Task> {
+export async function release(runner: Runner, { task, claim }: Claimed, reason: string): Promise<Task> {
+  // An idle slot's call would claim the task again, and use up an attempt for nothing.
+  if (runner.stopped.aborted) await runner.claiming;
   const body = { claim_id: claim.claim_id, reason, idempotency_key: randomUUID() };
   return insist(runner, "DELETE", `${taskPath(task.id)}/claim`, body);
 }

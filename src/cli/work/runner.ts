@@ -30,6 +30,8 @@ export interface Runner {
   repository: Repository | undefined;
   /** Aborted when the runner is told to stop. */
   stopped: AbortSignal;
+  /** Settles once the latest call for a task has returned. */
+  claiming?: Promise<unknown>;
 }
 
 /** A claim is of use only to the token that made it, and a connected program calls Cairn with the token in its settings. */
