@@ -28,29 +28,38 @@ export interface Cast {
   agent: Call;
 }
 
-async function reportWorkflowRun(url: string, id: number, conclusion: string): Promise<void> {
-  const run = { id, run_attempt: 1, name: "CI", workflow_id: 1, check_suite_id: id, head_sha: commit, conclusion };
-  const body = JSON.stringify({
-    repository: { full_name: "example/app" },
-    workflow_run: {
-      ...run,
-      head_branch: "main",
-      event: "push",
-      status: "completed",
-      updated_at: "2026-01-01T10:00:00Z",
-    },
-  });
+async function deliver(url: string, event: string, payload: object): Promise<void> {
+  const body = JSON.stringify({ repository: { full_name: "example/app", default_branch: "main" }, ...payload });
   const headers = {
-    "X-GitHub-Event": "workflow_run",
+    "X-GitHub-Event": event,
     "X-Hub-Signature-256": `sha256=${createHmac("sha256", FIXTURE_SETTINGS.CAIRN_GITHUB_SECRET).update(body).digest("hex")}`,
   };
   const response = await fetch(`${url}/webhooks/github`, { method: "POST", body, headers });
   if (!response.ok) throw new Error(await response.text());
 }
 
+function reportWorkflowRun(url: string, id: number, conclusion: string): Promise<void> {
+  const run = { id, run_attempt: 1, name: "CI", workflow_id: 1, check_suite_id: id, head_sha: commit, conclusion };
+  const progress = { head_branch: "main", event: "push", status: "completed", updated_at: "2026-01-01T10:00:00Z" };
+  return deliver(url, "workflow_run", { workflow_run: { ...run, ...progress } });
+}
+
+async function reviewAndMerge(url: string): Promise<void> {
+  const [now, html_url] = [new Date().toISOString(), "https://github.example/example/app/pull/1"];
+  const open = { number: 1, state: "open", head: { sha: commit }, base: { ref: "main" }, updated_at: now, html_url };
+  const review = { id: 1, state: "approved", author_association: "MEMBER", user: { login: "reviewer" } };
+  await deliver(url, "pull_request_review", { action: "submitted", pull_request: open, review });
+  const merged = { state: "closed", merged_at: now, merge_commit_sha: "f".repeat(40), merged_by: review.user };
+  await deliver(url, "pull_request", { pull_request: { ...open, ...merged } });
+}
+
 /** Takes the task `done` through claims, waits and reviews. Returns the id of one of its sealed records. */
 export async function finishTask({ url, lead, agent }: Cast): Promise<string> {
-  await lead("PUT", "/projects/p", { gates: ["ci", "approval"], required_checks: ["tests"] });
+  await lead("PUT", "/projects/p", {
+    gates: ["ci", "approval", "merged"],
+    required_checks: ["tests"],
+    repositories: ["example/app"],
+  });
   await agent("POST", "/tasks", { id: "epic", title: "Epic" });
   await agent("POST", "/tasks", {
     id: "done",
@@ -94,6 +103,7 @@ export async function finishTask({ url, lead, agent }: Cast): Promise<string> {
   await agent("POST", "/claims", { id: "done" });
   await lead("DELETE", "/tasks/done/claim", { force: true });
   await lead("POST", "/tasks/done/approval", { commit, comment: "Good." });
+  await reviewAndMerge(url);
   await agent("PATCH", "/tasks/done", { status: "DONE" });
   return id;
 }

@@ -65,7 +65,9 @@ export const taskProof = z.object({
   task_id: z.string(),
   checkpoint: z.string(),
   entries: z.array(included).describe("Every entry of the task, with its text"),
-  related: z.array(included).describe("The entries of tokens, policies and CI that its rules relied on, without text"),
+  related: z
+    .array(included)
+    .describe("The tokens, policies and CI results that its rules relied on, and its pull requests"),
 });
 
 export const consistencyRange = z.strictObject({

@@ -5,7 +5,7 @@ import { listTasks } from "./tasks.ts";
 import { LIMITS, WAITS } from "./vocabulary.ts";
 
 /** What a task can need from a lead, in the inbox's order. */
-export const NEEDS = ["repair", "approval", "answer", "lapsed", "ci", "stalled", "changed"] as const;
+export const NEEDS = ["repair", "approval", "answer", "lapsed", "ci", "stalled", "changed", "merged"] as const;
 export type Need = (typeof NEEDS)[number];
 
 export const cardFilter = listTasks

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import * as field from "./fields.ts";
+import { repository } from "./pulls.ts";
 import { GATES, LIBERTIES, LIMITS } from "./vocabulary.ts";
 
 export const setPolicy = z.strictObject({
@@ -25,6 +26,11 @@ export const setPolicy = z.strictObject({
     .max(LIBERTIES.length)
     .nullish()
     .describe("What only a lead may do to another's task. Kept if left out."),
+  repositories: z
+    .array(repository)
+    .max(LIMITS.repositories)
+    .nullish()
+    .describe("Where its pull requests count, like acme/shop. Kept if left out."),
   ...field.idempotent,
 });
 
@@ -34,6 +40,7 @@ export const project = z.object({
   required_checks: z.array(z.string()).nullable(),
   max_attempts: z.int().optional(),
   leads_only: z.array(z.enum(LIBERTIES)).optional(),
+  repositories: z.array(z.string()).optional(),
   policy_index: z.int().nullable().describe("The entry that set the policy"),
 });
 

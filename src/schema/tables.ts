@@ -23,6 +23,10 @@ export const HAS_OWN_LABEL = sql`agent_id <> actor`;
 export const RESULT_ID = sql.raw("entry ->> 'result_id'");
 export const TRANSCRIPT_ID = sql.raw("entry ->> 'transcript_id'");
 export const PART_NUMBER = sql.raw("entry ->> 'part'");
+export const PULL_HEAD = sql.raw("entry ->> 'head'");
+export const MERGE_COMMIT = sql.raw("entry ->> '$.merge.commit'");
+export const IS_PULL = sql.raw("kind = 'pull_request'");
+export const IS_MERGE = sql.raw("kind = 'pull_request' AND entry ->> 'state' = 'merged'");
 
 /** Lookup columns are computed from the entry, so none can disagree with what was signed. */
 export const ledger = sqliteTable(
@@ -35,7 +39,7 @@ export const ledger = sqliteTable(
     kind: text().generatedAlwaysAs(sql`json_extract(entry, '$.kind')`, VIRTUAL),
     task_id: text().generatedAlwaysAs(sql`json_extract(entry, '$.task_id')`, VIRTUAL),
     task_seq: integer().generatedAlwaysAs(sql`json_extract(entry, '$.task_seq')`, VIRTUAL),
-    /** For an entry of no task: the commit, session or token that it is about. */
+    /** For an entry of no task: the commit, pull request, session, token or project that it is about. */
     subject: text().generatedAlwaysAs(
       sql`iif(task_id IS NULL, coalesce(json_extract(entry, '$.commit'), json_extract(entry, '$.session_id'), json_extract(entry, '$.name')), NULL)`,
       VIRTUAL,
@@ -60,6 +64,9 @@ export const ledger = sqliteTable(
     index("ledger_results").on(RESULT_ID).where(sql`kind = 'ci'`),
     index("ledger_remarks").on(table.task_id).where(IS_REMARK),
     index("ledger_parts").on(table.task_id, TRANSCRIPT_ID, PART_NUMBER).where(sql`kind = 'transcript'`),
+    index("ledger_pull_heads").on(PULL_HEAD).where(IS_PULL),
+    index("ledger_merge_commits").on(MERGE_COMMIT).where(IS_MERGE),
+    index("ledger_merges").on(table.idx).where(IS_MERGE),
     index("ledger_by_kind").on(table.kind).where(sql`kind = 'transcript' OR kind = 'log.restarted'`),
   ],
 );
@@ -192,6 +199,13 @@ export const labelled = sqliteTable(
   (table) => [primaryKey({ columns: [table.label, table.readiness, table.claim_rank, table.log_index] })],
 );
 
+/** The commits that each part of a transcript lists, as an index would have them. A trigger keeps it up. */
+export const madeCommits = sqliteTable(
+  "made_commits",
+  { hash: text().notNull(), log_index: integer().notNull() },
+  (table) => [primaryKey({ columns: [table.hash, table.log_index] })],
+);
+
 /** Unused. It stays because release 1.1 reads and writes it until an upgrade is deployed. */
 export const ciShortlists = sqliteTable("ci_shortlists", {
   commit: text().primaryKey(),
@@ -224,6 +238,7 @@ export const projects = sqliteTable("projects", {
   policy_index: integer().notNull(),
   max_attempts: integer(),
   leads_only: text({ mode: "json" }).$type<Liberty[]>(),
+  repositories: text({ mode: "json" }).$type<string[]>(),
 });
 
 export type ProjectRow = typeof projects.$inferSelect;

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import * as field from "./fields.ts";
+import { pullRequest } from "./pulls.ts";
 import { ofEachField } from "./task-fields.ts";
 import { usage } from "./transcripts.ts";
 import { CHECK_STATUSES, LIBERTIES, LIMITS, STATES, WAITS } from "./vocabulary.ts";
@@ -200,6 +201,8 @@ export const task = z.object({
   deleted_at: z.string().nullable(),
   claim: z.object({ actor: z.string(), agent_id: z.string(), expires_at: z.string(), lapsed: z.boolean() }).nullable(),
   ci: ciVerdict.nullable(),
+  pull_requests: z.array(pullRequest).describe("Each that ever had its commit as the head"),
+  commit_shared_with: z.array(z.string()).optional().describe("The first of the other tasks that name its commit"),
   approvals: z.array(z.object({ actor: z.string(), commit: z.string().nullable(), at: z.string() })),
   waiting,
   question: z.object({ actor: z.string(), since: z.string() }).optional().describe("Present while a question is open"),

@@ -2,7 +2,7 @@ export const OPEN_STATES = ["INIT", "GATHER", "ANALYZE", "PLAN", "APPLY", "VERIF
 export const STATES = [...OPEN_STATES, "DONE", "CANCELLED"] as const;
 export type State = (typeof STATES)[number];
 
-export const GATES = ["stepwise", "reflection", "ci", "approval"] as const;
+export const GATES = ["stepwise", "reflection", "ci", "approval", "merged"] as const;
 export type Gate = (typeof GATES)[number];
 
 export const THOUGHT_TYPES = ["plan", "analysis", "decision", "reflection"] as const;
@@ -39,6 +39,7 @@ export const LIMITS = {
   scopeProjects: 100,
   subtaskLevels: 10,
   requiredChecks: 100,
+  repositories: 100,
   defaultCiWaitSeconds: 60 * 60,
   bodyBytes: 4 * 1024 * 1024,
   webhookBytes: 25_000_000,

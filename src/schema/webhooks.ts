@@ -68,6 +68,63 @@ export const gitlabPipeline = z.object({
   }),
 });
 
+/** GitLab also writes `2026-01-31 12:00:00 UTC`, which Date reads too. */
+const time = z.string().refine((text) => !Number.isNaN(Date.parse(text)), "must be a time");
+/** A branch's name can be longer than a label. */
+const name = field.title;
+const githubUser = z.object({ login: name }).nullish();
+
+export const githubPullRequest = z.object({
+  repository: z.object({ full_name: name, default_branch: optionalText }),
+  before: field.commit.nullish(),
+  pull_request: z.object({
+    number: field.count,
+    state: z.enum(["open", "closed"]),
+    merged: z.boolean().nullish(),
+    merged_at: time.nullish(),
+    merge_commit_sha: field.commit.nullish(),
+    head: z.object({ sha: field.commit }),
+    base: z.object({ ref: name }),
+    updated_at: time,
+    html_url: optionalText,
+    user: githubUser,
+    merged_by: githubUser,
+  }),
+});
+
+export const githubReview = z.object({
+  action: z.string(),
+  review: z.object({
+    id: field.count,
+    state: z.string().toLowerCase(),
+    commit_id: field.commit.nullish(),
+    submitted_at: time.nullish(),
+    author_association: optionalText,
+    html_url: optionalText,
+    user: githubUser,
+  }),
+});
+
+export const gitlabMergeRequest = z.object({
+  project: z.object({ path_with_namespace: name, default_branch: optionalText }),
+  user: z.object({ id: field.count, username: name }).nullish(),
+  object_attributes: z.object({
+    iid: field.count,
+    state: z.string(),
+    action: optionalText,
+    system: z.boolean().nullish(),
+    author_id: field.count.nullish(),
+    last_commit: z.object({ id: field.commit }).nullish(),
+    oldrev: field.commit.nullish(),
+    target_branch: name,
+    merge_commit_sha: field.commit.nullish(),
+    squash_commit_sha: field.commit.nullish(),
+    updated_at: time,
+    actioned_at: time.nullish(),
+    url: optionalText,
+  }),
+});
+
 export const ciReport = z.strictObject({
   commit: field.commit,
   name: field.label,

@@ -152,7 +152,7 @@ describe("the demo", () => {
 
   it("is searched, and followed in the activity", async () => {
     const page = await signIn(server, { path: "/ui/search" });
-    await field(page, "Words or a question").fill("yen backfill");
+    await field(page, "Words, a question or a commit").fill("yen backfill");
     await press(page, "Search");
     await follow(page, /^PAY-138/);
     expect(await text(page, ":target")).toContain("found the yen orders");

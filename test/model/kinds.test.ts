@@ -27,6 +27,11 @@ const result = (status, actor = "ci:webhook") =>
     ...{ commit: COMMIT, source: "webhook", repository: null, event: "report", workflow: null, name: "build" },
     ...{ run_id: 0, attempt: 1, status, conclusion: status, provider_time: null, result_id: "x" },
   });
+const pull = (actor = "forge:github") =>
+  entry("pull_request", actor, {
+    ...{ source: "github", repository: "a/b", number: 1, state: "open", head: COMMIT, base: "main" },
+    ...{ provider_time: NOW, name: "github:a/b#1", event_id: "x" },
+  });
 
 const deepFreeze = (value) => {
   if (value && typeof value === "object") Object.values(Object.freeze(value)).forEach(deepFreeze);
@@ -89,10 +94,13 @@ const FOLDS = [
   [[started, sealed()], { id: "s", actor: "bot", closed_at: NOW, seal_index: 1, root: "r" }],
   [[token(), revoked()], { name: "n", role: "agent", log_index: 0, revoke_index: 1, revoked_at: NOW }],
   [[result("success")], [{ name: "build", status: "success", index: 0 }]],
+  [[pull()], [{ state: "open", head: COMMIT, index: 0 }]],
 ];
 
 /** The history, the entry, the rule that it breaks if any, and the facts. */
 const RULES = [
+  [[], pull(), undefined],
+  [[], pull("admin"), "role"],
   [[], created(), undefined],
   [[], { ...created(), actor: "viewer" }, "role"],
   [[created(), deleted()], created(), "existence"],

@@ -15,6 +15,7 @@ const FOLDERS = [
   "core/operation",
   "core/access",
   "core/ci",
+  "core/pulls",
   "core/projects",
   "core/sessions",
   "core/tasks/readiness",

@@ -9,7 +9,7 @@ import { admin } from "./workerd.ts";
 const TASKS = times(10, (task) => `t${task}`);
 const COMMITS = ["a", "b", "c"].map((digit) => digit.repeat(40));
 const STATES = ["GATHER", "PLAN", "APPLY", "VERIFY", "VERIFY", "VERIFY", "DONE", "DONE", "DONE", "DONE", "CANCELLED"];
-const GATES = [[], [], ["reflection"], ["ci"], ["approval"], ["stepwise"], ["ci", "approval"]];
+const GATES = [[], [], ["reflection"], ["ci"], ["approval"], ["stepwise"], ["ci", "approval"], ["merged"]];
 const PROJECTS = ["p", "p", "q", null];
 
 export async function runRandomDay({ seed, clients = 4, steps = 110 }) {
@@ -94,6 +94,7 @@ export async function runRandomDay({ seed, clients = 4, steps = 110 }) {
           (await lead.send("PATCH", path, { status: "VERIFY", commit, force: true })).status,
           (await lead.send("POST", `${path}/thoughts`, { type: "reflection", content: "c" })).status,
           (await ci.report({ commit, attempt: step, status: "success" })).http,
+          (await ci.pull({ head: commit, number: client * steps + step, state: "merged" })).http,
           (await reviewer.send("POST", `${path}/approval`, { commit })).status,
           (await lead.send("PATCH", path, { status: "DONE", force: true })).status,
         ];
@@ -135,6 +136,7 @@ export async function runRandomDay({ seed, clients = 4, steps = 110 }) {
         ],
         () => actor.send("POST", `${path}/comments`, { text: "c", question: maybe(true) }),
         () => actor.send("POST", `${path}/transcripts`, partOf(step, [], { usage: [used()] })),
+        async () => ({ status: (await ci.pull({ head: pick(COMMITS), state: pick(["open", "closed"]) })).http }),
         () => lead.send("POST", `${path}/rework`, { comment: "c" }),
         () => lead.send("POST", `${path}/reopen`, { reason: "r" }),
         () =>

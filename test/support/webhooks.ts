@@ -1,5 +1,6 @@
 // Signs deliveries by hand, so that the tests don't lean on the libraries that the Worker verifies with.
 import { createHmac } from "node:crypto";
+import { githubPull, githubReview } from "./pull-events.ts";
 
 export const githubSignature = (secret, body) => `sha256=${createHmac("sha256", secret).update(body).digest("hex")}`;
 
@@ -22,6 +23,12 @@ export function webhookClient(fetcher, base, secrets) {
   }
   return {
     deliver,
+    pull(fields) {
+      return this.github("pull_request", githubPull(fields));
+    },
+    review(fields) {
+      return this.github("pull_request_review", githubReview(fields));
+    },
     github(event, payload, { form = false } = {}) {
       const json = typeof payload === "string" ? payload : JSON.stringify(payload);
       const body = form ? new URLSearchParams({ payload: json }).toString() : json;

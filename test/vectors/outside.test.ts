@@ -66,3 +66,29 @@ it.each([false, true])("reads GitHub's example deliveries (form-encoded: %s)", a
     ]);
   }
 });
+
+it("takes real deliveries about pull requests", async () => {
+  const server = await startServer();
+  const hooks = webhookClient(fetch, server.url, SECRETS);
+  const shown = [];
+  for (const name of jsonFiles("pull-requests").sort()) {
+    const payload = JSON.parse(read("pull-requests", name));
+    const event = payload.review ? "pull_request_review" : "pull_request";
+    const reply = await (name.startsWith("gitlab") ? hooks.gitlab(payload) : hooks.github(event, payload));
+    expect(reply, name).toMatchObject({ http: 200, status: "stored" });
+    const commit = payload.pull_request?.head.sha ?? payload.object_attributes.last_commit.id;
+    await server.admin.task(name);
+    const [pull] = (await server.admin.patch(`/tasks/${name}`, { commit })).pull_requests;
+    shown.push([name, pull.state, pull.merge_commit?.slice(0, 7), ...pull.reviews.map(({ state }) => state)].join(" "));
+  }
+  expect(shown).toEqual([
+    "github-closed-unmerged.json closed ",
+    "github-merged.json merged 473d70e",
+    "github-opened.json closed ",
+    "github-review-submitted.json closed  commented",
+    "github-synchronize.json closed  commented",
+    "gitlab-approved.json open  approved",
+    "gitlab-merged.json merged 43411b5",
+    "gitlab-opened.json open ",
+  ]);
+});

@@ -48,7 +48,7 @@ function describe(
 }
 
 function describeEvidence(
-  { gates, thought, reflection, ci = [], approval, policy }: Evidence,
+  { gates, thought, reflection, ci = [], approval, merged, policy }: Evidence,
   lines: LineWithText[],
 ): string {
   const entryAt = (index: number): JsonObject => lines.find(({ location }) => location.index === index)?.entry ?? {};
@@ -59,6 +59,7 @@ function describeEvidence(
     ...by("the reflection", reflection),
     ...ci.map((index) => `the check ${said(entryAt(index).name)} #${index} (${entryAt(index).conclusion})`),
     ...by("the approval", approval),
+    ...by("the merge", merged),
     ...by("under the policy", policy),
   ];
   return `With ${gates.length > 0 ? `the gates ${gates.join(", ")}` : "no gates"}, that rested on ${parts.join(", ")}`;

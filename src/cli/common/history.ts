@@ -20,6 +20,8 @@ function render(part: Part, hashDigits: number): string {
       return shortTime(part.at);
     case "commit":
       return part.hash.slice(0, hashDigits);
+    case "pull":
+      return `pull request ${part.label}`;
     case "field":
       return part.name;
     case "thought":

@@ -4,6 +4,7 @@ import * as shape from "../../schema/log.ts";
 import type { TaskRow } from "../../schema/tables.ts";
 import { witnessOption } from "../../schema/witnesses.ts";
 import { readChanges } from "../history/changes.ts";
+import { readPullLines } from "../history/commits.ts";
 import type { StoredLine } from "../history/lines.ts";
 import { fitInMemory, parseEntry } from "../history/lines.ts";
 import { findRecords } from "../history/records.ts";
@@ -40,8 +41,8 @@ async function readSupersededAuthors(workspace: Workspace, entries: Entry[]): Pr
   );
 }
 
-/** The entries that the rules of these lines read: actors' tokens, policies, and the CI results behind each DONE. */
-async function readRelated(workspace: Workspace, lines: StoredLine[]): Promise<LineToProve[]> {
+/** Actors' tokens, policies, and the CI results on each commit that the task was finished with, as far as the task's last entry. */
+async function readReliedOn(workspace: Workspace, lines: StoredLine[]): Promise<LineToProve[]> {
   const entries = lines.map(({ entry }) => parseEntry(entry) as Entry).filter(({ kind }) => isKnownKind(kind));
   const keys = {
     token: await readSupersededAuthors(workspace, entries),
@@ -53,7 +54,7 @@ async function readRelated(workspace: Workspace, lines: StoredLine[]): Promise<L
     task = fold(task, entry, { index: 0 });
     keys.token.push(entry.actor);
     if (task?.project_id) keys.project.push(task.project_id);
-    if (entry.kind === "task.updated" && entry.evidence?.ci && task?.commit) keys.commit.push(task.commit);
+    if (entry.kind === "task.updated" && entry.evidence && task?.commit) keys.commit.push(task.commit);
   }
   const related: LineToProve[] = [];
   for (const subject of ["token", "project", "commit"] as const) {
@@ -67,7 +68,15 @@ async function readRelated(workspace: Workspace, lines: StoredLine[]): Promise<L
       if (related.length > MAX_LINES) return related;
     }
   }
-  return related.sort((left, right) => left.index - right.index);
+  return related;
+}
+
+/** A merge often follows the task's last entry, so these go up to the present. */
+async function readPullRequests(workspace: Workspace, lines: StoredLine[]): Promise<LineToProve[]> {
+  const commits = lines
+    .map(({ entry }) => parseEntry(entry))
+    .flatMap((entry) => ("commit" in entry && entry.commit) || []);
+  return (await readPullLines(workspace, commits)).map((line) => ({ ...line, content: null }));
 }
 
 async function buildProof(
@@ -76,7 +85,8 @@ async function buildProof(
   witnessed?: boolean,
 ): Promise<z.output<typeof shape.taskProof>> {
   const lines = await readTaskLines(workspace, id);
-  const related = await readRelated(workspace, lines);
+  const related = [...(await readReliedOn(workspace, lines)), ...(await readPullRequests(workspace, lines))];
+  related.sort((left, right) => left.index - right.index);
   if (lines.length + related.length > MAX_LINES) throw tooLarge(id);
 
   const { checkpoint, proven } = await proveLines(workspace, [...lines, ...related], { witnessed });
@@ -85,7 +95,9 @@ async function buildProof(
     task_id: id,
     checkpoint,
     entries: proven.slice(0, lines.length),
-    related: proven.slice(lines.length).map(({ index, entry, inclusion }) => ({ index, entry, inclusion })),
+    related: proven
+      .slice(lines.length)
+      .map(({ index, entry, detail, inclusion }) => ({ index, entry, ...(detail && { detail }), inclusion })),
   };
   if (JSON.stringify(proof).length > MAX_CHARACTERS) throw tooLarge(id);
   return proof;
@@ -95,7 +107,7 @@ export const taskProve = defineOperation({
   name: "task_proof",
   title: "Prove a task",
   description:
-    "One file that shows how a task was done: its entries, those that its rules relied on, and their inclusion in a signed checkpoint. `cairn verify` checks it offline.",
+    "One file that shows how a task was done: its entries, those that its rules relied on, its pull requests, and their inclusion in a signed checkpoint. `cairn verify` checks it offline.",
   role: "auditor",
   tool: false,
   hints: READS,

@@ -18,6 +18,10 @@ async function toOptionalLabel(text: Optional): Promise<string | undefined> {
   return text ? toLabel(text) : undefined;
 }
 
+export function toUrl(url: Optional): string | undefined {
+  return url && url.length <= LIMITS.urlCharacters ? url.toWellFormed() : undefined;
+}
+
 /** GitLab also writes `2026-01-31 12:00:00 UTC`, which Date reads too. */
 function toIsoTime(text: Optional): string | null {
   const time = Date.parse(text ?? "");
@@ -64,6 +68,6 @@ export async function toReport(observed: Observed): Promise<CiReport> {
     ref: await toOptionalLabel(observed.ref),
     workflow_name: await toOptionalLabel(observed.workflow_name),
     suite_id: observed.suite_id ?? undefined,
-    url: url && url.length <= LIMITS.urlCharacters ? url.toWellFormed() : null,
+    url: toUrl(url) ?? null,
   };
 }

@@ -23,15 +23,19 @@ export function ciChangedSince(commit: string, results: readonly PlacedResult[])
   return hasEntry("ci", { subject: commit, after: results.at(-1)?.index });
 }
 
-export function toResult({ index, entry: text, detail }: ResultLine): StoredResult {
+function toResult({ index, entry: text, detail }: ResultLine): StoredResult {
   const entry = JSON.parse(text) as EntryOf<"ci">;
   const url = parseDetail(detail)?.url as string | undefined;
   return { ...entry, index, url: url ?? (entry.detail_hash === undefined ? null : REDACTED) };
 }
 
+export function resultsByCommit(lines: ResultLine[]): Map<string, StoredResult[]> {
+  return Map.groupBy(lines.map(toResult), ({ commit }) => commit);
+}
+
 /** Each commit's results, in ledger order. */
 export async function readResults(workspace: Workspace, commits: string[]): Promise<Map<string, StoredResult[]>> {
-  return Map.groupBy((await readResultLines(workspace, commits)).map(toResult), ({ commit }) => commit);
+  return resultsByCommit(await readResultLines(workspace, commits));
 }
 
 export function presentVerdict(results: readonly StoredResult[], requiredChecks: string[]): CiVerdict {

@@ -8,7 +8,7 @@ import type { ThoughtRecord } from "../../schema/trail.ts";
 import { LIMITS } from "../../schema/vocabulary.ts";
 import { selectAll } from "../platform/database.ts";
 import type { Workspace } from "../platform/workspace.ts";
-import { type ResultLine, selectResultLines } from "./changes.ts";
+import { type CommitLines, type CommitRows, selectCommitLines } from "./commits.ts";
 import type { StoredLine } from "./lines.ts";
 import type { RecordRow } from "./record-lists.ts";
 import { selectRecords, toRecord } from "./record-lists.ts";
@@ -25,8 +25,8 @@ export interface TaskContextLines {
   remarks: Pick<StoredLine, "index" | "entry" | "detail">[];
   /** How many decisions and remarks there are, read or not. */
   total: number;
-  /** The CI results on the task's commit, and the checks that its project requires, if it names any. */
-  results: ResultLine[];
+  ofCommit: CommitLines;
+  /** The checks that its project requires, if it names any. */
   requiredChecks: string[] | null;
 }
 
@@ -52,23 +52,23 @@ function selectDecisions({ id, depends_on }: Task): SQL {
 export async function readContextLines(workspace: Workspace, task: Task): Promise<TaskContextLines> {
   type Counted<Row> = Row & { total: number };
   const ofTask = sql`ledger WHERE task_id = ${task.id} AND ${IS_REMARK}`;
-  const [thoughts, decisions, remarks, results, [policy]] = await selectAll<
-    [RecordRow, Counted<RecordRow>, Counted<StoredLine>, ResultLine, { checks: string | null }]
+  const [thoughts, decisions, remarks, [policy], ...ofCommit] = await selectAll<
+    [RecordRow, Counted<RecordRow>, Counted<StoredLine>, { checks: string | null }, ...CommitRows]
   >(workspace, [
     sql`SELECT * FROM ${selectRecords(workspace, eq(thoughtRecords.task_id, task.id))} ORDER BY log_index DESC LIMIT ${RECENT_THOUGHTS}`,
     sql`SELECT record.*, total FROM (${selectDecisions(task)}) chosen
       CROSS JOIN ${selectRecords(workspace, undefined)} record USING (log_index) ORDER BY recency, distance`,
     sql`SELECT idx AS "index", entry, detail, (SELECT count(*) FROM (SELECT 1 FROM ${ofTask} LIMIT ${MAX_COUNTED})) AS total
       FROM ${ofTask} ORDER BY idx DESC LIMIT ${MAX_READ}`,
-    selectResultLines(task.commit === null ? [] : [task.commit]),
     sql`SELECT required_checks AS checks FROM projects WHERE id = ${task.project_id}`,
+    ...selectCommitLines(task.commit === null ? [] : [task.commit]),
   ]);
   return {
     thoughts: thoughts.map(toRecord),
     decisions: decisions.map(({ total: _total, ...row }) => toRecord(row)),
     remarks,
     total: (decisions[0]?.total ?? 0) + (remarks[0]?.total ?? 0),
-    results,
+    ofCommit,
     requiredChecks: JSON.parse(policy?.checks ?? "null"),
   };
 }

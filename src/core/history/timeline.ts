@@ -1,12 +1,14 @@
-// Reads history by task. A task's timeline is its own entries, with the CI results on every commit that it has named.
+// Reads history by task. A task's timeline is its own entries, with the CI results and pull requests of every commit that it has named.
 
 import type { SQL } from "drizzle-orm";
 import { sql } from "drizzle-orm";
-import { IS_REMARK } from "../../schema/tables.ts";
+import { IS_REMARK, type TaskRow } from "../../schema/tables.ts";
+import type { Trail } from "../model/facts.ts";
 import { select, selectAll, selectOne } from "../platform/database.ts";
 import type { PageLimits } from "../platform/paging.ts";
 import { pageKeys } from "../platform/paging.ts";
 import type { Workspace } from "../platform/workspace.ts";
+import { selectPullNames } from "./commits.ts";
 import type { StoredLine } from "./lines.ts";
 import { LINE_BYTES, LINES, selectLines } from "./lines.ts";
 import { shownTaskId } from "./sql.ts";
@@ -16,7 +18,7 @@ export type Boundary = [index: number, seq: number];
 
 export interface Slot {
   index: number;
-  /** Null for a CI result. */
+  /** Null for an entry of no task. */
   seq: number | null;
   bytes: number;
 }
@@ -32,11 +34,13 @@ export function formatBoundary(index: number, seq: number): string {
 /** The slots on one side of a boundary, nearest first. */
 function selectSide(id: string, [index, seq]: Boundary, side: "before" | "after", limit: number): SQL {
   const [beyond, direction] = side === "before" ? [sql`<`, sql`DESC`] : [sql`>=`, sql`ASC`];
+  const named = sql`SELECT DISTINCT task_commit FROM ledger WHERE task_id = ${shownTaskId(id)} AND task_commit IS NOT NULL`;
+  const pulls = selectPullNames((head) => sql`${head} IN (SELECT +task_commit FROM (${named}))`);
   return sql`SELECT l.idx AS "index", l.task_seq AS seq, ${LINE_BYTES} AS bytes FROM ${LINES} WHERE l.idx IN (
       SELECT * FROM (SELECT idx FROM ledger WHERE task_id = ${shownTaskId(id)} AND task_seq ${beyond} ${seq} ORDER BY task_seq ${direction} LIMIT ${limit})
-      UNION ALL SELECT result.idx FROM (SELECT DISTINCT task_commit FROM ledger WHERE task_id = ${shownTaskId(id)} AND task_commit IS NOT NULL) named
-        CROSS JOIN ledger result ON result.idx IN (SELECT idx FROM ledger
-          WHERE subject = named.task_commit AND kind = 'ci' AND idx ${beyond} ${index} ORDER BY idx ${direction} LIMIT ${limit})
+      UNION ALL SELECT result.idx FROM (SELECT task_commit AS subject FROM (${named}) UNION ALL ${pulls}) related
+        CROSS JOIN ledger result ON result.idx IN (SELECT idx FROM ledger WHERE subject = related.subject
+          AND +kind IN ('ci', 'pull_request') AND idx ${beyond} ${index} ORDER BY idx ${direction} LIMIT ${limit})
     ) ORDER BY l.idx ${direction} LIMIT ${limit}`;
 }
 
@@ -106,4 +110,13 @@ export function findNews(
       EXISTS (SELECT 1 FROM ledger WHERE task_id = ${id} AND ${IS_REMARK} AND idx > ${seen}
         AND NOT (kind = 'task.approved' AND entry ->> 'actor' = ${reader})) AS comment`,
   );
+}
+
+/** The entry that made the task, or last sent it back or reopened it. */
+export async function findStart(workspace: Workspace, { id, rework_seq }: TaskRow): Promise<Trail["start"]> {
+  const [start] = await select<{ index: number; at: string }>(
+    workspace,
+    sql`SELECT idx AS "index", entry ->> 'at' AS at FROM ledger WHERE task_id = ${id} AND task_seq = ${rework_seq ?? 0}`,
+  );
+  return start && { index: start.index, time: Date.parse(start.at) };
 }

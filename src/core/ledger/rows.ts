@@ -19,13 +19,14 @@ const {
 } = getTableColumns(tasks);
 export const TASK_COLUMNS = taskColumns;
 
-/** Where each subject's state is kept. CI results are read straight from the ledger. */
+/** Where each subject's state is kept. CI results and pull requests are read straight from the ledger. */
 export const ROWS = {
   task: { table: tasks, key: tasks.id, columns: TASK_COLUMNS },
   session: { table: sessions, key: sessions.id, columns: getTableColumns(sessions) },
   token: { table: tokens, key: tokens.name, columns: getTableColumns(tokens) },
   project: { table: projects, key: projects.id, columns: getTableColumns(projects) },
   commit: undefined,
+  pull: undefined,
   ledger: undefined,
 } satisfies Record<Subject, object | undefined>;
 

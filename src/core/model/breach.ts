@@ -51,6 +51,6 @@ export interface Unmet {
   cause: string;
   /** The call that would meet it. */
   remedy: string;
-  /** Set where it can come without an agent: from CI that is still running, or from a lead. */
+  /** Set where it can come without an agent: from CI that is still running, from a lead, or from a merge. */
   can_wait?: true;
 }

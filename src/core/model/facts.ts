@@ -2,12 +2,15 @@
 
 import type { ProjectRow, SessionRow, TaskRow } from "../../schema/tables.ts";
 import type { PlacedResult } from "./ci/result.ts";
+import type { PlacedPullEvent } from "./pulls/event.ts";
 import type { Principal } from "./roles.ts";
 
 /** What the gates need to know of a task's own entries, beyond its row. */
 export interface Trail {
   /** Who made the task. */
   creator?: string;
+  /** The entry that made the task, or last sent it back or reopened it. `time` is in milliseconds. */
+  start?: { index: number; time: number };
   /** The index of the latest thought. */
   thought?: number;
   /** The latest reflection. */
@@ -27,7 +30,8 @@ export interface Facts {
   trail?: Trail;
   /** On the commit that the task names once the entry is folded. */
   ciResults?: readonly PlacedResult[];
-
+  /** The events of each pull request that ever had that commit as its head. */
+  pulls?: (readonly PlacedPullEvent[])[];
   /** Of the project that the task is in once the entry is folded, and of the one that it leaves. */
   policy?: ProjectRow;
   formerPolicy?: ProjectRow;

@@ -9,6 +9,7 @@ import { judgeResults } from "./ci/verdict.ts";
 import { judgeResultsByRules1 } from "./ci/verdict-rules1.ts";
 import type { Facts, Trail } from "./facts.ts";
 import { quote } from "./failure.ts";
+import { judgeMerged } from "./pulls/gate.ts";
 import { unmetSubtasks } from "./subtasks.ts";
 
 /** The `evidence` of a DONE: what let it through. The numbers are ledger indexes. */
@@ -18,6 +19,7 @@ export const EVIDENCE = z.object({
   reflection: z.int().optional(),
   ci: z.array(z.int()).optional(),
   approval: z.int().optional(),
+  merged: z.int().optional(),
   /** The setting that the ci gate read. Rules 1 did not record it. */
   required_checks: z.array(z.string()).optional(),
   /** The entry that had set the policy of the task's project, if any had. */
@@ -102,7 +104,7 @@ function judgeApproval(task: TaskRow, trail: Trail): Finding {
 /** Judges DONE on `task` as it would stand. `evidence` counts only if nothing is unmet. */
 export function judgeDone(
   task: TaskRow,
-  { trail = {}, ciResults = [], policy, openSubtasks = 0 }: Omit<Facts, "principal">,
+  { trail = {}, ciResults = [], pulls, policy, openSubtasks = 0 }: Omit<Facts, "principal">,
   settings: Terms,
 ): { unmet: Unmet[]; evidence: Evidence } {
   const { gates } = task;
@@ -117,6 +119,10 @@ export function judgeDone(
   if (gates.includes("reflection")) findings.push(judgeReflection(task, trail));
   if (gates.includes("ci")) findings.push(judgeCi(task, ciResults, terms));
   if (gates.includes("approval")) findings.push(judgeApproval(task, trail));
+  if (gates.includes("merged")) {
+    const merged = judgeMerged(task, { pulls, policy, trail });
+    findings.push(typeof merged === "number" ? { met: { merged } } : { unmet: merged });
+  }
   return {
     unmet: findings.flatMap((finding) => ("unmet" in finding ? finding.unmet : [])),
     evidence: Object.assign(
@@ -153,7 +159,7 @@ export function untrueEvidence(named: Evidence | undefined, found: Evidence, { r
   const parts =
     rules === 1
       ? (["gates"] as const)
-      : (["gates", "thought", "reflection", "ci", "approval", "required_checks", "policy"] as const);
+      : (["gates", "thought", "reflection", "ci", "approval", "merged", "required_checks", "policy"] as const);
   return parts.filter((part) => String(named?.[part]) !== String(found[part]));
 }
 

@@ -18,8 +18,8 @@ export function requireEnoughToJudge(
 ): void {
   const lacking = (what: string): IncompleteProof =>
     new IncompleteProof(`the proof lacks entries: ${what}. Get a new proof, or verify an export`, location);
-  const { ci = [], policy = [] } = EVIDENCE.safeParse(entry.evidence).data ?? {};
-  const absent = [ci, policy].flat().find((index) => !entries.has(index));
+  const { ci = [], merged = [], policy = [] } = EVIDENCE.safeParse(entry.evidence).data ?? {};
+  const absent = [ci, merged, policy].flat().find((index) => !entries.has(index));
   if (absent !== undefined) throw lacking(`entry ${location.index} rests on entry ${absent}, which is not there`);
 
   const wanted = finding?.unlessThereIs;

@@ -6,7 +6,8 @@ import type { Facts } from "./facts.ts";
 import type { Sentence } from "./sentence.ts";
 import type { States, Subject } from "./subjects.ts";
 
-export type ProseField = "title" | "description" | "intent" | "reason" | "url" | "text" | "comment";
+type ForgeProse = "author" | "merged_by" | "reviewer" | "review_url";
+export type ProseField = "title" | "description" | "intent" | "reason" | "url" | "text" | "comment" | ForgeProse;
 
 /** The text beside an entry, which redaction can erase. */
 export type Prose = Partial<Record<ProseField, string>>;

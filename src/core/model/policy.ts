@@ -10,8 +10,10 @@ import { needsRole } from "./roles.ts";
 
 export function hasPolicy(project: ProjectRow | undefined): boolean {
   if (!project) return false;
-  const { gates, required_checks, max_attempts, leads_only } = project;
-  return gates.length > 0 || [required_checks, max_attempts, leads_only].some((setting) => setting !== null);
+  const { gates, required_checks, max_attempts, leads_only, repositories } = project;
+  return (
+    gates.length > 0 || [required_checks, max_attempts, leads_only, repositories].some((setting) => setting !== null)
+  );
 }
 
 /** For a task that is made, moved or reopened. `defaults` is what its entry records of CAIRN_DEFAULT_GATES. */

@@ -7,6 +7,7 @@ import { taskClaimed, taskReleased, taskWoken } from "./kinds/claims.ts";
 import { taskCommented } from "./kinds/comments.ts";
 import { logRestarted, textRedacted } from "./kinds/ledger.ts";
 import { policySet } from "./kinds/projects.ts";
+import { pullReported } from "./kinds/pulls.ts";
 import { taskApproved, taskReopened, taskReworked } from "./kinds/reviews.ts";
 import { sessionClosed, sessionSealed, sessionStarted } from "./kinds/sessions.ts";
 import { taskCreated, taskDeleted, taskUpdated } from "./kinds/tasks.ts";
@@ -35,6 +36,7 @@ export const KINDS = {
   transcript: transcriptPart,
   redaction: textRedacted,
   ci: ciReported,
+  pull_request: pullReported,
   "session.started": sessionStarted,
   "session.closed": sessionClosed,
   "session.sealed": sessionSealed,

@@ -46,7 +46,8 @@ function needsShape(entry: JsonObject): Breach | undefined {
 }
 
 /** What an entry adds to the facts about its task. */
-function extendTrail(trail: Trail, entry: Entry, index: number): void {
+function extendTrail(trail: Trail, entry: Entry, index: number, { rework_seq }: TaskRow): void {
+  if (entry.task_seq === (rework_seq ?? 0)) trail.start = { index, time: Date.parse(entry.at) };
   if (entry.kind === "task.created") trail.creator = entry.actor;
   if (entry.kind === "task.approved") trail.approvals = { ...trail.approvals, [entry.task_seq]: index };
   if (entry.kind === "transcript" && !trail.transcriptOwners?.has(entry.transcript_id))
@@ -60,7 +61,7 @@ function extendTrail(trail: Trail, entry: Entry, index: number): void {
 
 /**
  * Give it the entries of each subject in order, and every entry that a rule relies on before the one that it judges.
- * Memory grows with tasks, sessions, tokens and CI checks, not with entries.
+ * Memory grows with tasks, sessions, tokens, CI checks and the events of pull requests, not with thoughts.
  */
 export class Replay {
   private readonly states = Object.fromEntries(Object.keys(SUBJECT_KEYS).map((subject) => [subject, new Map()])) as {
@@ -70,6 +71,8 @@ export class Replay {
   private readonly openSubtasks = new Map<string | undefined, number>();
   /** A token's scope is read from its entry, and has no column. */
   private readonly scopes = new Map<string, string[]>();
+  /** The names of the pull requests that ever had each commit as their head. */
+  private readonly pullsAt = new Map<string | null | undefined, Set<string>>();
   private newestRules = 1;
 
   /** With `seesOneTask`, there are no entries of sessions or other tasks, and the rules take those as allowing all. */
@@ -145,6 +148,7 @@ export class Replay {
       principal,
       trail: this.trails.get(entry.task_id),
       ciResults: this.stateOf("commit", commit ?? undefined),
+      pulls: [...(this.pullsAt.get(commit) ?? [])].map((name) => this.stateOf("pull", name) ?? []),
       policy: this.stateOf("project", project_id ?? undefined),
       formerPolicy: this.stateOf("project", task?.project_id ?? undefined),
       parent: this.options.seesOneTask
@@ -168,11 +172,13 @@ export class Replay {
     if (after === undefined) return;
     states.set(key, after);
     if (entry.kind === "token.created" && entry.projects) this.scopes.set(entry.name, entry.projects);
+    if (entry.kind === "pull_request")
+      this.pullsAt.set(entry.head, (this.pullsAt.get(entry.head) ?? new Set<string>()).add(entry.name));
     if (subject !== "task") return;
     this.countSubtask(before as TaskRow | undefined, -1);
     this.countSubtask(after as TaskRow, 1);
     const trail = this.trails.get(key) ?? {};
-    extendTrail(trail, entry, index);
+    extendTrail(trail, entry, index, after as TaskRow);
     this.trails.set(key, trail);
   }
 }

@@ -7,6 +7,7 @@ export type Part =
   | string
   | { is: "time"; at: string }
   | { is: "commit"; hash: string }
+  | { is: "pull"; label: string }
   | { is: "field"; name: string }
   | { is: "thought"; type: ThoughtType }
   | { is: "session"; id: string }

@@ -2,6 +2,7 @@
 
 import type { ProjectRow, SessionRow, TaskRow, TokenRow } from "../../schema/tables.ts";
 import type { PlacedResult } from "./ci/result.ts";
+import type { PlacedPullEvent } from "./pulls/event.ts";
 
 export interface States {
   task: TaskRow;
@@ -10,6 +11,8 @@ export interface States {
   project: ProjectRow;
   /** The CI results on one commit. */
   commit: readonly PlacedResult[];
+  /** The events of one pull request, in ledger order. */
+  pull: readonly PlacedPullEvent[];
   /** The ledger itself, which has no state but its entries. */
   ledger: undefined;
 }
@@ -23,5 +26,6 @@ export const SUBJECT_KEYS = {
   token: "name",
   project: "name",
   commit: "commit",
+  pull: "name",
   ledger: undefined,
 } as const satisfies Record<Subject, string | undefined>;

@@ -87,10 +87,11 @@ export async function readCards(page: PageCheck, ids: string[], { withDescriptio
   });
 }
 
-/** The entries behind a card's text, latest change, approvals and CI. */
+/** The entries behind a card's text, latest change, approvals, CI and pull requests. */
 export function supportingIndexes({ landmarks, approvals, task }: ReadCard, withDescription: boolean): number[] {
   const checks = task?.ci?.checks.map(({ log_index }) => log_index) ?? [];
-  return [...landmarks.supporting(withDescription), ...approvals.map(({ index }) => index), ...checks];
+  const pulls = task?.pull_requests.flatMap((pull) => [pull, ...pull.reviews]).map(({ log_index }) => log_index) ?? [];
+  return [...landmarks.supporting(withDescription), ...approvals.map(({ index }) => index), ...checks, ...pulls];
 }
 
 /** Also checks the entries behind each card against the log, in case they were edited with its row. */

@@ -6,6 +6,7 @@ import type { CardFilter, ListCards, Need } from "../../schema/pages.ts";
 import { TASK_IS_OPEN, tasks } from "../../schema/tables.ts";
 import { LIMITS, STATES } from "../../schema/vocabulary.ts";
 import { presentVerdict, readResults } from "../ci/results.ts";
+import { SELECT_MERGED_ELSEWHERE } from "../history/commits.ts";
 import { hasFailedResult } from "../history/sql.ts";
 import { toUtc } from "../model/time.ts";
 import { among, select } from "../platform/database.ts";
@@ -23,6 +24,8 @@ export interface CardList {
   earlier?: number;
   later?: number;
 }
+
+const NEEDS_OF_ENDED_TASKS: Need[] = ["changed", "merged"];
 
 const isJsonOfType = (column: string, type: string): string =>
   `iif(json_valid(${column}), json_type(${column}) = '${type}', ${column} IS NULL)`;
@@ -76,6 +79,8 @@ async function hasNeed(workspace: Workspace, need: Need, now: string): Promise<S
       return and(eq(tasks.status, "VERIFY"), ifReadable(isStalled(now)));
     case "changed":
       return isNotNull(tasks.unreviewed_change);
+    case "merged":
+      return sql`+tasks.status <> 'CANCELLED' AND tasks.id IN (${SELECT_MERGED_ELSEWHERE})`;
   }
 }
 
@@ -89,7 +94,7 @@ async function conditionOf(workspace: Workspace, filter: CardFilter): Promise<SQ
   const { need, waiting, label, ...plain } = filter;
   const now = new Date().toISOString();
   return and(
-    need && need !== "changed" ? TASK_IS_OPEN : isNull(tasks.deleted_at),
+    need && !NEEDS_OF_ENDED_TASKS.includes(need) ? TASK_IS_OPEN : isNull(tasks.deleted_at),
     ...taskConditions(plain, now),
     label === undefined ? undefined : ifReadable(...taskConditions({ label }, now)),
     waiting && ifReadable(isWaitingFor(waiting, now)),

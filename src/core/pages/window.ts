@@ -1,4 +1,4 @@
-// Chooses the part of a task's timeline that one page shows: its own entries, and the CI results on its commits.
+// Chooses the part of a task's timeline that one page shows: its own entries, and what was reported of its commits.
 
 import type { ShowTask } from "../../schema/pages.ts";
 import type { Boundary, Slot } from "../history/timeline.ts";

@@ -26,6 +26,7 @@ const SHOWN: Record<string, string> = {
   thought_records: taskIsShown("stored.task_id"),
   dependents: taskIsShown("stored.task_id"),
   labelled: `EXISTS (SELECT 1 FROM main.tasks shown WHERE shown.log_index = stored.log_index AND shown.${IS_SHOWN_TASK})`,
+  made_commits: taskIsShown("(SELECT task_id FROM main.ledger WHERE idx = stored.log_index)"),
   sessions: "actor = (SELECT actor FROM scope)",
   projects: "id IN (SELECT value FROM json_each((SELECT projects FROM scope)))",
   tokens: "name = (SELECT actor FROM scope)",
@@ -33,6 +34,8 @@ const SHOWN: Record<string, string> = {
   ledger: `CASE
     WHEN stored.task_id IS NOT NULL THEN ${taskIsShown("stored.task_id")}
     WHEN kind = 'ci' THEN ${commitIsShown("stored.subject")}
+    WHEN kind = 'pull_request' THEN EXISTS (SELECT 1 FROM main.ledger event
+      WHERE event.subject = stored.subject AND event.kind = 'pull_request' AND ${commitIsShown("event.entry ->> 'head'")})
     WHEN kind GLOB 'session.*' THEN EXISTS (SELECT 1 FROM main.sessions own WHERE own.id = stored.subject AND own.actor = (SELECT actor FROM scope))
     WHEN kind GLOB 'project.*' THEN stored.subject IN (SELECT value FROM json_each((SELECT projects FROM scope)))
     WHEN kind = 'redaction' THEN EXISTS (SELECT 1 FROM main.sessions own WHERE own.log_index = stored.redacts AND own.actor = (SELECT actor FROM scope))

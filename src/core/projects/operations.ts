@@ -19,12 +19,14 @@ function policyOf({
   required_checks = null,
   max_attempts,
   leads_only,
+  repositories,
 }: Partial<Omit<shape.SetPolicy, "required_checks"> & Pick<ProjectRow, "required_checks">> = {}): Policy {
   return {
     gates: gateSet(gates),
     required_checks: required_checks && [...new Set(required_checks)],
     ...(max_attempts && { max_attempts }),
     ...(leads_only?.length && { leads_only: LIBERTIES.filter((liberty) => leads_only.includes(liberty)) }),
+    ...(repositories?.length && { repositories: [...new Set(repositories)] }),
   };
 }
 

@@ -9,6 +9,7 @@ import * as verify from "../audit/verify-operations.ts";
 import * as ci from "../ci/operations.ts";
 import type { InternalOperation, Operation } from "../operation/operation.ts";
 import * as projects from "../projects/operations.ts";
+import * as pulls from "../pulls/operations.ts";
 import * as search from "../search/operations.ts";
 import * as sessions from "../sessions/operations.ts";
 import * as claims from "../tasks/operations/claims.ts";
@@ -38,6 +39,7 @@ const MODULES = [
   access,
   grants,
   ci,
+  pulls,
   health,
 ];
 

@@ -2,6 +2,7 @@
 
 import type { JSX } from "hono/jsx/jsx-runtime";
 import type { TaskCard } from "../../core/pages/operations.ts";
+import type { PullRequest } from "../../schema/pulls.ts";
 import type { Task } from "../../schema/tasks.ts";
 import { taskHref } from "./links.ts";
 import { Ago, Badge, type Tone, Who } from "./parts.tsx";
@@ -19,6 +20,8 @@ const CI_BADGES: Record<string, [Tone, string]> = {
   failure: ["bad", "CI failed"],
   pending: ["plain", "CI pending"],
 };
+
+export const PULL_TONES: Record<PullRequest["state"], Tone> = { open: "info", merged: "good", closed: "plain" };
 
 export function UnreviewedChange({ actor, at, action }: NonNullable<Task["unreviewed_change"]>): JSX.Element {
   return (
@@ -69,6 +72,12 @@ export function Signals({ card: { task, approvals } }: { card: TaskCard }): JSX.
       {waiting?.for === "gates" && <Badge tone="info">finishes by itself</Badge>}
       {task.attempts > 1 && task.status !== "DONE" && <Badge>{task.attempts} attempts</Badge>}
       {ciText && <Badge tone={ciTone}>{ciText}</Badge>}
+      {task.pull_requests.slice(-1).map(({ number, state }) => (
+        <Badge tone={PULL_TONES[state]}>
+          PR {number} {state}
+        </Badge>
+      ))}
+      {task.commit_shared_with && <Badge tone="warn">shared commit</Badge>}
       <ClaimBadge claim={claim} />
       {subtasks.total > 0 && (
         <Badge>

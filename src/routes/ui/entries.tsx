@@ -21,6 +21,8 @@ function render(part: Part, { task_id }: Entry, { released, text }: TimelineItem
       return <Time at={part.at} />;
     case "commit":
       return <code>{part.hash.slice(0, 12)}</code>;
+    case "pull":
+      return <WebLink url={text.review_url ?? text.url}>pull request {part.label}</WebLink>;
     case "field":
       return fieldName(part.name);
     case "thought":
@@ -44,5 +46,9 @@ function render(part: Part, { task_id }: Entry, { released, text }: TimelineItem
 
 export function sentenceOf(entry: Entry, item: TimelineItem): Child {
   const parts = item.transcript ? describeTranscript(item.transcript) : describeEntry(entry);
-  return parts.map((part) => render(part, entry, item));
+  const person = item.text.reviewer ?? item.text.merged_by;
+  return [
+    ...parts.map((part) => render(part, entry, item)),
+    typeof person === "string" && [", by ", <bdi>{person}</bdi>],
+  ];
 }

@@ -12,6 +12,7 @@ export const GATE_MEANINGS: Record<Gate, string> = {
   reflection: "the agent looks back on its work",
   ci: "CI passes on its commit",
   approval: "a lead approves it",
+  merged: "its pull request is merged",
 };
 
 interface PostFormProps {

@@ -26,6 +26,7 @@ const SECTIONS: Record<Need, { title: string; tone: Tone }> = {
   ci: { title: "Red CI", tone: "bad" },
   stalled: { title: "Waiting for over an hour", tone: "warn" },
   changed: { title: "Cancelled or rewritten by an agent", tone: "warn" },
+  merged: { title: "Merged at another commit", tone: "warn" },
 };
 
 /** The rarer needs get no tile. */
@@ -54,6 +55,8 @@ function reasonFor(need: Need, { id, task, problems }: TaskCard, questions: Show
       </>
     );
   if (need === "changed") return task.unreviewed_change && <UnreviewedChange {...task.unreviewed_change} />;
+  if (need === "merged")
+    return "What landed is not the commit that the task names. A lead's comment on the task takes it off this list.";
   if (need === "ci")
     return `Failed: ${ci?.checks.flatMap(({ name, status }) => (status === "failure" ? name : [])).join(", ")}`;
   const question = questions.findLast(({ entry }) => entry?.task_id === id);

@@ -36,7 +36,7 @@ interface FormProps {
 }
 
 function PolicyForm({ c, project, sent }: FormProps): JSX.Element {
-  const { gates = [], required_checks, max_attempts, leads_only, policy_index } = project?.policy ?? {};
+  const { gates = [], required_checks, max_attempts, leads_only, repositories, policy_index } = project?.policy ?? {};
   const reserved: string[] = sent?.getAll("leads_only") ?? leads_only ?? [];
   const hidden = { seen: policy_index ?? "", ...(project && { id: project.id }) };
   return (
@@ -63,6 +63,13 @@ function PolicyForm({ c, project, sent }: FormProps): JSX.Element {
           />
           With none, require no check at all
         </label>
+        <Field
+          label="Repositories"
+          name="repositories"
+          rows={2}
+          value={sent ? textIn(sent, "repositories") : repositories?.join("\n")}
+          hint="Like acme/shop, one on each line. Only a merge in one of them counts. With none, any does."
+        />
         <Field
           label="Most attempts"
           name="max_attempts"
@@ -99,6 +106,7 @@ function Summary({ project: { id, policy, problems } }: { project: ShownProject 
           facts={{
             Gates: policy?.gates.join(", ") || "none",
             "Required checks": checks ? checks.join(", ") || "none" : "the server's list",
+            Repositories: policy?.repositories?.join(", "),
             "Most attempts": policy?.max_attempts,
             "Only leads may": policy?.leads_only && `${policy.leads_only.join(" or ")} others' tasks`,
           }}
@@ -144,12 +152,14 @@ async function projectsPage(c: AppContext, failure?: Failure): Promise<Response>
 async function savePolicy(c: AppContext): Promise<void> {
   const form = c.get("form");
   const checks = [...new Set(linesOf(textIn(form, "required_checks")))];
+  const repositories = linesOf(textIn(form, "repositories"));
   const id = form.get("id") ?? "";
   const wanted = {
     gates: form.getAll("gates"),
     required_checks: checks.length > 0 || form.has("replaces") ? checks : null,
     max_attempts: form.get("max_attempts")?.trim() || null,
     leads_only: form.has("leads_only") ? form.getAll("leads_only") : null,
+    repositories: repositories.length > 0 ? repositories : null,
   };
   const { policy } = (await invoke(pageProjects, callerOf(c), { id })).projects[0] ?? {};
   const stored = { ...policy, max_attempts: policy?.max_attempts?.toString() ?? null };

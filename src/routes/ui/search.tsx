@@ -1,11 +1,15 @@
 import { Hono } from "hono";
 import type { JSX } from "hono/jsx/jsx-runtime";
+import { Failure } from "../../core/model/failure.ts";
 import { invoke } from "../../core/operation/operation.ts";
 import { pageCards, pageEntries, type ShownEntry } from "../../core/pages/operations.ts";
+import { commitFind } from "../../core/pulls/operations.ts";
 import { historySearch } from "../../core/search/operations.ts";
+import { COMMIT_PREFIX } from "../../schema/pulls.ts";
 import type { SearchResult } from "../../schema/reading.ts";
 import { THOUGHT_TYPES } from "../../schema/vocabulary.ts";
 import { type AppContext, type AppEnv, callerOf } from "../context.ts";
+import { TaskLine } from "./cards.tsx";
 import { Causes, Marks } from "./findings.tsx";
 import { asOptions, Choice, Field } from "./forms.tsx";
 import { page } from "./layout.tsx";
@@ -55,6 +59,35 @@ async function withChecks(c: AppContext, results: SearchResult[]): Promise<Found
   }));
 }
 
+const LINK_WORDS = { task: "names it, or once did", transcript: "made it", merge: "was merged as it" };
+
+/** The tasks behind a commit, for a query that could be a hash. */
+async function CommitTasks({ c, query = "" }: { c: AppContext; query?: string }): Promise<JSX.Element | undefined> {
+  if (!COMMIT_PREFIX.test(query.toLowerCase())) return undefined;
+  const found = await invoke(commitFind, callerOf(c), { hash: query }).catch((error: unknown) => {
+    if (error instanceof Failure && error.code === "INVALID_PARAMS") return undefined;
+    throw error;
+  });
+  if (!found) return <Notice tone="warn">Several commits begin with those digits. Type more of the hash.</Notice>;
+  if (found.commit === null) return undefined;
+  const cards = await invoke(pageCards, callerOf(c), { ids: found.tasks.slice(0, PAGE_RESULTS).map(({ id }) => id) });
+  return (
+    <section class="panel">
+      <h2>
+        Tasks behind commit <code>{found.commit}</code>
+      </h2>
+      <ul class="findings">
+        {cards.map((card) => (
+          <li>
+            <TaskLine card={card} />{" "}
+            <span class="muted">{found.tasks.flatMap(({ id, via }) => (id === card.id ? LINK_WORDS[via] : []))}</span>
+          </li>
+        ))}
+      </ul>
+    </section>
+  );
+}
+
 export const search = new Hono<AppEnv>().get("/", async (c) => {
   const filter = queryValues(c, ["query", "project_id", "type", "actor"]);
   const cursor = queryValue(c, "cursor");
@@ -62,12 +95,13 @@ export const search = new Hono<AppEnv>().get("/", async (c) => {
     ? await invoke(historySearch, callerOf(c), { ...filter, cursor, limit: PAGE_RESULTS })
     : undefined;
   const results = await withChecks(c, found?.results ?? []);
+  const ofCommit = await CommitTasks({ c, query: filter.query });
   return page(
     c,
     <div class="reading stack">
       <h1>Search</h1>
       <form action="/ui/search" class="filters">
-        <Field label="Words or a question" type="search" name="query" value={filter.query} required />
+        <Field label="Words, a question or a commit" type="search" name="query" value={filter.query} required />
         {await ProjectChoice({ c, value: filter.project_id })}
         <Choice label="Kind of thought" name="type" options={asOptions(THOUGHT_TYPES)} value={filter.type} none="All" />
         <Field label="Written by" name="actor" value={filter.actor} />
@@ -79,7 +113,10 @@ export const search = new Hono<AppEnv>().get("/", async (c) => {
         <Notice tone="warn">The index is still being built, so newer entries may be missing. Try again shortly.</Notice>
       )}
       {!found && <Empty title="Find out why">Search every thought, comment, title and description.</Empty>}
-      {found && results.length === 0 && <Empty title="Nothing found">Try other words, or fewer filters.</Empty>}
+      {ofCommit}
+      {found && !ofCommit && results.length === 0 && (
+        <Empty title="Nothing found">Try other words, or fewer filters.</Empty>
+      )}
       <ul class="panel listing">
         {results.map((each) => (
           <Result {...each} />

@@ -11,7 +11,13 @@ import { Markdown } from "./markdown.tsx";
 import { Badge, Time, WebLink, Who } from "./parts.tsx";
 
 const PROSE_FIELDS = ["content", "text", "comment", "reason", "intent"];
-const EVIDENCE_NAMES = { thought: "thought", reflection: "reflection", ci: "CI result", approval: "approval" } as const;
+const EVIDENCE_NAMES = {
+  thought: "thought",
+  reflection: "reflection",
+  ci: "CI result",
+  approval: "approval",
+  merged: "merge",
+} as const;
 
 interface Options {
   /** For a list that mixes tasks. */

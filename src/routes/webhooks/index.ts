@@ -6,9 +6,12 @@ import { GITHUB_EVENTS, readCiReport, readGitlabEvent } from "../../core/ci/prov
 import type { CiReport } from "../../core/ci/results.ts";
 import { Failure } from "../../core/model/failure.ts";
 import { ciActor } from "../../core/model/kinds/ci.ts";
+import { forgeActor } from "../../core/model/kinds/pulls.ts";
 import { systemPrincipal } from "../../core/model/roles.ts";
 import { invoke } from "../../core/operation/operation.ts";
-import { ciWaitsEnd } from "../../core/tasks/operations/claims.ts";
+import { pullStore } from "../../core/pulls/operations.ts";
+import { GITHUB_PULL_EVENTS, type PullReport, readGitlabPull } from "../../core/pulls/providers.ts";
+import { waitsEnd } from "../../core/tasks/operations/claims.ts";
 import { declaredLength } from "../body.ts";
 import { type AppContext, type AppEnv, callerOf } from "../context.ts";
 import { unwrapForm } from "./github-form.ts";
@@ -33,21 +36,32 @@ async function accept(c: AppContext, report: CiReport | undefined): Promise<Resp
   if (!report) return c.json({ status: "ignored", reason: "Cairn does not use this event." });
   c.set("principal", systemPrincipal(ciActor(report.source)));
   const { stored } = await invoke(ciStore, callerOf(c), report);
-  await invoke(ciWaitsEnd, callerOf(c), { commit: report.commit });
+  await invoke(waitsEnd, callerOf(c), { commits: [report.commit] });
   return c.json({ status: stored ? "stored" : "duplicate", commit: report.commit, name: report.name });
+}
+
+async function acceptPull(c: AppContext, report: PullReport): Promise<Response> {
+  const { source, repository, number } = report.event;
+  c.set("principal", systemPrincipal(forgeActor(source)));
+  const { status, heads } = await invoke(pullStore, callerOf(c), report);
+  await invoke(waitsEnd, callerOf(c), { commits: heads });
+  return c.json({ status, repository, number });
 }
 
 export const webhooks = new Hono<AppEnv>()
   .use(outliveSender)
   .post("/github", async (c) => {
     const payload = await receive(c, fromGithub, { mayBeForm: true });
-    const read = GITHUB_EVENTS.get(c.req.header("X-GitHub-Event") ?? "");
-    return accept(c, await read?.(payload.parse()));
+    const event = c.req.header("X-GitHub-Event") ?? "";
+    const pull = GITHUB_PULL_EVENTS.get(event)?.(payload.parse());
+    return pull ? acceptPull(c, pull) : accept(c, await GITHUB_EVENTS.get(event)?.(payload.parse()));
   })
   .post("/gitlab", async (c) => {
     const payload = await receive(c, fromGitlab);
     try {
-      return await accept(c, await readGitlabEvent(payload.parse()));
+      const event = payload.parse();
+      const pull = readGitlabPull(event);
+      return await (pull ? acceptPull(c, pull) : accept(c, await readGitlabEvent(event)));
     } catch (error) {
       // GitLab pauses a hook after four failures, 4xx included. The reason still shows in its delivery log.
       if (!(error instanceof Failure && error.status < 500)) throw error;

@@ -3,6 +3,7 @@
 
 import type { State } from "../../../schema/vocabulary.ts";
 import { findPastSubtasks, readChanges } from "../../history/changes.ts";
+import { findPullNames } from "../../history/commits.ts";
 import type { StoredEntry } from "../../history/lines.ts";
 import { parseEntry, readStoredEntry } from "../../history/lines.ts";
 import { readLatestThoughts } from "../../history/records.ts";
@@ -110,7 +111,9 @@ export async function checkRules(check: Check, page: IndexedEntry[]): Promise<nu
     reliedOn.add(thought);
   await reliedOn.addSubjects("session", valuesIn(page, "session_id"));
   await reliedOn.addSubjects("token", [...valuesIn(page, "actor", "supersedes_actor"), ...valuesIn(ofTokens, "name")]);
-  await reliedOn.addSubjects("commit", everHad("commit", done));
+  const commits = everHad("commit", done).filter((commit) => typeof commit === "string");
+  await reliedOn.addSubjects("commit", commits);
+  await reliedOn.addSubjects("pull", await findPullNames(workspace, commits));
   await reliedOn.addSubjects("project", everHad("project_id", changed));
   const subtasks = await findPastSubtasks(workspace, [...done, ...ended], reliedOn.end);
   await reliedOn.addSubjects("task", [...everHad("parent_id", changed), ...subtasks]);

@@ -1,6 +1,7 @@
 // Verifies one task: its own entries a page at a time, and the entries that they rely on.
 
 import { readChanges } from "../../history/changes.ts";
+import { findPullNames } from "../../history/commits.ts";
 import { fitInMemory, PAGE_ENTRIES, parseEntry } from "../../history/lines.ts";
 import type { IndexRange } from "../../history/storage.ts";
 import { findTaskEntries } from "../../history/timeline.ts";
@@ -39,6 +40,8 @@ async function checkRelated(check: Check, { sessionIds, commits, reliedOn }: Rel
     if (parseEntry(entry).kind === "session.started") unstarted.delete(key);
   }
   for await (const { index } of readChanges(workspace, "commit", commits, pin.size)) related.add(index);
+  const pulls = await findPullNames(workspace, commits);
+  for await (const { index } of readChanges(workspace, "pull", pulls, pin.size)) related.add(index);
   for (const id of unstarted) report.problem({ index: pin.size, message: `Session ${id} has no ledger entry.` });
   const diverged: number[] = [];
   for (const rest = [...related].sort((left, right) => left - right); rest.length > 0; ) {

@@ -12,12 +12,17 @@ export const policySet = defineKind({
     required_checks: z.array(z.string()).nullable(),
     max_attempts: z.int().optional(),
     leads_only: z.array(z.enum(LIBERTIES)).optional(),
+    repositories: z.array(z.string()).optional(),
     ...NONCE,
   },
   prose: [],
   changesTask: false,
   describe: ({ name }) => [`set the policy of project ${name}`],
-  fold: (project, { name, gates, required_checks, max_attempts = null, leads_only = null }, { index }) => ({
+  fold: (
+    project,
+    { name, gates, required_checks, max_attempts = null, leads_only = null, repositories = null },
+    { index },
+  ) => ({
     log_index: project?.log_index ?? index,
     id: name,
     gates,
@@ -25,6 +30,7 @@ export const policySet = defineKind({
     policy_index: index,
     max_attempts,
     leads_only,
+    repositories,
   }),
   rule: (_project, _entry, { principal }) => needsRole(principal, "lead", "Setting a project's policy"),
 });

@@ -45,6 +45,8 @@ const UPDATED = {
   forced: FLAG,
   /** An agent cancelled or rewrote a task that somebody else made. */
   of_another: FLAG,
+  /** Another task named the new commit already. It is a warning to readers, which no rule judges. */
+  shared_commit: FLAG,
 };
 
 type WrittenFields = Partial<TaskFields> & { task_seq: number; prose?: z.infer<typeof proseNames> };
@@ -160,7 +162,9 @@ function describeUpdate(entry: Update): Sentence {
   const changes = Object.entries(fields).map(([name, value]): Sentence => {
     const shown = [value ?? []].flat().join(", ");
     if (shown === "") return ["cleared ", { is: "field", name }];
-    return ["set ", { is: "field", name }, " to ", name === "commit" ? { is: "commit", hash: shown } : shown];
+    const set: Sentence = ["set ", { is: "field", name }, " to "];
+    if (name !== "commit") return [...set, shown];
+    return [...set, { is: "commit", hash: shown }, entry.shared_commit && " (which another task named too)"];
   });
   return listOf([
     ...(status ? [[`moved it from ${entry.from_status} to ${status}`]] : []),

@@ -29,7 +29,7 @@ export const taskRelease = defineOperation({
   name: "task_release",
   title: "Release a task",
   description:
-    "Gives up your claim. Pass finish when only CI or approval is missing. To wait for those or a time and then go on, park it here instead of polling.",
+    "Gives up your claim. Pass finish when only CI, approval or a merge is missing. To wait for those or a time and then go on, park it here instead of polling.",
   role: "agent",
   tool: true,
   hints: CHANGES,
@@ -44,10 +44,10 @@ export const taskRelease = defineOperation({
   },
 });
 
-/** A webhook's second step. If it fails, the result is stored all the same, and the cron ends the waits. */
-export const ciWaitsEnd = defineInternal({
-  name: "ci_waits_end",
+/** A webhook's second step. If it fails, the event is stored all the same, and the cron ends the waits. */
+export const waitsEnd = defineInternal({
+  name: "waits_end",
   role: "auditor",
-  input: z.strictObject({ commit: field.commit }),
-  handler: ({ workspace }, { commit }) => runChore("end_ci_waits", () => endWaits(workspace, commit)),
+  input: z.strictObject({ commits: z.array(field.commit) }),
+  handler: ({ workspace }, { commits }) => runChore("end_ci_waits", () => endWaits(workspace, commits)),
 });

@@ -40,7 +40,7 @@ function judgeSteps(task: TaskRow): Unmet[] {
 async function judgeGates(workspace: Workspace, task: TaskRow, projectGates: Gate[]): Promise<Unmet[]> {
   const settled: Gate[] = task.status === "DONE" ? task.gates : [];
   const gates: Gate[] = gateSet([...projectGates, ...task.gates]).filter(
-    (gate) => gate !== "ci" && !settled.includes(gate),
+    (gate) => gate !== "ci" && gate !== "merged" && !settled.includes(gate),
   );
   if (gates.length === 0) return [];
   const trail = await readTrail(workspace, task);
@@ -69,7 +69,7 @@ export const projectJudgeCommit = defineOperation({
   name: "project_judge_commit",
   title: "Judge a commit's tasks",
   description:
-    "Lists a project's tasks that name a commit, each with the gates other than ci that it has not met: the project's and its own. If next_cursor is set, pass it as cursor.",
+    "Lists a project's tasks that name a commit, each with the gates other than ci and merged that it has not met: the project's and its own. If next_cursor is set, pass it as cursor.",
   role: "auditor",
   tool: false,
   hints: READS,

@@ -18,7 +18,7 @@ import type { Workspace } from "../../platform/workspace.ts";
 import { GENESIS_HASH } from "../../proof/hash.ts";
 import { readinessUpdates } from "../readiness/readiness.ts";
 import type { FoundTask } from "../reading/view.ts";
-import { FOUND_COLUMNS, findTask, presentTask, viewTask } from "../reading/view.ts";
+import { FOUND_COLUMNS, findTask, NO_COMMIT, presentTask, viewTask } from "../reading/view.ts";
 import { planClaim } from "./claim.ts";
 import type { TaskContext, TaskPlan, TaskWrite } from "./context.ts";
 import { planCreation, planDeletion, planUpdate } from "./edit.ts";
@@ -143,7 +143,7 @@ export async function commandResult(
   if (index !== null && !entry)
     throw new Failure("ERR_NOT_FOUND", "The task of this earlier write is no longer in your projects.");
   if (!found) throw taskNotFound(taskId);
-  // A new holder's briefing adds the CI verdict, from the call to D1 that it makes anyway.
+  // A new holder's briefing adds what is known of the commit, from the call to D1 that it makes anyway.
   const isBriefed = entry?.kind === "task.claimed" && !entry.renewed;
-  return { task: isBriefed ? presentTask(found, null) : await viewTask(workspace, found), entry, index };
+  return { task: isBriefed ? presentTask(found, NO_COMMIT) : await viewTask(workspace, found), entry, index };
 }

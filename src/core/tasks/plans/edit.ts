@@ -21,7 +21,16 @@ import type { Workspace } from "../../platform/workspace.ts";
 import { checkLinks } from "../readiness/graph.ts";
 import type { TaskContext, TaskPlan } from "./context.ts";
 import type { GuardedFacts } from "./facts.ts";
-import { currentTerms, joinFacts, policyFacts, readGates, readParent, readPolicy, subtaskFacts } from "./facts.ts";
+import {
+  currentTerms,
+  joinFacts,
+  noteSharing,
+  policyFacts,
+  readGates,
+  readParent,
+  readPolicy,
+  subtaskFacts,
+} from "./facts.ts";
 
 type TaskProse = "title" | "description";
 type Update = EntryFields<"task.updated">;
@@ -140,7 +149,7 @@ async function planPatch(context: TaskContext, input: UpdateTask): Promise<TaskP
   const forced = passLease(task, principal, at, input);
   const patch = difference(context, withListsEdited(task, withCleared(input.patch)));
   if (!patch) return undefined;
-  const fields = { ...patch.fields, ...forced };
+  const fields = { ...patch.fields, ...forced, ...(await noteSharing(workspace, patch.fields.commit)) };
   enforce(needsLegalPatch(task, { ...fields, actor: principal.actor, at }, { principal }));
 
   const { project_id, gates } = patched(task, fields);

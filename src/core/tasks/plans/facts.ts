@@ -2,17 +2,19 @@
 // A task's own entries need no guard: the `task_seq` trigger keeps them as they were until the commit.
 
 import type { SQL } from "drizzle-orm";
-import { eq, sql } from "drizzle-orm";
+import { and, eq, isNull, sql } from "drizzle-orm";
 import type { TaskRow } from "../../../schema/tables.ts";
 import { TASK_IS_OPEN, tasks } from "../../../schema/tables.ts";
 import { ciChangedSince, readResults } from "../../ci/results.ts";
 import { readTrail } from "../../history/records.ts";
+import { findStart } from "../../history/timeline.ts";
 import type { Facts } from "../../model/facts.ts";
 import type { Terms } from "../../model/gates.ts";
 import { RULES } from "../../model/kind.ts";
 import { isOpen } from "../../model/subtasks.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import { findPolicy, policyChanged } from "../../projects/policies.ts";
+import { readPulls } from "../../pulls/events.ts";
 import { selectOpenSubtasks } from "../readiness/graph.ts";
 import type { FoundTask } from "../reading/view.ts";
 import type { TaskContext } from "./context.ts";
@@ -74,13 +76,32 @@ export async function readCi(workspace: Workspace, commit: string | null): Promi
   return { facts: { ciResults }, guards: [ciChangedSince(commit, ciResults)] };
 }
 
+/** It needs no guard, since nothing undoes a merge. */
+async function readPullFacts(workspace: Workspace, task: TaskRow): Promise<GuardedFacts> {
+  const [pulls, start] = await Promise.all([readPulls(workspace, task.commit), findStart(workspace, task)]);
+  return { facts: { pulls, trail: { start } }, guards: [] };
+}
+
 /** What the gates of `task` are judged on, but for its project's policy. */
 export async function readGates(workspace: Workspace, task: TaskRow): Promise<GuardedFacts> {
-  const [trail, ci] = await Promise.all([
+  const [trail, ...others] = await Promise.all([
     readTrail(workspace, task),
     task.gates.includes("ci") && readCi(workspace, task.commit),
+    task.gates.includes("merged") && readPullFacts(workspace, task),
   ]);
-  return joinFacts([{ facts: { trail }, guards: [] }, ci]);
+  return joinFacts([{ facts: { trail }, guards: [] }, ...others]);
+}
+
+/** For an entry that gives a task a new commit. It looks into every project, since that is where a reviewer cannot. */
+export async function noteSharing({ db }: Workspace, commit?: string | null): Promise<{ shared_commit?: true }> {
+  if (!commit) return {};
+  const other = await db
+    .select({ id: tasks.id })
+    .from(tasks)
+    .where(and(eq(tasks.commit, commit), isNull(tasks.deleted_at)))
+    .limit(1)
+    .get();
+  return other ? { shared_commit: true } : {};
 }
 
 export function currentTerms({ settings }: Workspace): Terms {

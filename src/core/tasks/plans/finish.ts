@@ -1,6 +1,7 @@
 // Plans a wait for a task's gates, and its two ends: DONE, or back to the agents with the reason.
 
 import type { ReleaseTask } from "../../../schema/tasks.ts";
+import { findLastBriefing } from "../../history/commits.ts";
 import { planEntry } from "../../ledger/plan.ts";
 import { saveRow } from "../../ledger/rows.ts";
 import type { Unmet } from "../../model/breach.ts";
@@ -9,7 +10,9 @@ import { counted } from "../../model/counted.ts";
 import { judgeDone, needsOnlyWaiting } from "../../model/gates.ts";
 import { isLeased, passLease } from "../../model/lease.ts";
 import { needsAttemptLeft } from "../../model/policy.ts";
+import { findPullNews } from "../../model/pulls/gate.ts";
 import { isOpen } from "../../model/subtasks.ts";
+import { readPulls } from "../../pulls/events.ts";
 import type { TaskContext, TaskPlan } from "./context.ts";
 import { planUpdate } from "./edit.ts";
 import { currentTerms, joinFacts, policyFacts, readGates, subtaskFacts } from "./facts.ts";
@@ -19,6 +22,12 @@ async function readUnmet(context: TaskContext): Promise<Unmet[]> {
   const { workspace, task } = context;
   const { facts } = joinFacts([await readGates(workspace, task), policyFacts(context), subtaskFacts(context)]);
   return judgeDone(task, facts, currentTerms(workspace)).unmet;
+}
+
+async function readPullNews({ workspace, task, policy }: TaskContext): Promise<string | undefined> {
+  const pulls = await readPulls(workspace, task.commit);
+  if (pulls.length === 0) return undefined;
+  return findPullNews(task, { pulls, policy }, await findLastBriefing(workspace, task.id));
 }
 
 /** It needs no guard on the gates, since the writer settles the wait as soon as it has begun. */
@@ -45,14 +54,15 @@ export async function planEndOfGateWait(context: TaskContext): Promise<TaskPlan>
   const unmet = await readUnmet(context);
   if (unmet.length === 0) return planUpdate(context, { id: task.id, patch: { status: "DONE" } });
   const needed = unmet.filter(({ can_wait }) => !can_wait);
-  if (needed.length === 0) return undefined;
+  const reasons = needed.map(({ cause, remedy }) => `${cause} ${remedy}`).join(" ") || (await readPullNews(context));
+  if (!reasons) return undefined;
 
   const hasFailed = task.commit !== null && needed.some(({ field }) => field === "ci");
   const woken = await planEntry(context, task, {
     fields: { kind: "task.woken", ...entryKey, commit: task.commit, verdict: hasFailed ? "failure" : undefined },
   });
   // A comment, since that is what the next claim shows.
-  const text = `This task came back before it could be finished. ${needed.map(({ cause, remedy }) => `${cause} ${remedy}`).join(" ")}`;
+  const text = `This task came back before it could be finished. ${reasons}`;
   const explained = await planEntry(context, woken.result.after, {
     fields: { kind: "task.commented", ...entryKey, task_seq: entryKey.task_seq + 1 },
     prose: { text },

@@ -1,5 +1,6 @@
 // What the brief view keeps of tasks, records and claims.
 
+import type { PullRequest } from "../../../schema/pulls.ts";
 import type { Task, TaskPage } from "../../../schema/tasks.ts";
 import type { ClaimResult, ThoughtRecord } from "../../../schema/trail.ts";
 import { LIMITS } from "../../../schema/vocabulary.ts";
@@ -9,6 +10,7 @@ import { utf8 } from "../../proof/hash.ts";
 /** Titles are cut at the first of these lengths that keeps a page's rows to about 200 bytes each. */
 const TITLE_LENGTHS = [80, 60, 45, 30];
 const ROW_BYTES = 195;
+const BRIEF_REVIEWS = 5;
 
 function someSubtasks({ subtasks }: Task): Task["subtasks"] | undefined {
   return subtasks.total > 0 ? subtasks : undefined;
@@ -34,18 +36,33 @@ export function briefPage({ tasks, ...rest }: TaskPage): object {
   return { tasks: rows(fitting ?? Math.min(...TITLE_LENGTHS)), ...withoutEmpty(rest) };
 }
 
+/** Of the reviews, only the latest that a member gave with a verdict. */
+function briefPull({ repository, number, state, url, head, merge_commit, reviews }: PullRequest): object {
+  const verdicts = reviews
+    .filter(({ member, state }) => member && (state === "approved" || state === "changes_requested"))
+    .slice(-BRIEF_REVIEWS)
+    .map(({ state, reviewer, url }) => withoutEmpty({ state, reviewer, url }));
+  return withoutEmpty({ repository, number, state, url, head, merge_commit, reviews: verdicts });
+}
+
 /** The whole task, with all its text. */
 export function briefTask(task: Task): object {
   const { ci } = task;
   const checks = ci?.checks.map(({ name, status, conclusion, url }) => withoutEmpty({ name, status, conclusion, url }));
-  return withoutEmpty({ ...task, ci: ci && withoutEmpty({ ...ci, checks }), subtasks: someSubtasks(task) });
+  const pull_requests = task.pull_requests.map(briefPull);
+  return withoutEmpty({
+    ...task,
+    ci: ci && withoutEmpty({ ...ci, checks }),
+    pull_requests,
+    subtasks: someSubtasks(task),
+  });
 }
 
 /** The answer to a write: where the task now stands, and nothing that the caller just sent. */
 export function briefOutcome(task: Task): object {
-  const { id, status, revision, gates, commit, claim, waiting, question, deleted_at, ci } = task;
+  const { id, status, revision, gates, commit, claim, waiting, question, deleted_at, ci, commit_shared_with } = task;
   return withoutEmpty({
-    ...{ id, status, revision, gates, commit, waiting, deleted_at },
+    ...{ id, status, revision, gates, commit, commit_shared_with, waiting, deleted_at },
     claim: claim && { expires_at: claim.expires_at, ...(claim.lapsed && { lapsed: true }) },
     question: question && { since: question.since },
     ci: ci && { status: ci.status },

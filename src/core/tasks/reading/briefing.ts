@@ -1,8 +1,7 @@
-// What a new holder of a task should know: its CI verdict, its last thoughts, its comments, and the decisions that bear on it.
+// What a new holder of a task should know: its CI verdict and pull requests, its last thoughts, its comments, and the decisions that bear on it.
 
 import type { Task, TaskComment } from "../../../schema/tasks.ts";
 import type { ClaimResult } from "../../../schema/trail.ts";
-import { presentVerdict, toResult } from "../../ci/results.ts";
 import { readContextLines } from "../../history/context.ts";
 import { parseDetail } from "../../history/lines.ts";
 import type { Prose } from "../../model/kind.ts";
@@ -10,7 +9,7 @@ import type { Entry } from "../../model/registry.ts";
 import { excerpt, excerptOfBytes, jsonBytes, withoutEmpty } from "../../operation/brief.ts";
 import type { Call } from "../../operation/operation.ts";
 import { pageLimits } from "../../platform/paging.ts";
-import { fitToCaller } from "./view.ts";
+import { commitViewer, fitToCaller } from "./view.ts";
 
 const CONTEXT_BYTES = { full: 12_000, brief: 5000 };
 
@@ -34,9 +33,8 @@ function takeFitting<Item>(items: Item[], budget: { bytes: number }): Item[] {
 }
 
 export async function readBriefing(call: Call, task: Task): Promise<Briefing> {
-  const { thoughts, remarks, total, results, requiredChecks, ...lines } = await readContextLines(call.workspace, task);
+  const { thoughts, remarks, total, ofCommit, requiredChecks, ...lines } = await readContextLines(call.workspace, task);
   const required = requiredChecks ?? call.workspace.settings.requiredChecks();
-  const ci = task.commit === null ? null : presentVerdict(results.map(toResult), required);
   const recent = call.isBrief
     ? thoughts.map(({ content, ...record }) => ({
         ...record,
@@ -63,7 +61,7 @@ export async function readBriefing(call: Call, task: Task): Promise<Briefing> {
   );
 
   return {
-    task: fitToCaller(call, { ...task, ci }),
+    task: fitToCaller(call, { ...task, ...commitViewer(ofCommit)(task, required) }),
     recent_thoughts: recent.reverse(),
     ...(recent.length < thoughts.length && { recent_thoughts_omitted: thoughts.length - recent.length }),
     context: {

@@ -21,8 +21,20 @@ export function toHistoryEntry(line: StoredLine): HistoryEntry {
 
 /** A null in an entry can mean that a field was cleared, so only what serves verification is left out. */
 export function briefEntry(entry: HistoryEntry): object {
-  const { v, rules, task_seq, detail_hash, prev_hash, hash, timestamp, result_id, nonce, prose, ...kept }: JsonObject =
-    { ...entry };
+  const {
+    v,
+    rules,
+    task_seq,
+    detail_hash,
+    prev_hash,
+    hash,
+    timestamp,
+    result_id,
+    event_id,
+    nonce,
+    prose,
+    ...kept
+  }: JsonObject = { ...entry };
   const { salt, ...text } = entry.detail ?? {};
   const shown = entry.detail ? { ...kept, detail: text } : kept;
   return entry.kind === "task.updated"

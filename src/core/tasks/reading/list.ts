@@ -8,7 +8,7 @@ import { cutPage, pageKeys, pageLimits, walk } from "../../platform/paging.ts";
 import { briefRow } from "./brief.ts";
 import type { TaskFilter } from "./filters.ts";
 import { taskConditions } from "./filters.ts";
-import { FOUND_COLUMNS, fitToCaller, presentTask, viewTasks } from "./view.ts";
+import { FOUND_COLUMNS, fitToCaller, NO_COMMIT, presentTask, viewTasks } from "./view.ts";
 
 export async function listTasks(call: Call, input: TaskFilter & ListTasks): Promise<TaskPage> {
   const { workspace, isBrief } = call;
@@ -45,7 +45,7 @@ export async function listTasks(call: Call, input: TaskFilter & ListTasks): Prom
 
   const { items, more } = isBrief
     ? cutPage(
-        found.map((each) => presentTask(each, null)),
+        found.map((each) => presentTask(each, NO_COMMIT)),
         limits,
         briefRow,
       )

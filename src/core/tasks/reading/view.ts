@@ -4,16 +4,19 @@ import { eq, sql } from "drizzle-orm";
 import type { TaskRow } from "../../../schema/tables.ts";
 import { tasks } from "../../../schema/tables.ts";
 import { fieldsOf } from "../../../schema/task-fields.ts";
-import type { Check, CiVerdict, Task } from "../../../schema/tasks.ts";
-import { presentVerdict, readResults } from "../../ci/results.ts";
+import type { Check, Task } from "../../../schema/tasks.ts";
+import { presentVerdict, resultsByCommit } from "../../ci/results.ts";
+import { type CommitLines, readCommitLines } from "../../history/commits.ts";
 import { attemptsOf } from "../../history/sql.ts";
 import { TASK_COLUMNS } from "../../ledger/rows.ts";
 import { isLeased } from "../../model/lease.ts";
+import { presentPull } from "../../model/pulls/state.ts";
 import { revisionOf } from "../../model/revision.ts";
 import { waitOf } from "../../model/waiting.ts";
 import type { Caller } from "../../operation/operation.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import { readRequiredChecks } from "../../projects/policies.ts";
+import { pullsByHead } from "../../pulls/events.ts";
 
 /** Over MCP a commit with hundreds of checks must not fill the model's context. */
 const MAX_MODEL_CHECKS = 20;
@@ -40,8 +43,29 @@ export function findTask({ db }: Workspace, id: string): Promise<FoundTask | und
   return db.select(FOUND_COLUMNS).from(tasks).where(eq(tasks.id, id)).get();
 }
 
+type CommitView = Pick<Task, "ci" | "pull_requests" | "commit_shared_with">;
+
+export const NO_COMMIT: CommitView = { ci: null, pull_requests: [] };
+
+/** Returns what gives each task its part of `lines`. */
+export function commitViewer([resultLines, pullLines, naming]: CommitLines): (
+  task: Pick<Task, "id" | "commit">,
+  requiredChecks: string[],
+) => CommitView {
+  const [results, pullsAt] = [resultsByCommit(resultLines), pullsByHead(pullLines)];
+  return ({ id, commit }, requiredChecks) => {
+    if (commit === null) return NO_COMMIT;
+    const others = naming.flatMap((other) => (other.commit === commit && other.id !== id ? other.id : []));
+    return {
+      ci: presentVerdict(results.get(commit) ?? [], requiredChecks),
+      pull_requests: pullsAt(commit).map(presentPull),
+      ...(others.length > 0 && { commit_shared_with: others }),
+    };
+  };
+}
+
 /** Leaves out `claim_id`: an agent that could read it here would take it for its own. */
-export function presentTask({ task: row, subtasks }: FoundTask, ci: CiVerdict | null): Task {
+export function presentTask({ task: row, subtasks }: FoundTask, ofCommit: CommitView): Task {
   const { id, title, description, created_at, updated_at, deleted_at, question } = row;
   const { claim_actor: actor, claim_agent_id: agent_id, claim_expires_at: expires_at } = row;
   const isClaimed = actor !== null && agent_id !== null && expires_at !== null;
@@ -55,7 +79,7 @@ export function presentTask({ task: row, subtasks }: FoundTask, ci: CiVerdict | 
     updated_at,
     deleted_at,
     claim: isClaimed ? { actor, agent_id, expires_at, lapsed: !isLeased(row, now) } : null,
-    ci,
+    ...ofCommit,
     approvals: row.approvals.map(({ actor, commit, at }) => ({ actor, commit, at })),
     waiting: waitOf(row, now),
     ...(question && { question }),
@@ -69,8 +93,8 @@ export function presentTask({ task: row, subtasks }: FoundTask, ci: CiVerdict | 
 
 export async function viewTasks(workspace: Workspace, found: FoundTask[]): Promise<Task[]> {
   const committed = found.map(({ task }) => task).filter(({ commit }) => commit !== null);
-  const [results, requiredChecks] = await Promise.all([
-    readResults(
+  const [lines, requiredChecks] = await Promise.all([
+    readCommitLines(
       workspace,
       committed.map(({ commit }) => commit as string),
     ),
@@ -79,13 +103,8 @@ export async function viewTasks(workspace: Workspace, found: FoundTask[]): Promi
       committed.map(({ project_id }) => project_id),
     ),
   ]);
-  return found.map((each) => {
-    const { commit, project_id } = each.task;
-    return presentTask(
-      each,
-      commit === null ? null : presentVerdict(results.get(commit) ?? [], requiredChecks(project_id)),
-    );
-  });
+  const viewCommit = commitViewer(lines);
+  return found.map((each) => presentTask(each, viewCommit(each.task, requiredChecks(each.task.project_id))));
 }
 
 export async function viewTask(workspace: Workspace, found: FoundTask): Promise<Task> {

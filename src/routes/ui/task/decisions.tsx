@@ -6,6 +6,7 @@ import { taskHref, withQuery } from "../links.ts";
 import { powersOf } from "../powers.ts";
 
 import { ActionForm, type Props, typedInto } from "./action-form.tsx";
+import { ChangeLinks } from "./code.tsx";
 
 /** Why Approve is not offered, where a lead might expect it. */
 function obstacleToApproval({ c, task, outlook, approvals, isDamaged }: Props): string | undefined {
@@ -31,6 +32,7 @@ export function Review(props: Props): JSX.Element | null {
   return (
     <section class="panel stack review">
       <h2>Your review</h2>
+      <ChangeLinks task={task} />
       {obstacle && <p class="muted">{obstacle}</p>}
       {finishesItself && <p class="muted">Its agent is done, so it becomes DONE as soon as its last gate is met.</p>}
       <ActionForm {...props} action="approve">

@@ -8,6 +8,7 @@ import type { SoundTask } from "../../../core/pages/operations.ts";
 import { hasCi, TaskLine, WAIT_NAMES } from "../cards.tsx";
 import { boardHref, entryHref, taskHref } from "../links.ts";
 import { Badge, CHECK_TONES, Facts, Time, WebLink, Who } from "../parts.tsx";
+import { CommitLink } from "./code.tsx";
 
 export function Details({ task, outlook, approvals }: SoundTask): JSX.Element {
   const { id, project_id, claim, waiting, labels, commit } = task;
@@ -45,7 +46,7 @@ export function Details({ task, outlook, approvals }: SoundTask): JSX.Element {
     ),
     Attempts: task.attempts > 0 && task.attempts,
     Gates: task.gates.join(", "),
-    Commit: commit && <code>{commit}</code>,
+    Commit: commit && <CommitLink task={task} />,
     [approvals.some(({ isVoid }) => !isVoid) ? "Approved by" : "Approval"]: approvals.length > 0 && approvers,
     Used: task.usage && describeUsage(task.usage),
     Created: <Time at={task.created_at} />,

@@ -13,6 +13,7 @@ import { Markdown } from "../markdown.tsx";
 import { Badge, Notice, Pager } from "../parts.tsx";
 import { Timeline } from "../timeline.tsx";
 import { damageCount, findingsOf, Verdict, verifierOf, verifyStep, WRONG_KEY_HEADLINE } from "../verification.tsx";
+import { PullRequests, SharedCommit } from "./code.tsx";
 import { CommentForm, Questions } from "./comments.tsx";
 import { LeadActions, Review } from "./decisions.tsx";
 import { BeforeDone, Checks, Dependencies, Details, Subtasks } from "./facts.tsx";
@@ -124,6 +125,7 @@ export async function taskPage(c: AppContext, id: string, options: Options = {})
           of the inbox.
         </Notice>
       )}
+      {task && <SharedCommit task={task} />}
       {options.verified && <Verdict c={c} result={options.verified} action={`${taskHref(id)}/verify`} />}
       <DamageNotice problems={findings}>{headlineOfFindings(shown, isDamaged, verified)}</DamageNotice>
       <div class="split">
@@ -137,6 +139,7 @@ export async function taskPage(c: AppContext, id: string, options: Options = {})
             <>
               <Review {...sound} />
               <BeforeDone {...sound} />
+              <PullRequests {...sound} />
               <Checks {...sound} />
               <Details {...sound} />
               <Dependencies {...sound} />
