@@ -68,8 +68,9 @@ it.each([false, true])("reads GitHub's example deliveries (form-encoded: %s)", a
 });
 
 it("takes real deliveries about pull requests", async () => {
-  const server = await startServer();
-  const hooks = webhookClient(fetch, server.url, SECRETS);
+  const env = { ...SECRETS, CAIRN_GITLAB_SECRET: "gitlab-test-secret" };
+  const server = await startServer({ env });
+  const hooks = webhookClient(fetch, server.url, env);
   const shown = [];
   for (const name of jsonFiles("pull-requests").sort()) {
     const payload = JSON.parse(read("pull-requests", name));

@@ -129,7 +129,7 @@ describe("the catalogue", () => {
       const { operationId, responses, requestBody } = paths[`/v1${template.split("?")[0]}`][method.toLowerCase()];
       const reply = await admin.send(
         method,
-        template.replace(/\{\w+\}/, id).replace(/\{(commit|transcript_id)\}/, "a".repeat(40)),
+        template.replace(/\{(commit|hash|transcript_id)\}/, "a".repeat(40)).replace(/\{\w+\}/, id),
         body,
       );
       const { schema } = responses[reply.status].content[reply.headers.get("Content-Type").split(";")[0]];

@@ -18,6 +18,7 @@ describe("tasks", () => {
     expect(task).toEqual({
       ...unset,
       attempts: 0,
+      pull_requests: [],
       id: expect.stringMatching(/^[0-9a-f-]{36}$/),
       title: "Ship",
       status: "INIT",
