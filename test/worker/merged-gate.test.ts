@@ -79,6 +79,17 @@ describe("the merged gate", () => {
     await expectValid();
   });
 
+  it("keeps a DONE sound after later events and a redaction", async () => {
+    await ci.pull({ head: B, at: secondsFromNow(-5) });
+    await merge();
+    await agent.patch("/tasks/t", { status: "DONE" });
+    await merge({ at: secondsFromNow(5) });
+    await admin.post("/redactions", { index: (await get()).pull_requests[0].log_index, reason: "Asked for" });
+    await expectValid();
+    expect(await admin.verify("t")).toMatchObject({ valid: true, broken_rules: [] });
+    expect(await judgeProof(await admin.get("/tasks/t/proof"))).toEqual({});
+  });
+
   it("is judged by both verifiers", async () => {
     await merge({ repository: "fork/shop" });
     await tamper("UPDATE projects SET repositories = NULL");
@@ -94,6 +105,25 @@ describe("the merged gate", () => {
     expect((await admin.refused("PUT", "/projects/p", { repositories: ["shop"] })).message).toContain("like acme/shop");
     expect(await admin.put("/projects/p", {})).not.toHaveProperty("repositories");
   });
+});
+
+it.each([
+  ["was closed", { state: "closed" }],
+  ["moved on", { head: B }],
+])("wakes a task once for a pull request that %s, whatever is said of it later", async (_case, ended) => {
+  await admin.put("/projects/p", { gates: [] });
+  await admin.patch("/tasks/t", { gates: ["approval"] });
+  await ci.pull({ at: secondsFromNow(-9) });
+  await ci.pull({ ...ended, at: secondsFromNow(-8) });
+  await agent.post("/claims", {});
+  await agent.send(...finish);
+  await ci.review({ ...ended, verdict: "commented", association: "NONE", at: secondsFromNow(-7) });
+  await ci.pull({ ...ended, at: secondsFromNow(-6) });
+  expect(await get()).toMatchObject({ waiting: { for: "gates" } });
+
+  await ci.pull({ at: secondsFromNow(-4) });
+  await ci.pull({ ...ended, at: secondsFromNow(-2) });
+  expect(await readyIds()).toEqual(["t"]);
 });
 
 describe.each([["merged"], ["approval"]])("a task that waits for the gate %s", (gate) => {

@@ -140,9 +140,13 @@ describe("a pull request", () => {
     await naming("last", B);
     await ci.pull({ state: "merged", head: B });
     await ci.pull({ at: secondsFromNow(-5) });
+    await ci.pull({ number: 2, state: "merged", base: "side" });
     await (await admin.as("agent")).post("/tasks/t/comments", { text: "Nothing to see" });
     expect(await listed()).toEqual(["Task t"]);
     await (await admin.as("lead")).post("/tasks/t/comments", { text: "I added a fix" });
+    expect(await listed()).toBeNull();
+    // A label or an edit repeats the merge.
+    await ci.pull({ state: "merged", head: B, at: secondsFromNow(5) });
     expect(await listed()).toBeNull();
   });
 });

@@ -92,12 +92,16 @@ export async function findCommitLinks(workspace: Workspace, prefix: string): Pro
   return lists.flat();
 }
 
-/** The tasks whose pull request was lately merged at another head than their commit, and on which no lead has commented since. */
+/**
+ * The tasks whose pull request was lately merged at another head than their commit, unless that commit landed by another
+ * or a lead has commented since. Only the first report of a merge counts, since a later label or edit repeats it.
+ */
 export const SELECT_MERGED_ELSEWHERE = sql`SELECT named.id
   FROM (SELECT idx, subject, ${PULL_HEAD} AS head FROM main.ledger WHERE ${IS_MERGE} ORDER BY idx DESC LIMIT ${RECENT_MERGES}) landed
   CROSS JOIN main.ledger event ON event.subject = landed.subject AND event.entry ->> 'head' <> landed.head
   CROSS JOIN tasks named ON named."commit" = event.entry ->> 'head'
-  WHERE NOT EXISTS (SELECT 1 FROM main.ledger WHERE ${IS_PULL} AND ${PULL_HEAD} = +named."commit" AND +(entry ->> 'state') = 'merged')
+  WHERE NOT EXISTS (SELECT 1 FROM main.ledger WHERE subject = landed.subject AND +idx < landed.idx AND +(entry ->> 'state') = 'merged')
+    AND NOT EXISTS (SELECT 1 FROM main.ledger WHERE ${IS_PULL} AND ${PULL_HEAD} = +named."commit" AND entry ->> '$.merge.into_default')
     AND NOT EXISTS (SELECT 1 FROM main.ledger WHERE task_id = named.id AND ${IS_TASK_CHANGE} AND idx > landed.idx
       AND kind IN ('task.commented', 'task.reworked', 'task.reopened') AND (entry ->> 'actor' = ${ADMIN_ACTOR}
         OR EXISTS (SELECT 1 FROM main.tokens WHERE name = entry ->> 'actor' AND role IN ('lead', 'admin'))))`;

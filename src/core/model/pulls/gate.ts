@@ -59,6 +59,16 @@ export function judgeMerged({ commit }: TaskRow, facts: PullFacts): number | Unm
   return { field: "merged", cause, remedy, can_wait: true };
 }
 
+/** A review, a label or an edit repeats the state and the head, and is no change. */
+function hasChangedSince(events: readonly PlacedPullEvent[], seen: number): boolean {
+  const known = events.filter(({ index }) => index <= seen);
+  if (known.length === 0) return true;
+  const then = decidingEvent(known);
+  const differs = ({ state, head }: PlacedPullEvent): boolean => state !== then.state || head !== then.head;
+  const later = events.filter(({ provider_time }) => provider_time > then.provider_time);
+  return [decidingEvent(events), ...later].some(differs);
+}
+
 /**
  * Why a task that waits for its gates needs an agent, by the entries after the index `seen`. What is older has been
  * shown to one, and must not send the task back for ever.
@@ -69,7 +79,7 @@ export function findPullNews({ commit }: TaskRow, facts: PullFacts, seen: number
     .filter(({ now }) => countsFor(facts.policy, now));
   const current = pulls.filter(({ now }) => now.head === commit && now.state !== "closed");
   if (current.length === 0) {
-    const ended = pulls.find(({ now }) => now.index > seen && !now.merge);
+    const ended = pulls.find(({ events, now }) => !now.merge && hasChangedSince(events, seen));
     return ended && obstacleOf(ended.now, commit, facts);
   }
   const request = current
