@@ -13,6 +13,7 @@ import { benchStartup } from "./startup.ts";
 import { benchTranscripts } from "./transcripts.ts";
 import { benchTrips } from "./trips.ts";
 import { benchVerification } from "./verification.ts";
+import { benchWhy } from "./why.ts";
 import { benchWork } from "./work.ts";
 
 const SUITES = new Map([
@@ -28,6 +29,7 @@ const SUITES = new Map([
   ["import", benchImport],
   ["hook", benchHook],
   ["work", benchWork],
+  ["why", benchWhy],
   ["memory", benchMemory],
   ["startup", benchStartup],
 ]);

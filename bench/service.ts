@@ -17,6 +17,8 @@ export const CONTENT =
 export const THOUGHT = { type: "decision", content: CONTENT };
 
 export interface Service {
+  /** The environment that points `cairn` at it, with an agent's token. */
+  commandEnv: Record<string, string>;
   /** Throws unless the answer is a success. An export comes as text. */
   call<Reply = unknown>(method: string, path: string, body?: object, headers?: object): Promise<Reply>;
   /** Headers that make a call the admin's, where it would be an agent's. */
@@ -40,9 +42,9 @@ const PROBED_CAIRN = 'export * from "./probed-worker.ts"; export { default } fro
 const METERED_CAIRN = 'export * from "./metered-worker.ts"; export { default } from "./metered-worker.ts";';
 
 /** With `probe`, both Workers run on the strict platform, behind probe.ts. With `meter`, Cairn runs as metered-worker.ts. */
-export async function startService({ probe = false, meter = false, inspect = false } = {}): Promise<Service> {
+export async function startService({ probe = false, meter = false, inspect = false, env = {} } = {}): Promise<Service> {
   const data = await mkdtemp(join(tmpdir(), "cairn-bench-"));
-  const settings = await localSettings(data);
+  const settings: Record<string, string> = { ...(await localSettings(data)), ...env };
   const plain = await runtimeOptions({ port: 0, data, settings });
   const { compatibilityDate, compatibilityFlags } = plain as WorkerOptions;
   const options = {
@@ -100,6 +102,7 @@ export async function startService({ probe = false, meter = false, inspect = fal
   ({ token } = await call<{ token: string }>("POST", "/v1/tokens", { name: "bench-agent", role: "agent" }));
 
   return {
+    commandEnv: { CAIRN_URL: `http://127.0.0.1:${port}`, CAIRN_TOKEN: token as string },
     call,
     asAdmin: { Authorization: `Bearer ${settings.CAIRN_ADMIN_TOKEN}` },
     databaseBytes: async () => (await runSql(runtime, { sql: "SELECT 1" })).meta.size_after,

@@ -10,6 +10,8 @@ export interface Counts {
   object: number;
   /** Writes to the bucket. */
   put: number;
+  /** Rows that the Worker itself read from D1. */
+  rowsRead: number;
 }
 
 /**
@@ -21,12 +23,19 @@ export function withProbe<Env>(strictWorker: ExportedHandler<Env>): ExportedHand
     fetch(request, env, context) {
       const url = new URL(request.url);
       if (!url.pathname.endsWith("/probe")) return strictWorker.fetch?.(request, env, context) as Promise<Response>;
-      const { calls, writerCalls, bucketCalls, refusals } = platform.reset({
+      const { calls, writerCalls, bucketCalls, rowsRead, refusals } = platform.reset({
         callMs: Number(url.searchParams.get("ms")),
       });
       if (refusals.length > 0) return Response.json({ refusals: [...new Set(refusals)] }, { status: 500 });
       const { worker, writer, log } = calls;
-      return Response.json({ worker, writer, log, object: writerCalls, put: bucketCalls.put } satisfies Counts);
+      return Response.json({
+        worker,
+        writer,
+        log,
+        object: writerCalls,
+        put: bucketCalls.put,
+        rowsRead,
+      } satisfies Counts);
     },
   };
 }

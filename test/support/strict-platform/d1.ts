@@ -48,6 +48,7 @@ async function send(real: D1Database, caller: Caller, queries: Query[]): Promise
   platform.strike("before", texts);
   const results: Result[] = await real.batch(queries.map(({ sql, values }) => real.prepare(sql).bind(...values)));
   for (const { meta } of results) {
+    if (caller === "worker") report.rowsRead += meta.rows_read;
     storedBytes = meta.size_after;
     meta.size_after += limits.ballastBytes;
   }

@@ -6,6 +6,8 @@ export type Caller = "worker" | "writer" | "log" | "search" | "room" | "notifier
 export interface Report {
   /** D1 calls, by who made them. */
   calls: Record<Caller, number>;
+  /** By the Worker itself, and not by its objects. */
+  rowsRead: number;
   /** Calls to a writer. */
   writerCalls: number;
   bucketCalls: Record<"get" | "head" | "list" | "put" | "delete", number>;
@@ -23,6 +25,7 @@ function emptyReport(): Report {
   const calls = { worker: 0, writer: 0, log: 0, search: 0, room: 0, notifier: 0 };
   return {
     calls,
+    rowsRead: 0,
     writerCalls: 0,
     bucketCalls: { get: 0, head: 0, list: 0, put: 0, delete: 0 },
     refusals: [],
