@@ -21,6 +21,7 @@ import { FORMATS, importBacklog } from "./import/import.ts";
 import { listenAddress } from "./server/runtime.ts";
 import { serve } from "./server/serve.ts";
 import { addTerminalCommands } from "./terminal/commands.ts";
+import { why } from "./why/why.ts";
 import { addWorkCommand } from "./work/commands.ts";
 
 const keyOption = (): Option =>
@@ -52,6 +53,16 @@ command(program, "serve", "run Cairn on this machine, with no Cloudflare account
 addAgentCommands(program);
 addWorkCommand(program);
 addTerminalCommands(program);
+
+serverCommand(
+  program,
+  "why",
+  "tell which task is behind a line of code, from a proof that is checked; exits with 1 if none is",
+)
+  .argument("<where>", "FILE:LINE, or a commit")
+  .addOption(keyOption())
+  .addOption(policyOption())
+  .action(why);
 
 serverCommand(program, "import", "bring in a backlog from another tool; safe to run again")
   .addArgument(new Argument("<format>", "the tool that wrote it").choices(Object.keys(FORMATS)))

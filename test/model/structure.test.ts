@@ -43,6 +43,7 @@ const FOLDERS = [
   "cli/agent/setup",
   "cli/agent",
   "cli/work",
+  "cli/why",
   "cli/main.ts",
 ];
 

@@ -1,7 +1,7 @@
 // Tells what a task's proof shows: who did what, and what let DONE through.
 
 import type { Evidence } from "../../core/model/gates.ts";
-import type { Entry } from "../../core/model/registry.ts";
+import type { Entry, EntryOf } from "../../core/model/registry.ts";
 import type { Replay } from "../../core/model/replay.ts";
 import { isWellFormed } from "../../core/model/replay.ts";
 import type { PartEntry } from "../../core/model/transcript.ts";
@@ -11,6 +11,7 @@ import type { LineWithText } from "../../core/proof/verify-task-proof.ts";
 import type { Transcript } from "../../schema/transcripts.ts";
 import { REDACTED } from "../../schema/vocabulary.ts";
 import { plainText, proseOf, sentenceOf } from "../common/history.ts";
+import { ownPulls, type Proven } from "./proven-lines.ts";
 
 const TEXT_CHARACTERS = 160;
 
@@ -65,6 +66,13 @@ function describeEvidence(
   return `With ${gates.length > 0 ? `the gates ${gates.join(", ")}` : "no gates"}, that rested on ${parts.join(", ")}`;
 }
 
+function pullStep(event: Proven<EntryOf<"pull_request">>): Step {
+  const { index, at, actor, review, prose = {} } = event;
+  const [person, url] = review ? [prose.reviewer, prose.review_url ?? prose.url] : [prose.merged_by, prose.url];
+  const did = [sentenceOf(event, { hashDigits: 64 }), person && `, by ${said(person)}`, url && `: ${url}`];
+  return { index, at, actor, did: did.filter(Boolean).join("") };
+}
+
 /** `replay` has seen `lines`. Entries that broke a rule are only named, since they may be malformed. */
 export function tellStory(lines: LineWithText[], replay: Replay, broken: Set<number>): Step[] {
   const parts = lines.filter(
@@ -73,8 +81,11 @@ export function tellStory(lines: LineWithText[], replay: Replay, broken: Set<num
   const transcripts = summariseEach(
     parts.map(({ entry, location }) => ({ ...(entry as unknown as PartEntry), log_index: location.index })),
   );
+  const pullEvents = new Map(ownPulls(lines).flatMap((events) => events.map((event) => [event.index, event] as const)));
   return lines.flatMap((line): Step[] => {
     const { entry, location } = line;
+    const pullEvent = pullEvents.get(location.index);
+    if (pullEvent) return [pullStep(pullEvent)];
     if (entry.task_id === undefined) return [];
     const did = broken.has(location.index)
       ? `wrote a ${entry.kind} entry that broke a rule`

@@ -48,7 +48,10 @@ export function addTerminalCommands(program: Command): void {
     .option("--full", "with each tool call's whole input and output")
     .action(printTranscripts);
 
-  reading("search <words...>", "search thoughts, titles, descriptions and comments")
+  reading(
+    "search <words...>",
+    "search thoughts, titles, descriptions and comments; a commit's hash also finds its tasks",
+  )
     .option("--project <id>", "only in this project")
     .option("--task <id>", "only on this task")
     .option("--type <type>", "only thoughts of this type, like decision")

@@ -2,11 +2,13 @@
 
 import stringWidth from "string-width";
 import { counted } from "../../core/model/counted.ts";
+import { commitUrl } from "../../core/model/pulls/commit-url.ts";
 import { describeTranscript, summariseEach } from "../../core/model/transcript.ts";
 import { describeUsage } from "../../core/model/usage.ts";
 import type { Task } from "../../schema/tasks.ts";
 import { type HistoryEntry, plainText, proseOf, sentenceOf, shortTime } from "../common/history.ts";
 import { printable } from "../common/output.ts";
+import { describePull, describeSharing } from "../common/pulls.ts";
 
 /** Every line of prose is set in, so that it cannot pass for a line of the command's own. */
 export function quoted(text: string): string[] {
@@ -26,14 +28,21 @@ export function table(header: string[], rows: string[][]): string[] {
   );
 }
 
+/** A line for each fact that has a value. A list takes a line for each item. */
+export function factLines(facts: Record<string, string | string[] | number | false | null | undefined>): string[] {
+  return Object.entries(facts).flatMap(([name, value]) =>
+    [value || []].flat().map((line, position) => `${(position === 0 ? `${name}:` : "").padEnd(12)}${line}`),
+  );
+}
+
 export function describeTask(task: Task): string[] {
-  const { claim, waiting, question, ci, subtasks } = task;
+  const { claim, waiting, question, ci, subtasks, commit, pull_requests = [], commit_shared_with } = task;
   const unpassed = ci?.checks.filter(({ status }) => status === "failure" || status === "pending") ?? [];
   const checks = [
     ...unpassed.map(({ name, status }) => `${name}: ${status}`),
     ...(ci?.missing_checks ?? []).map((name) => `${name}: required`),
   ];
-  const facts = Object.entries({
+  const facts = factLines({
     Status: `${task.status}, revision ${task.revision}`,
     Project: task.project_id,
     Priority: task.priority,
@@ -47,11 +56,13 @@ export function describeTask(task: Task): string[] {
     Question: question && `from ${question.actor}, open since ${shortTime(question.since)}`,
     Attempts: task.attempts,
     Gates: task.gates.join(", "),
-    Commit: task.commit,
+    Commit: commit && [commit, commitUrl({ commit, pull_requests, ci }) ?? []].flat(),
+    Warning: commit_shared_with && describeSharing(commit_shared_with),
+    Pull: pull_requests.flatMap((pull) => describePull(pull, commit)),
     CI: ci && `${ci.status}${checks.length > 0 ? ` (${checks.join(", ")})` : ""}`,
     Used: task.usage && describeUsage(task.usage),
     Approvals: task.approvals.map(({ actor }) => actor).join(", "),
-  }).flatMap(([name, value]) => (value ? [`${`${name}:`.padEnd(12)}${value}`] : []));
+  });
   return [`${task.id}  ${task.title}`, ...facts, ...(task.description ? ["", ...quoted(task.description)] : [])];
 }
 

@@ -46,9 +46,10 @@ async function confirm(question: string): Promise<boolean> {
 }
 
 function describeLatest(id: string, history: HistoryEntry[]): string[] {
-  // Renewals and CI results would crowd out what was said. The task's own lines give the verdict.
+  // Renewals and what forges report would crowd out what was said. The task's own lines say how those stand.
   const told = historyItems(history).filter(
-    ({ entry }) => entry.kind !== "ci" && !(entry.kind === "task.claimed" && entry.renewed),
+    ({ entry }) =>
+      entry.kind !== "ci" && entry.kind !== "pull_request" && !(entry.kind === "task.claimed" && entry.renewed),
   );
   const earlier = told.slice(0, -SHOWN_ENTRIES);
   const said = earlier.filter(({ entry: { kind } }) => kind === "thought" || kind === "task.commented");

@@ -12,7 +12,7 @@ import { insist } from "./outage.ts";
 import { runCommand } from "./process.ts";
 import { askLead, lacksLimit, MAX_ATTEMPTS, release } from "./release.ts";
 import type { Runner } from "./runner.ts";
-import { Output, storeOutput } from "./transcript.ts";
+import { commitsMadeIn, Output, storeOutput } from "./transcript.ts";
 import { openWorktree, removeIfClean } from "./worktree.ts";
 
 export interface Outcome {
@@ -26,6 +26,8 @@ interface Ending {
   isQuick: boolean;
   /** The runner ended the command. */
   wasCut: boolean;
+  /** Those that the command made. */
+  commits: string[];
 }
 
 function lockPath({ repository }: Runner, id: string): string {
@@ -45,9 +47,10 @@ async function runUnderLease(runner: Runner, claimed: Claimed, output: Output): 
   const over = new AbortController();
   void keepLease(runner, claimed, over.signal, end);
 
-  const { reason, isQuick } = await withLock(lockPath(runner, claimed.task.id), signal, async (lock) => {
+  const { reason, isQuick, commits } = await withLock(lockPath(runner, claimed.task.id), signal, async (lock) => {
     const worktree = repository && (await openWorktree(repository, claimed.task, signal));
     const input = briefingFor(runner.prompt, claimed, worktree);
+    const earlier = await commitsMadeIn(worktree);
     const { how, isQuick } = await runCommand(runner, claimed, {
       cwd: worktree?.path ?? process.cwd(),
       input,
@@ -55,12 +58,14 @@ async function runUnderLease(runner: Runner, claimed: Claimed, output: Output): 
       lock,
       signal,
     });
-    return { reason: `The command ${how} while it held the task.`, isQuick };
+    const commits = (await commitsMadeIn(worktree)).filter((hash) => !earlier.includes(hash));
+    return { reason: `The command ${how} while it held the task.`, isQuick, commits };
   }).catch(async (error: Error) => ({
     reason: await scrubText(`The attempt could not begin: ${error.message}`, knownSecrets([])),
     isQuick: true,
+    commits: [],
   }));
-  const ending = { reason: signal.aborted ? signal.reason : reason, isQuick, wasCut: signal.aborted };
+  const ending = { reason: signal.aborted ? signal.reason : reason, isQuick, wasCut: signal.aborted, commits };
   clearTimeout(timer);
   controller.abort();
   over.abort();
@@ -105,7 +110,9 @@ export async function attempt(runner: Runner, claimed: Claimed): Promise<Outcome
   const ending = await runUnderLease(runner, claimed, output);
   const [outcome, note] = await Promise.all([
     settle(runner, claimed, ending),
-    storeOutput(runner, claimed, output).catch((error: Error) => ` (its output was not stored: ${error.message})`),
+    storeOutput(runner, claimed, output, ending.commits).catch(
+      (error: Error) => ` (its output was not stored: ${error.message})`,
+    ),
   ]);
   return { ...outcome, summary: outcome.summary + (note ?? "") };
 }

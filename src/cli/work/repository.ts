@@ -5,7 +5,8 @@ import { CliError, EXIT } from "../common/output.ts";
 import { inheritedEnvironment } from "./environment.ts";
 
 const FETCHED_DEFAULT = "refs/cairn/default";
-const FETCH_MS = 120_000;
+export const FETCH_MS = 120_000;
+const MAX_OUTPUT_BYTES = 500_000_000;
 
 export interface Repository {
   /** The folder that all its worktrees share. */
@@ -13,17 +14,21 @@ export interface Repository {
   remote: string | undefined;
 }
 
-interface Limits {
+interface GitOptions {
   signal?: AbortSignal;
   timeout?: number;
+  input?: string;
 }
 
-export async function git(cwd: string, args: string[], limits?: Limits): Promise<string> {
+export async function git(cwd: string, args: string[], { input, ...limits }: GitOptions = {}): Promise<string> {
   const env = { ...inheritedEnvironment(), GIT_TERMINAL_PROMPT: "0", LC_ALL: "C" };
-  return (await promisify(execFile)("git", args, { cwd, env, ...limits })).stdout.trim();
+  const running = promisify(execFile)("git", args, { cwd, env, maxBuffer: MAX_OUTPUT_BYTES, ...limits });
+  // Where git ends before it has read its input, its own error says why.
+  running.child.stdin?.on("error", () => undefined).end(input);
+  return (await running).stdout.trim();
 }
 
-export function succeeds(cwd: string, args: string[], limits?: Limits): Promise<boolean> {
+export function succeeds(cwd: string, args: string[], limits?: GitOptions): Promise<boolean> {
   return git(cwd, args, limits).then(
     () => true,
     () => false,

@@ -1,12 +1,16 @@
-// Stores a command's output as its transcript, where no hook recorded a better one.
+// Stores a command's output and commits as its transcript, where no hook recorded a better one.
 import { randomUUID } from "node:crypto";
 import { basename } from "node:path";
+import { parseReflog, REFLOG } from "../agent/capture/commits.ts";
 import { knownSecrets, scrubText } from "../agent/capture/scrub.ts";
 import { wasRecorded } from "../agent/capture/session.ts";
+import { drain } from "../agent/capture/spool.ts";
 import { codeOf, taskPath } from "../common/client.ts";
 import type { Claimed } from "./briefing.ts";
 import { insist } from "./outage.ts";
+import { git } from "./repository.ts";
 import type { Runner } from "./runner.ts";
+import type { Worktree } from "./worktree.ts";
 
 /** Both ends fit in one part, however JSON escapes them. */
 const END_BYTES = 50_000;
@@ -36,16 +40,30 @@ export class Output {
   }
 }
 
-export async function storeOutput(runner: Runner, { task, claim }: Claimed, output: Output): Promise<void> {
-  const pieces = output.text().match(PIECE);
-  if (!pieces || wasRecorded(claim.claim_id)) return;
+/** Every commit that was made in the worktree. A command can leave it with no reflog to read. */
+export async function commitsMadeIn(worktree: Worktree | undefined): Promise<string[]> {
+  const reflog = worktree ? await git(worktree.path, REFLOG).catch(() => "") : "";
+  return [...new Set(parseReflog(reflog.split("\n")).map(({ hash }) => hash))];
+}
+
+export async function storeOutput(
+  runner: Runner,
+  { task, claim }: Claimed,
+  output: Output,
+  commits: string[],
+): Promise<void> {
+  if (wasRecorded(claim.claim_id)) return;
   const secrets = knownSecrets([runner.server.token, claim.claim_id]);
   const at = new Date().toISOString();
+  const pieces = output.text().match(PIECE) ?? [];
   const events = await Promise.all(
-    pieces.map(async (piece) => ({ at, type: "output", text: await scrubText(piece, secrets) })),
+    pieces.map(async (piece) => ({ at, type: "output" as const, text: await scrubText(piece, secrets) })),
   );
-  const part = { transcript_id: `output-${randomUUID()}`, part: 0, program: basename(runner.executable), events };
-  await insist(runner, "POST", `${taskPath(task.id)}/transcripts`, part).catch((error: unknown) => {
+  const transcript = { transcript_id: `output-${randomUUID()}`, program: basename(runner.executable) };
+  try {
+    for (const [part, content] of [...drain({ events, usage: [], commits: [...commits] })].entries())
+      await insist(runner, "POST", `${taskPath(task.id)}/transcripts`, { ...transcript, part, ...content });
+  } catch (error) {
     if (codeOf(error) !== "ERR_TRANSCRIPTS_OFF") throw error;
-  });
+  }
 }

@@ -12,16 +12,20 @@ const ENTERS_FOLDER = /\b(?:cd|git -C) +(?:"([^"]+)"|'([^']+)'|([^\s;&|)]+))/g;
 /** The line that `git commit` prints. */
 const ANNOUNCED = /^\[[^\]\n]+ ([0-9a-f]{7,40})\] /gm;
 const MOST_ENTRIES = 500;
+const LOG = ["log", "--no-show-signature", "--date=unix"];
+/** The arguments with which git prints what `parseReflog` reads. */
+export const REFLOG = [...LOG, "--walk-reflogs", `-${MOST_ENTRIES}`, "--format=%H %gd %gs"];
 
 /** Gives no lines where there is no git or no repository. */
-function gitLog(folder: string, ...args: string[]): string[] {
+function gitLines(folder: string, ...args: string[]): string[] {
   const options = { encoding: "utf8", timeout: 2000 } as const;
-  const { stdout } = spawnSync("git", ["-C", folder, "log", "--no-show-signature", "--date=unix", ...args], options);
+  const { stdout } = spawnSync("git", ["-C", folder, ...args], options);
   return (stdout ?? "").split("\n").filter(Boolean);
 }
 
-function madeIn(folder: string): { hash: string; seconds: number }[] {
-  return gitLog(folder, "--walk-reflogs", `-${MOST_ENTRIES}`, "--format=%H %gd %gs")
+/** The commits that were made, oldest first. */
+export function parseReflog(lines: string[]): { hash: string; seconds: number }[] {
+  return lines
     .flatMap((line) => {
       const [, hash = "", seconds, action = ""] = /^(\w+) \S*\{(\d+)\} (.*)/.exec(line) ?? [];
       return MAKES_COMMIT.test(action) ? { hash, seconds: Number(seconds) } : [];
@@ -29,14 +33,18 @@ function madeIn(folder: string): { hash: string; seconds: number }[] {
     .reverse();
 }
 
+const madeIn = (folder: string): ReturnType<typeof parseReflog> => parseReflog(gitLines(folder, ...REFLOG));
+
 /** Codex does not tell hooks where a command ran, so the output is the only trace of a commit in another worktree. */
 function announcedIn(output: unknown, folder: string): { hash: string; seconds: number }[] {
   const hashes = [...String(output).matchAll(ANNOUNCED)].map(([, hash]) => hash as string).slice(0, MOST_ENTRIES);
   if (hashes.length === 0) return [];
-  return gitLog(folder, "--no-walk=unsorted", "--ignore-missing", "--format=%H %ct", ...hashes).map((line) => {
-    const [hash = "", seconds] = line.split(" ");
-    return { hash, seconds: Number(seconds) };
-  });
+  return gitLines(folder, ...LOG, "--no-walk=unsorted", "--ignore-missing", "--format=%H %ct", ...hashes).map(
+    (line) => {
+      const [hash = "", seconds] = line.split(" ");
+      return { hash, seconds: Number(seconds) };
+    },
+  );
 }
 
 /** The commits that are new in the agent's folder, and in those where its command committed. They count as seen. */
