@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { beforeEach, describe, expect, it } from "vitest";
-import { times } from "../support/client.ts";
+import { inParallel, times } from "../support/client.ts";
 import { ci, expectValid } from "../support/fleet.ts";
 import { gitlabRequest, hashOf, secondsFromNow } from "../support/pull-events.ts";
 import { countRowsRead } from "../support/rows-read.ts";
@@ -76,8 +76,9 @@ describe("a pull request", () => {
     const page = await readPage(admin.token, "/ui/tasks/t");
     for (const link of [url, `https://github.example/acme/shop/commit/${A}`]) expect(page).toContain(`href="${link}"`);
     expect(await readPage(admin.token, "/ui/board")).toContain("PR 1 merged");
+    await ci.report({ commit: A, status: "failure" });
     const { related } = await admin.get("/tasks/t/proof");
-    expect(related.map(({ detail }) => detail.url)).toEqual([url, url]);
+    expect(related.map(({ entry, detail }) => detail?.url ?? entry.status)).toEqual([url, url, "failure"]);
     expect(await admin.get("/export")).not.toContain("text of a review");
     await expectValid();
   });
@@ -113,6 +114,16 @@ describe("a pull request", () => {
     for (const id of times(50, Number)) await stranger(id);
     expect((await stranger(50)).status).toBe("ignored");
     expect((await ci.review({ id: 51, verdict: "approved" })).status).toBe("stored");
+  });
+
+  it("leaves its task a proof, with its merge, when too much is reported of the commit", async () => {
+    await ci.pull();
+    await ci.pull({ state: "merged" });
+    await inParallel(10, async (name) => {
+      for (const attempt of times(100, Number))
+        await ci.report({ commit: A, name: `c${name}`, attempt, status: "success" });
+    });
+    expect((await admin.get("/tasks/t/proof")).related.map(({ entry }) => entry.state)).toEqual(["merged"]);
   });
 
   it("is refused with its cause if a field is wrong", async () => {

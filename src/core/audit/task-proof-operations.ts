@@ -3,7 +3,7 @@ import * as field from "../../schema/fields.ts";
 import * as shape from "../../schema/log.ts";
 import type { TaskRow } from "../../schema/tables.ts";
 import { witnessOption } from "../../schema/witnesses.ts";
-import { readChanges } from "../history/changes.ts";
+import { readChanges, readResultLines } from "../history/changes.ts";
 import { readPullLines } from "../history/commits.ts";
 import type { StoredLine } from "../history/lines.ts";
 import { fitInMemory, parseEntry } from "../history/lines.ts";
@@ -22,6 +22,7 @@ import { proveLines } from "./prove.ts";
 
 // With its inclusion proof an entry takes about 1.4 KB, and `cairn verify` reads a document of up to 8 million characters.
 const MAX_LINES = 2500;
+const MAX_REPORTS = 1000;
 const MAX_CHARACTERS = 7_000_000;
 
 function tooLarge(id: string): Failure {
@@ -41,7 +42,7 @@ async function readSupersededAuthors(workspace: Workspace, entries: Entry[]): Pr
   );
 }
 
-/** Actors' tokens, policies, and the CI results on each commit that the task was finished with, as far as the task's last entry. */
+/** Actors' tokens, policies, and the CI results behind each DONE. */
 async function readReliedOn(workspace: Workspace, lines: StoredLine[]): Promise<LineToProve[]> {
   const entries = lines.map(({ entry }) => parseEntry(entry) as Entry).filter(({ kind }) => isKnownKind(kind));
   const keys = {
@@ -54,7 +55,7 @@ async function readReliedOn(workspace: Workspace, lines: StoredLine[]): Promise<
     task = fold(task, entry, { index: 0 });
     keys.token.push(entry.actor);
     if (task?.project_id) keys.project.push(task.project_id);
-    if (entry.kind === "task.updated" && entry.evidence && task?.commit) keys.commit.push(task.commit);
+    if (entry.kind === "task.updated" && entry.evidence?.ci && task?.commit) keys.commit.push(task.commit);
   }
   const related: LineToProve[] = [];
   for (const subject of ["token", "project", "commit"] as const) {
@@ -71,12 +72,21 @@ async function readReliedOn(workspace: Workspace, lines: StoredLine[]): Promise<
   return related;
 }
 
-/** A merge often follows the task's last entry, so these go up to the present. */
-async function readPullRequests(workspace: Workspace, lines: StoredLine[]): Promise<LineToProve[]> {
+/**
+ * The task's pull requests and the CI results on its last commit, up to the present. Where they would not fit, only the
+ * merges are kept, so that nobody can take a task's proof away by flooding a pull request.
+ */
+async function readReports(workspace: Workspace, lines: StoredLine[], room: number): Promise<LineToProve[]> {
   const commits = lines
     .map(({ entry }) => parseEntry(entry))
-    .flatMap((entry) => ("commit" in entry && entry.commit) || []);
-  return (await readPullLines(workspace, commits)).map((line) => ({ ...line, content: null }));
+    .flatMap((entry) => (entry.kind === "task.updated" && entry.commit) || []);
+  const [pulls, results] = await Promise.all([
+    readPullLines(workspace, commits),
+    readResultLines(workspace, commits.slice(-1)),
+  ]);
+  const all = [...pulls, ...results.map((line) => ({ ...line, detail: null }))];
+  const kept = all.length <= room ? all : pulls.filter(({ entry }) => "merge" in parseEntry(entry));
+  return kept.map((line) => ({ ...line, content: null }));
 }
 
 async function buildProof(
@@ -85,7 +95,13 @@ async function buildProof(
   witnessed?: boolean,
 ): Promise<z.output<typeof shape.taskProof>> {
   const lines = await readTaskLines(workspace, id);
-  const related = [...(await readReliedOn(workspace, lines)), ...(await readPullRequests(workspace, lines))];
+  const reliedOn = await readReliedOn(workspace, lines);
+  const reports = await readReports(
+    workspace,
+    lines,
+    Math.min(MAX_REPORTS, MAX_LINES - lines.length - reliedOn.length),
+  );
+  const related = [...new Map([...reliedOn, ...reports].map((line) => [line.index, line])).values()];
   related.sort((left, right) => left.index - right.index);
   if (lines.length + related.length > MAX_LINES) throw tooLarge(id);
 
@@ -107,7 +123,7 @@ export const taskProve = defineOperation({
   name: "task_proof",
   title: "Prove a task",
   description:
-    "One file that shows how a task was done: its entries, those that its rules relied on, its pull requests, and their inclusion in a signed checkpoint. `cairn verify` checks it offline.",
+    "One file that shows how a task was done: its entries, those that its rules relied on, its pull requests and latest CI results, and their inclusion in a signed checkpoint. `cairn verify` checks it offline.",
   role: "auditor",
   tool: false,
   hints: READS,
