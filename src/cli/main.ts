@@ -116,9 +116,13 @@ serverCommand(program, "watch", "check once that the log only grew since the las
   .action(watch);
 
 const ci = program.command("ci").description("talk to Cairn from a CI job");
-serverCommand(ci, "gate", "fail unless the tasks that name a commit meet their gates, other than ci")
+serverCommand(ci, "gate", "fail unless the tasks that name a commit meet their gates, other than ci and merged")
   .requiredOption("--project <id>", "the project", shaped(field.label))
-  .requiredOption("--commit <sha>", "the full commit hash", shaped(field.commit))
+  .requiredOption(
+    "--commit <sha>",
+    "the full hash of a pull request's head, or of a merge group's",
+    shaped(field.commit),
+  )
   .action(checkGate);
 command(ci, "report", "sign a result with CAIRN_WEBHOOK_SECRET and send it")
   .addOption(urlOption())

@@ -9,3 +9,11 @@ export const noticeStatus = z.object({
 });
 
 export type NoticeStatus = z.infer<typeof noticeStatus>;
+
+export const statusBacklog = noticeStatus.extend({
+  /** `paused` follows a rate limit. */
+  state: z.enum(["off", "on", "paused"]),
+  failures: z.array(z.object({ repository: z.string(), commit: z.string(), cause: z.string() })),
+});
+
+export type StatusBacklog = z.infer<typeof statusBacklog>;

@@ -105,6 +105,18 @@ export const githubReview = z.object({
   }),
 });
 
+/** The event lists no pull request, so the branch's name is all that says which was queued. */
+export const QUEUE_BRANCH = /gh-readonly-queue\/.+\/pr-(\d{1,15})-[^/]+$/;
+
+export const githubMergeGroup = z.object({
+  action: z.string(),
+  repository: z.object({ full_name: name }),
+  merge_group: z.object({
+    head_sha: field.commit,
+    head_ref: z.string().max(1000).regex(QUEUE_BRANCH, "must be like refs/heads/gh-readonly-queue/main/pr-1-SHA"),
+  }),
+});
+
 export const gitlabMergeRequest = z.object({
   project: z.object({ path_with_namespace: name, default_branch: optionalText }),
   user: z.object({ id: field.count, username: name }).nullish(),

@@ -11,7 +11,7 @@ import { restClient } from "./client.ts";
 import { newFolder, SECRETS } from "./node.ts";
 
 const D1_FOLDER = "d1/miniflare-D1DatabaseObject";
-const EXPECTED_EVENT = /^\{"level":"error","event":"(witness_failed|notice_failed|log_diverged)"/;
+const EXPECTED_EVENT = /^\{"level":"error","event":"(witness_failed|notice_failed|status_failed|log_diverged)"/;
 /** The MCP client hangs up when it closes, which workerd reports with a stack. */
 const HANG_UP = /: disconnected: ::write\(.*Broken pipe$/;
 const running = new Set();

@@ -1,5 +1,6 @@
 // Turns each provider's event into one kind of report.
 import * as shape from "../../schema/webhooks.ts";
+import { STATUS_CONTEXT } from "../model/pulls/commit-verdict.ts";
 import { parseInput } from "../operation/input.ts";
 import { isObject } from "../proof/json.ts";
 import { type Observed, type Optional, toReport } from "./report.ts";
@@ -51,8 +52,10 @@ function readCheckRun(payload: unknown): Promise<CiReport> {
   });
 }
 
-function readStatus(payload: unknown): Promise<CiReport> {
+async function readStatus(payload: unknown): Promise<CiReport | undefined> {
   const status = parseInput(shape.githubStatus, payload);
+  // Cairn's own status comes back too, and is no result of CI. GitHub ignores the case of a context.
+  if (status.context.toLowerCase() === STATUS_CONTEXT) return undefined;
   return toReport({
     source: "github",
     event: "status",
@@ -67,7 +70,7 @@ function readStatus(payload: unknown): Promise<CiReport> {
   });
 }
 
-export const GITHUB_EVENTS = new Map([
+export const GITHUB_EVENTS = new Map<string, (payload: unknown) => Promise<CiReport | undefined>>([
   ["workflow_run", readWorkflowRun],
   ["check_run", readCheckRun],
   ["status", readStatus],

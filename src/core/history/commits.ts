@@ -42,6 +42,29 @@ export function readLinesOfPull(workspace: Workspace, name: string): Promise<Res
   return select(workspace, selectEvents(sql`${name}`));
 }
 
+/** Every event of each pull request that has one from the index `from` and below `to`. */
+export function readChangedPullLines(workspace: Workspace, from: number, to: number): Promise<ResultLine[]> {
+  const names = sql`SELECT subject FROM ledger WHERE idx >= ${from} AND idx < ${to} AND +kind = 'pull_request'`;
+  return select(workspace, selectEvents(names));
+}
+
+/** Every event of each open pull request whose name is one of `prefixes` and a number. */
+export function readOpenPullLines(workspace: Workspace, prefixes: string[]): Promise<ResultLine[]> {
+  const lastTime = (state: string): SQL => sql`max(iif(entry ->> 'state' = ${state}, entry ->> 'provider_time', ''))`;
+  // ":" sorts after every digit.
+  const names = sql`SELECT subject FROM json_each(${JSON.stringify(prefixes)}) prefix
+    CROSS JOIN ledger ON subject > prefix.value AND subject < prefix.value || ':' WHERE +kind = 'pull_request'
+    GROUP BY subject HAVING ${lastTime("merged")} = '' AND ${lastTime("open")} >= ${lastTime("closed")}`;
+  return select(workspace, selectEvents(names));
+}
+
+/** Each commit that was ever named by a task that has an entry from the index `from` and below `to`. */
+export async function findCommitsOfChangedTasks(workspace: Workspace, from: number, to: number): Promise<string[]> {
+  const query = sql`SELECT DISTINCT task_commit FROM (SELECT DISTINCT +task_id AS id FROM ledger WHERE idx >= ${from} AND idx < ${to}) changed
+    CROSS JOIN ledger INDEXED BY ledger_commits_of_task ON task_id = changed.id WHERE task_commit IS NOT NULL`;
+  return (await select<{ task_commit: string }>(workspace, query)).map(({ task_commit }) => task_commit);
+}
+
 export function hasPullEvent(name: string, eventId: string): SQL {
   return sql`EXISTS (SELECT 1 FROM ledger WHERE subject = ${name} AND entry ->> 'event_id' = ${eventId})`;
 }

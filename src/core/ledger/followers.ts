@@ -32,6 +32,11 @@ export function notifierObject<Stub>(workspace: Workspace): Stub {
   return workspace.object<Stub>("NOTIFIER", "notifier");
 }
 
+/** A second notifier, with an alarm of its own, so that neither GitHub nor the notices' receiver can hold up the other. */
+export function statusObject<Stub>(workspace: Workspace): Stub {
+  return workspace.object<Stub>("NOTIFIER", "statuses");
+}
+
 /** `firstIndex` is the first entry of the commit. Notices that were only just turned on begin there. */
 export function wakeFollowers(workspace: Workspace, firstIndex: number): void {
   const { caches, settings } = workspace;
@@ -41,6 +46,10 @@ export function wakeFollowers(workspace: Workspace, firstIndex: number): void {
   waitUntil(runChore("wake_waiters", () => waitingRoomObject<Wakeable>(workspace).wake()));
   if (settings.notifyUrl())
     waitUntil(runChore("wake_notifier", () => notifierObject<Wakeable>(workspace).wake(firstIndex)));
+  if (settings.sendsStatuses())
+    waitUntil(
+      runChore("wake_statuses", () => statusObject<{ wakeStatuses(): Promise<void> }>(workspace).wakeStatuses()),
+    );
 }
 
 /** Takes a redacted entry's words out of the search index. If this fails, the index does so when it reads the redaction. */

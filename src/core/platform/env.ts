@@ -14,6 +14,7 @@ export interface Env {
   CAIRN_ADMIN_TOKEN?: string;
   CAIRN_SIGNING_KEY?: string;
   CAIRN_GITHUB_SECRET?: string;
+  CAIRN_GITHUB_TOKEN?: string;
   CAIRN_GITLAB_SECRET?: string;
   CAIRN_WEBHOOK_SECRET?: string;
   CAIRN_NOTIFY_URL?: string;
@@ -23,6 +24,7 @@ export interface Env {
   CAIRN_REQUIRED_CHECKS?: string;
   CAIRN_ALLOWED_ORIGINS?: string;
   CAIRN_PUBLIC_URL?: string;
+  CAIRN_GITHUB_API_URL?: string;
   CAIRN_QUERY_BUDGET?: string | number;
   CAIRN_WRITERS?: string | number;
   CAIRN_LOCATION_HINT?: string;

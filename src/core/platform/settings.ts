@@ -119,6 +119,17 @@ export class Settings {
     return this.env.CAIRN_NOTIFY_URL?.trim() ?? "";
   }
 
+  sendsStatuses(): boolean {
+    return this.secret("CAIRN_GITHUB_TOKEN") !== "";
+  }
+
+  /** Without a final slash. */
+  githubApiUrl(): string {
+    const url = URL.parse(this.env.CAIRN_GITHUB_API_URL?.trim() || "https://api.github.com");
+    if (url && /^https?:$/.test(url.protocol)) return url.origin + url.pathname.replace(/\/+$/, "");
+    throw misconfigured("CAIRN_GITHUB_API_URL must be like https://github.example.com/api/v3");
+  }
+
   /** The size at which D1 is full, if the operator has said. */
   databaseBytes(): number | undefined {
     if (!this.env.CAIRN_DATABASE_MB) return undefined;

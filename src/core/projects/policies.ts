@@ -1,5 +1,5 @@
 import type { SQL } from "drizzle-orm";
-import { sql } from "drizzle-orm";
+import { isNotNull, sql } from "drizzle-orm";
 import type { ProjectRow } from "../../schema/tables.ts";
 import { projects } from "../../schema/tables.ts";
 import { findRow } from "../ledger/rows.ts";
@@ -27,4 +27,9 @@ export async function readRequiredChecks(
   const ids = projectIds.filter((id) => id !== null);
   const policies = ids.length === 0 ? [] : await db.select().from(projects).where(among(projects.id, ids));
   return (projectId) => policies.find(({ id }) => id === projectId)?.required_checks ?? settings.requiredChecks();
+}
+
+/** The policies that name any repository. */
+export function readRepositoryPolicies({ db }: Workspace): Promise<ProjectRow[]> {
+  return db.select().from(projects).where(isNotNull(projects.repositories));
 }

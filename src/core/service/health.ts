@@ -4,11 +4,13 @@ import { readWitnessPolicy } from "../log/witness-policy.ts";
 import { Failure } from "../model/failure.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { readTarget } from "./notices/target.ts";
+import { readGithub } from "./statuses/github.ts";
 
 /** Checks the settings, and has the log compare itself with D1. Throws if anything is wrong. */
 export async function checkHealth(workspace: Workspace): Promise<LogView> {
   workspace.settings.check();
   readTarget(workspace.settings);
+  readGithub(workspace.settings);
   await readWitnessPolicy(workspace.settings);
   const view = await pinSoundLog(workspace, 503);
   if (view.audit.damaged.length === 0) return view;

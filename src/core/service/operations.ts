@@ -1,11 +1,11 @@
 import * as z from "zod";
-import { noticeStatus } from "../../schema/notices.ts";
+import { noticeStatus, statusBacklog } from "../../schema/notices.ts";
 import { witnessStatus } from "../../schema/witnesses.ts";
 import { witnessStatuses } from "../log/client.ts";
 import { defineOperation, READS } from "../operation/operation.ts";
 import { readFill } from "./fill.ts";
 import { checkHealth } from "./health.ts";
-import { readNoticeStatus } from "./notices/client.ts";
+import { readNoticeStatus, readStatusBacklog } from "./notices/client.ts";
 import { VERSION } from "./version.ts";
 
 export const serverPing = defineOperation({
@@ -51,6 +51,7 @@ export const serverHealth = defineOperation({
     witnesses: z.array(witnessStatus),
     transcripts: z.boolean().describe("Whether there is a bucket to store them in"),
     notices: noticeStatus.optional(),
+    github_statuses: statusBacklog.optional(),
   }),
   async handler({ workspace, principal }) {
     const { origin, size, lag, audit } = await checkHealth(workspace);
@@ -64,8 +65,9 @@ export const serverHealth = defineOperation({
       witnesses,
       transcripts: workspace.files !== undefined,
     };
-    // The size of the database and the backlog of notices tell of other projects.
+    // The size of the database and the backlogs tell of other projects.
     if (principal.projects) return { ...health, database: { limit_bytes: database.limit_bytes } };
-    return { ...health, database, notices: await readNoticeStatus(workspace) };
+    const [notices, github_statuses] = await Promise.all([readNoticeStatus(workspace), readStatusBacklog(workspace)]);
+    return { ...health, database, notices, github_statuses };
   },
 });

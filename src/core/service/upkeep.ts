@@ -10,7 +10,7 @@ import { followSearch } from "../search/search.ts";
 import { finishInterruptedSeals } from "../sessions/seal.ts";
 import { endWaits } from "../tasks/operations/waits.ts";
 import { recheckReadiness } from "../tasks/readiness/rebuild.ts";
-import { tendNotices } from "./notices/client.ts";
+import { tendNotices, tendStatuses } from "./notices/client.ts";
 
 const CHORES: Record<string, (workspace: Workspace) => Promise<unknown>> = {
   finish_seals: finishInterruptedSeals,
@@ -22,6 +22,7 @@ const CHORES: Record<string, (workspace: Workspace) => Promise<unknown>> = {
   verify_slice: verifyNextSlice,
   check_transcripts: checkNextParts,
   tend_notices: tendNotices,
+  tend_statuses: tendStatuses,
   catch_up_search: followSearch,
 };
 

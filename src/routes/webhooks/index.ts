@@ -9,6 +9,8 @@ import { ciActor } from "../../core/model/kinds/ci.ts";
 import { forgeActor } from "../../core/model/kinds/pulls.ts";
 import { systemPrincipal } from "../../core/model/roles.ts";
 import { invoke } from "../../core/operation/operation.ts";
+import { workspaceOf } from "../../core/platform/workspace.ts";
+import { storeMergeGroup } from "../../core/pulls/merge-groups.ts";
 import { pullStore } from "../../core/pulls/operations.ts";
 import { GITHUB_PULL_EVENTS, type PullReport, readGitlabPull } from "../../core/pulls/providers.ts";
 import { waitsEnd } from "../../core/tasks/operations/claims.ts";
@@ -53,6 +55,8 @@ export const webhooks = new Hono<AppEnv>()
   .post("/github", async (c) => {
     const payload = await receive(c, fromGithub, { mayBeForm: true });
     const event = c.req.header("X-GitHub-Event") ?? "";
+    if (event === "merge_group")
+      return c.json({ status: "stored", ...(await storeMergeGroup(workspaceOf(c.env), payload.parse())) });
     const pull = GITHUB_PULL_EVENTS.get(event)?.(payload.parse());
     return pull ? acceptPull(c, pull) : accept(c, await GITHUB_EVENTS.get(event)?.(payload.parse()));
   })

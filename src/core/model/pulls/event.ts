@@ -33,7 +33,12 @@ export type PlacedPullEvent = PullEvent & { event_id: string; index: number };
 
 /** The subject that a pull request's entries are filed under. Both forges ignore the case of a repository's name. */
 export function pullName({ source, repository, number }: Pick<PullEvent, "source" | "repository" | "number">): string {
-  return `${source}:${repository.toLowerCase()}#${number}`;
+  return `${pullPrefix(source, repository)}${number}`;
+}
+
+/** What the names of a repository's pull requests begin with. */
+export function pullPrefix(source: PullEvent["source"], repository: string): string {
+  return `${source}:${repository.toLowerCase()}#`;
 }
 
 /** As its forge writes it. */

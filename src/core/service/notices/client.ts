@@ -1,7 +1,7 @@
 import { waitUntil } from "cloudflare:workers";
-import type { NoticeStatus } from "../../../schema/notices.ts";
+import type { NoticeStatus, StatusBacklog } from "../../../schema/notices.ts";
 import { historySize } from "../../history/lines.ts";
-import { notifierObject } from "../../ledger/followers.ts";
+import { notifierObject, statusObject } from "../../ledger/followers.ts";
 import { runChore } from "../../platform/faults.ts";
 import { callObject } from "../../platform/rpc.ts";
 import type { Workspace } from "../../platform/workspace.ts";
@@ -18,10 +18,26 @@ export async function readNoticeStatus(workspace: Workspace): Promise<NoticeStat
   return callObject(() => notifierObject<Notifier>(workspace).status());
 }
 
-/** A notice links to a page, and only a request shows where this deployment is reached. Call it once the caller is known. */
+/** The cron's part for statuses. */
+export async function tendStatuses(workspace: Workspace): Promise<void> {
+  if (workspace.settings.sendsStatuses()) await statusObject<Notifier>(workspace).wakeStatuses();
+}
+
+export async function readStatusBacklog(workspace: Workspace): Promise<StatusBacklog> {
+  if (!workspace.settings.sendsStatuses())
+    return { state: "off", backlog: 0, oldest_at: null, paused_until: null, failures: [] };
+  return callObject(() => statusObject<Notifier>(workspace).statusBacklog());
+}
+
+/** Notices and statuses link to pages, and only a request shows where this deployment is reached. Call it once the caller is known. */
 export function noteOrigin(workspace: Workspace, requestUrl: string): void {
   const { caches, settings } = workspace;
-  if (caches.isOriginNoted || !settings.notifyUrl()) return;
+  const senders = [
+    ...(settings.notifyUrl() ? [notifierObject] : []),
+    ...(settings.sendsStatuses() ? [statusObject] : []),
+  ];
+  if (caches.isOriginNoted || senders.length === 0) return;
   caches.isOriginNoted = true;
-  waitUntil(runChore("note_origin", () => notifierObject<Notifier>(workspace).learnOrigin(new URL(requestUrl).origin)));
+  for (const sender of senders)
+    waitUntil(runChore("note_origin", () => sender<Notifier>(workspace).learnOrigin(new URL(requestUrl).origin)));
 }

@@ -9,7 +9,7 @@ import { TROUBLES } from "./needs.ts";
 import type { Notice } from "./outbox.ts";
 import type { Target } from "./target.ts";
 
-const TIMEOUT_MS = 15_000;
+export const TIMEOUT_MS = 15_000;
 
 export interface Reply {
   isTaken: boolean;
@@ -19,7 +19,7 @@ export interface Reply {
 }
 
 /** Retry-After holds seconds or an HTTP date. */
-function retryAfterMs({ headers }: Response): number {
+export function retryAfterMs({ headers }: Response): number {
   const value = headers.get("Retry-After") ?? "";
   return (Number.isNaN(Number(value)) ? Date.parse(value) - Date.now() : Number(value) * 1000) || 0;
 }

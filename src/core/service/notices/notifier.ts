@@ -1,5 +1,5 @@
 import { DurableObject } from "cloudflare:workers";
-import type { NoticeStatus } from "../../../schema/notices.ts";
+import type { NoticeStatus, StatusBacklog } from "../../../schema/notices.ts";
 import { LOOK_AFTER_MS } from "../../ledger/followers.ts";
 import { isRestoring } from "../../ledger/restoring.ts";
 import { pinLog } from "../../log/client.ts";
@@ -8,6 +8,9 @@ import { runChore } from "../../platform/faults.ts";
 import { type RpcReply, toReply } from "../../platform/rpc.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import { workspaceOf } from "../../platform/workspace.ts";
+import type { MergeGroup } from "../../pulls/merge-groups.ts";
+import { StatusOutbox } from "../statuses/outbox.ts";
+import { StatusSender } from "../statuses/sender.ts";
 import { deliver } from "./delivery.ts";
 import { findTaskNeeds, findTroubles, TROUBLES } from "./needs.ts";
 import { Outbox } from "./outbox.ts";
@@ -17,10 +20,15 @@ import { readTarget } from "./target.ts";
 
 const ENTRIES_A_LOOK = 20_000;
 
-/** Follows the ledger and posts notices. All its work is in the alarm, of which only one runs at a time. */
+/**
+ * Follows the ledger and posts what it finds. One instance sends notices, and another GitHub's commit statuses.
+ * All their work is in the alarm, of which only one runs at a time.
+ */
 export class Notifier extends DurableObject<Env> {
   private readonly outbox = new Outbox(this.ctx.storage);
   private readonly pace = new Pace(this.ctx.storage);
+  private readonly statuses = new StatusOutbox(this.ctx.storage);
+  private readonly statusSender = new StatusSender(this.statuses, this.pace);
   private lookAt = 0;
 
   /** `firstIndex` is where news begins if notices were off until now. What is older is never announced. */
@@ -29,8 +37,25 @@ export class Notifier extends DurableObject<Env> {
     // The first wake-ups of several writers can arrive in any order.
     if (!position || (position.log === undefined && firstIndex < position.next))
       this.outbox.moveTo({ next: firstIndex });
-    this.lookAt = Date.now() + LOOK_AFTER_MS;
-    await this.setAlarmBy(this.lookAt);
+    await this.lookSoon();
+  }
+
+  async wakeStatuses(): Promise<void> {
+    if (!this.ctx.storage.kv.get("sends statuses")) this.ctx.storage.kv.put("sends statuses", true);
+    await this.lookSoon();
+  }
+
+  noteGroup(group: MergeGroup, isEnded: boolean): Promise<RpcReply<void>> {
+    this.statuses.noteGroup(group, isEnded);
+    return toReply(this.wakeStatuses());
+  }
+
+  async findGroup(commit: string): Promise<RpcReply<MergeGroup | undefined>> {
+    return { value: this.statuses.findGroup(commit) };
+  }
+
+  statusBacklog(): Promise<RpcReply<StatusBacklog>> {
+    return toReply(this.statusSender.backlog(workspaceOf(this.env)));
   }
 
   async learnOrigin(origin: string): Promise<void> {
@@ -50,16 +75,24 @@ export class Notifier extends DurableObject<Env> {
   override async alarm(): Promise<void> {
     const started = Date.now();
     const workspace = workspaceOf(this.env);
-    await runChore("notices", async () => {
-      const target = readTarget(workspace.settings);
-      if (!target || (await isRestoring(workspace))) return;
-      await runChore("find_notices", () => this.collect(workspace));
-      await this.send(workspace, target);
-      const dueAt = this.outbox.nextDueAt();
-      const pause = await this.pace.pauseOf(target);
-      if (dueAt !== null && pause?.cause !== "gone") await this.setAlarmBy(Math.max(dueAt, pause?.until ?? 0));
-    });
+    if (this.ctx.storage.kv.get("sends statuses")) await runChore("statuses", () => this.runStatuses(workspace));
+    else await runChore("notices", () => this.runNotices(workspace));
     if (this.lookAt > started) await this.setAlarmBy(this.lookAt);
+  }
+
+  private async runStatuses(workspace: Workspace): Promise<void> {
+    const nextAt = await this.statusSender.step(workspace, this.origin(workspace));
+    if (nextAt < Infinity) await this.setAlarmBy(nextAt);
+  }
+
+  private async runNotices(workspace: Workspace): Promise<void> {
+    const target = readTarget(workspace.settings);
+    if (!target || (await isRestoring(workspace))) return;
+    await runChore("find_notices", () => this.collect(workspace));
+    await this.send(workspace, target);
+    const dueAt = this.outbox.nextDueAt();
+    const pause = await this.pace.pauseOf(target);
+    if (dueAt !== null && pause?.cause !== "gone") await this.setAlarmBy(Math.max(dueAt, pause?.until ?? 0));
   }
 
   private async readStatus(): Promise<NoticeStatus> {
@@ -95,11 +128,19 @@ export class Notifier extends DurableObject<Env> {
   private async send(workspace: Workspace, target: Target): Promise<void> {
     const notice = this.outbox.firstDue();
     if (!notice || (await this.pace.pauseOf(target))) return;
-    const origin = workspace.settings.publicOrigin() ?? this.ctx.storage.kv.get<string>("origin") ?? "";
-    const reply = await deliver(workspace, target, notice, origin);
+    const reply = await deliver(workspace, target, notice, this.origin(workspace));
     if (reply.isTaken) this.outbox.remove(notice);
     else this.outbox.postpone(notice);
     await this.pace.follow(target, reply);
+  }
+
+  private origin({ settings }: Workspace): string {
+    return settings.publicOrigin() ?? this.ctx.storage.kv.get<string>("origin") ?? "";
+  }
+
+  private lookSoon(): Promise<void> {
+    this.lookAt = Date.now() + LOOK_AFTER_MS;
+    return this.setAlarmBy(this.lookAt);
   }
 
   private async setAlarmBy(time: number): Promise<void> {

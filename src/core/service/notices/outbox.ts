@@ -22,6 +22,12 @@ export interface ReadPosition {
   log?: string;
 }
 
+/** When to try again after a failure that `failures` others came before. */
+export function retryTime(failures: number): number {
+  const pause = Math.min(FIRST_RETRY_MS * 2 ** failures, LONGEST_RETRY_MS);
+  return Date.now() + Math.round(pause * (1 + JITTER * Math.random()));
+}
+
 export class Outbox {
   constructor(private readonly storage: DurableObjectStorage) {}
 
@@ -85,8 +91,6 @@ export class Outbox {
   }
 
   postpone({ id, failures }: Notice): void {
-    const pause = Math.min(FIRST_RETRY_MS * 2 ** failures, LONGEST_RETRY_MS);
-    const dueAt = Date.now() + Math.round(pause * (1 + JITTER * Math.random()));
-    this.sql.exec("UPDATE outbox SET failures = failures + 1, due_at = ? WHERE id = ?", dueAt, id);
+    this.sql.exec("UPDATE outbox SET failures = failures + 1, due_at = ? WHERE id = ?", retryTime(failures), id);
   }
 }
