@@ -129,6 +129,27 @@ describe("the cairn status", () => {
     expect(await ci.github("merge_group", mergeGroup(B, "x"))).toMatchObject({ http: 400 });
   });
 
+  it("takes green back from a merge group when no policy names its repository any more", async () => {
+    await approve();
+    await sent();
+    await ci.github("merge_group", mergeGroup(GROUP, 1));
+    await sent();
+    await admin.put("/projects/p", {});
+    expect([await sent(), await sent()]).toEqual([UNNAMED.replace("a pending", "c failure"), UNNAMED]);
+  });
+
+  it("judges an ended group's commit as itself once it is a pull request's head", async () => {
+    await approve();
+    await sent();
+    await ci.github("merge_group", mergeGroup(GROUP, 1));
+    await sent();
+    await ci.github("merge_group", mergeGroup(GROUP, 1, "destroyed"));
+    expect(await sent()).toBe("");
+    await ci.pull({ number: 2, head: GROUP });
+    expect(await sent()).toBe(UNNAMED.replace("a", "c"));
+    expect((await admin.get(`/projects/p/commits/${GROUP}`)).tasks).toEqual([]);
+  });
+
   it("is no CI result when it comes back", async () => {
     const echo = { id: 1, sha: A, context: "cairn", state: "success" };
     expect(await ci.github("status", echo)).toMatchObject({ status: "ignored" });
@@ -180,13 +201,15 @@ describe("sending", () => {
     expect([await sent(2_998_999), await sent(1), github.limited]).toEqual(["", WAITING, 0]);
   });
 
-  it("does not spend a commit's last status on green", async () => {
+  it("does not spend a commit's last status on green, and counts a post that got no clear answer", async () => {
     await runInDurableObject(
       sender(),
-      (_object, { storage }) => void storage.sql.exec("UPDATE statuses SET posts = 990"),
+      (_object, { storage }) => void storage.sql.exec("UPDATE statuses SET posts = 989"),
     );
     await approve();
-    expect(await sent()).toMatch(/^a error .*Push a new commit/);
+    github.replies.push({ status: 502, isStored: true });
+    expect(await sent()).toBe(GREEN);
+    expect(await sent(3000)).toMatch(/^a error .*Push a new commit/);
   });
 
   it.each([

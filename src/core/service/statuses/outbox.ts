@@ -72,8 +72,10 @@ export class StatusOutbox {
     this.update({ repository, sha: commit }, { queued_pull: number, is_ended: Number(isEnded) });
   }
 
+  /** Once a group has ended, its commit is like any other, and can become a pull request's head. */
   findGroup(commit: string): MergeGroup | undefined {
-    const [row] = this.run<StatusRow>("SELECT * FROM statuses WHERE sha = ? AND queued_pull IS NOT NULL", commit);
+    const query = "SELECT * FROM statuses WHERE sha = ? AND queued_pull IS NOT NULL AND NOT is_ended";
+    const [row] = this.run<StatusRow>(query, commit);
     return row && { repository: row.repository, commit, number: Number(row.queued_pull) };
   }
 

@@ -73,11 +73,11 @@ export class StatusSender {
 
   private async send(github: Github, row: StatusRow, origin: string): Promise<void> {
     // Noted first, in case the object is reset while the post is under way.
-    this.outbox.update(row, { shown: IN_DOUBT });
+    this.outbox.update(row, { shown: IN_DOUBT, posts: row.posts + 1 });
     const reply = await postStatus(github, row, JSON.parse(String(row.wanted)), origin);
-    if (reply.isTaken) this.outbox.update(row, { ...NOT_QUEUED, shown: row.wanted, posts: row.posts + 1 });
+    if (reply.isTaken) this.outbox.update(row, { ...NOT_QUEUED, shown: row.wanted });
     else {
-      this.outbox.update(row, { shown: reply.isRefused ? row.shown : IN_DOUBT });
+      if (reply.isRefused) this.outbox.update(row, { shown: row.shown, posts: row.posts });
       this.postpone(row, String(reply.cause));
     }
     await this.pace.follow(github, {

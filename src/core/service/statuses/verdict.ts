@@ -85,6 +85,8 @@ async function judgeHead(workspace: Workspace, policies: ProjectRow[], row: Stat
     .filter((pull) => pull.repository.toLowerCase() === repository.toLowerCase());
   if (policies.length > 0 && pulls.some(({ state }) => state === "open"))
     return { status: await judgeCommit(workspace, policies, sha), isFollowed: true };
+  // A merge group that has ended may have landed, and no task names it.
+  if (row.is_ended) return { isFollowed: false };
   // A push or a reopening can make it a head again, so it must not stay green once it no longer passes.
   const mayBeGreen = shown === IN_DOUBT || (shown !== null && (JSON.parse(shown) as CommitStatus).state === "success");
   if (!mayBeGreen || pulls.some(({ merge }) => merge?.into_default)) return { isFollowed: false };
@@ -99,7 +101,7 @@ export async function judgeRow(workspace: Workspace, all: ProjectRow[], row: Sta
     return { status: { state: "error", description, path: searchPath(commit) }, isFollowed: false, isWithdrawal: true };
   }
   const policies = all.filter((policy) => namesRepository(policy, repository));
-  if (number === null) return judgeHead(workspace, policies, row);
-  if (row.is_ended) return { isFollowed: false };
-  return policies.length === 0 ? { isFollowed: true } : judgeGroup(workspace, policies, { repository, commit, number });
+  if (number === null || row.is_ended) return judgeHead(workspace, policies, row);
+  if (policies.length === 0 && row.shown === null) return { isFollowed: true };
+  return judgeGroup(workspace, policies, { repository, commit, number });
 }
