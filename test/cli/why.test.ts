@@ -110,6 +110,8 @@ it("takes a path from any folder, and a commit by any name", async () => {
   const outside = newFolder();
   expect(await linksOf("../../forward-2:1:7", join(machine.repository, "src/a b:1"))).toEqual(["forward task"]);
   expect(await linksOf(`${join(machine.repository, "cart")}:1`, outside)).toEqual(["rebase merge"]);
+  for (const pasted of ["forward-2:1:", "forward-2:1:7: "])
+    expect((await run(["why", pasted])).stdout, pasted).toContain("forward  Task forward");
   expect(await linksOf("local")).toEqual(["local task"]);
   expect(await linksOf(made.rebase[0].slice(0, 7).toUpperCase(), outside)).toEqual(["rebase transcript"]);
 });
@@ -132,6 +134,42 @@ it("follows nested merges, and gives no task the commits that a branch took from
   there("branch", "-qM", "main");
   expect(await linksOf("forward-person:1", other)).toEqual([]);
   expect(await linksOf("merge-1:1", other)).toEqual(["merge merge"]);
+});
+
+it("leads to the inner task where one task's work came in with another's", async () => {
+  const name = async (id, commit) => {
+    await agent.task(id);
+    await agent.patch(`/tasks/${id}`, { commit });
+  };
+  git("checkout", "-qb", "inner", "main");
+  const inner = [commit("inner-1"), commit("inner-2")];
+  await name("inner", inner[1]);
+  git("checkout", "-qb", "outer", "main");
+  commit("below-1");
+  await name("below", commit("below-2"));
+  git("cherry-pick", ...inner);
+  await land(inner[1]);
+  commit("outer-1");
+  await name("outer", commit("outer-2"));
+  git("checkout", "-q", "main");
+  git("merge", "-q", "--no-ff", "-m", "Land", "outer");
+  expect(await linksOf("inner-1:1")).toEqual(["inner merge"]);
+  expect(await linksOf("below-1:1")).toEqual(["below merge", "outer merge"]);
+  expect(await linksOf("outer-1:1")).toEqual(["outer merge"]);
+});
+
+it("gives no task a person's line that it repeated elsewhere in the file", async () => {
+  commit("twice", "a\nb\nc\n");
+  commit("twice", "a\nreturn\nb\nc\n");
+  git("checkout", "-qb", "twice");
+  const series = [commit("twice", "a\nreturn\nb\nc\nreturn\n"), commit("twice-2")];
+  await agent.task("twice");
+  await agent.patch("/tasks/twice", { commit: series[1] });
+  git("checkout", "-q", "main");
+  git("cherry-pick", "--no-commit", ...series);
+  git("commit", "-qm", "Land");
+  await land(series[1]);
+  expect([await linksOf("twice:2"), await linksOf("twice:5")]).toEqual([[], ["twice merge"]]);
 });
 
 it("names the cause where it cannot answer", async () => {

@@ -82,10 +82,13 @@ export async function findOriginal(
   commit: string,
   { head, landed }: Record<"head" | "landed", string>,
 ): Promise<string | undefined> {
-  const originals = await git(folder, ["rev-list", "--no-merges", `${landed}..${head}`, "--"]);
+  const originals = linesOf(await git(folder, ["rev-list", "--no-merges", `${landed}..${head}`, "--"]));
+  // Small patches recur. A rebase makes no more commits than the branch had, and none that the branch already held.
+  const rebased = await git(folder, ["rev-list", "--first-parent", `-${originals.length}`, `${head}..${landed}`, "--"]);
+  if (!linesOf(rebased).includes(commit)) return undefined;
   // Without context, since a rebase can change the lines around a patch.
   const diff = ["diff-tree", "--stdin", "--root", "--full-index", "-p", "-U0"];
-  const patches = await git(folder, diff, { input: `${[commit, ...linesOf(originals)].join("\n")}\n` });
+  const patches = await git(folder, diff, { input: `${[commit, ...originals].join("\n")}\n` });
   const ids = linesOf(await git(folder, ["patch-id", "--stable"], { input: `${patches}\n` })).map((line) =>
     line.split(" "),
   );

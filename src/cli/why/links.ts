@@ -48,7 +48,7 @@ async function throughMerge(tasks: ProvenTasks, folder: string, commit: string, 
   );
 }
 
-/** The first commit that can end a rebased series. Those before its end are new, so no task names them. */
+/** The first commit that can end a series: one that a task names, or was merged as. */
 async function findSeriesEnd(tasks: ProvenTasks, commits: string[]): Promise<string | undefined> {
   for (let from = 0; from < commits.length; from += LOOKUPS_AT_ONCE) {
     const claims = await Promise.all(commits.slice(from, from + LOOKUPS_AT_ONCE).map((hash) => tasks.claimed(hash)));
@@ -59,10 +59,8 @@ async function findSeriesEnd(tasks: ProvenTasks, commits: string[]): Promise<str
 }
 
 /** What precedes a squash is somebody else's, so only the same patch in the pull request makes a link. */
-async function throughRebase(tasks: ProvenTasks, folder: string, commit: string, following: string[]): Promise<Found> {
+async function throughRebase(tasks: ProvenTasks, folder: string, commit: string, landed: string): Promise<Found> {
   const found: Found = { links: [] };
-  const landed = await findSeriesEnd(tasks, following.slice(0, LONGEST_SERIES));
-  if (!landed) return found;
   for (const { task } of await tasks.behind(landed)) {
     const pull = pullMergedAs(task, landed);
     if (!pull) continue;
@@ -77,6 +75,16 @@ async function throughRebase(tasks: ProvenTasks, folder: string, commit: string,
     found.links.push({ task, via: "merge", how, through: landed, original });
   }
   return found;
+}
+
+/** A branch may be stacked on another task's. A task can name any commit, so this adds to the merge's links and hides none. */
+async function throughStack(tasks: ProvenTasks, end: string, merged: Link[]): Promise<Link[]> {
+  if (merged.some(({ task }) => task.named_commits.includes(end))) return [];
+  const [{ through, original }] = merged as [Link];
+  const how = `The commit came in with the merge ${shortHash(through as string)}, in a series that ends at ${shortHash(end)}, which the task named.`;
+  return (await tasks.behind(end)).flatMap(({ task, via }) =>
+    via === "task" ? { task, via: "merge", how, through: end, original } : [],
+  );
 }
 
 /** `folder` is in a repository that has the commit, if there is one. */
@@ -94,9 +102,13 @@ export async function findLinks(tasks: ProvenTasks, commit: string, folder?: str
   if (await isShallow(folder)) throw tooShallow(`how commit ${shortHash(commit)} came in`);
 
   const { merges, following } = await routeOf(folder, commit);
+  const end = await findSeriesEnd(tasks, following.slice(0, LONGEST_SERIES));
+  // A rebase into a branch comes before any merge of that branch.
+  const rebased = end ? await throughRebase(tasks, folder, commit, end) : { links: [] };
+  if (rebased.links.length > 0) return rebased;
   for (const merge of merges) {
     const links = await throughMerge(tasks, folder, commit, merge);
-    if (links.length > 0) return { links };
+    if (links.length > 0) return { links: [...(end ? await throughStack(tasks, end, links) : []), ...links] };
   }
-  return throughRebase(tasks, folder, commit, following);
+  return rebased;
 }

@@ -13,7 +13,7 @@ export interface Target {
   folder?: string;
 }
 
-const LINE = /^(.+):(\d+)$/s;
+const LINE = /^(.+):(\d+):?\s*$/s;
 
 const usage = (message: string): CliError => new CliError(EXIT.usage, message);
 const isFile = (path: string): boolean => statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
@@ -69,7 +69,7 @@ async function resolveCommit(name: string): Promise<Target> {
 export function locate(typed: string): Promise<Target> {
   const [, path, line] = LINE.exec(typed) ?? [];
   if (path === undefined) return resolveCommit(typed.trim());
-  // Compilers and editors print FILE:LINE:COLUMN.
+  // Compilers and editors print FILE:LINE:COLUMN, often with a colon after it.
   const [, shorter, earlier] = LINE.exec(path) ?? [];
   return shorter && !isFile(path) && isFile(shorter) ? blame(shorter, Number(earlier)) : blame(path, Number(line));
 }
