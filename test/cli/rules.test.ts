@@ -1,7 +1,9 @@
 // What `cairn verify` makes of a history whose bytes are all signed.
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
-import { beforeAll, describe, expect, it } from "vitest";
+import { beforeAll, describe, expect, it, onTestFinished } from "vitest";
 import { signCheckpoint } from "../../src/core/proof/checkpoint.ts";
 import { parseSigner } from "../../src/core/proof/note.ts";
 import { formatLines, parseLines } from "../support/client.ts";
@@ -105,6 +107,43 @@ describe("cairn verify, on rules", () => {
       valid: null,
       not_judged_count: 1,
     });
+  });
+});
+
+it("cairn why exits 1 on a proof with a broken rule, and shows no approval that broke one", async () => {
+  const [, ...lines] = parseLines(await signedAgain({ 9: { actor: "agent" } }));
+  const { checkpoint } = lines.pop();
+  const pathOf = (leaves, index) => {
+    if (leaves.length === 1) return [];
+    const split = 2 ** Math.ceil(Math.log2(leaves.length) - 1);
+    const [left, right] = [leaves.slice(0, split), leaves.slice(split)];
+    return index < split
+      ? [...pathOf(left, index), merkleRoot(right)]
+      : [...pathOf(right, index - split), merkleRoot(left)];
+  };
+  const leaves = lines.map(({ entry }) => canonical(entry));
+  const included = (line) => ({
+    ...line,
+    entry: lines[line.index].entry,
+    inclusion: pathOf(leaves, line.index).map((hash) => hash.toString("base64")),
+  });
+  const proof = {
+    ...taskProof,
+    checkpoint,
+    entries: taskProof.entries.map(included),
+    related: taskProof.related.map(included),
+  };
+  const claim = await server.admin.get(`/commits/${COMMIT}`);
+  const dishonest = createServer(({ url }, outgoing) =>
+    outgoing.end(JSON.stringify(url.includes("/proof") ? proof : claim)),
+  );
+  await once(dishonest.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => dishonest.close().closeAllConnections());
+  const env = { ...server.env, CAIRN_URL: `http://127.0.0.1:${dishonest.address().port}` };
+  expect(await cairn(["why", COMMIT, "--key", key], { env })).toEqual({
+    code: 1,
+    stdout: expect.stringMatching(/NOT VALID.*RULE BROKEN at index 9, task t \(role\).*Approvals: +none in Cairn/s),
+    stderr: "",
   });
 });
 
