@@ -47,7 +47,7 @@ export interface TaskSummary {
   contributors: Contributor[];
   /** Those that no thought of this task supersedes. */
   decisions: (Placed & { content: string })[];
-  /** A proof holds results only once its task has been DONE, and only those up to the task's last entry. */
+  /** Null if the proof holds no result on the task's commit. */
   ci: { status: string; checks: { name: string; status: string; log_index: number }[] } | null;
   approvals: (Placed & { commit: string | null; comment?: string })[];
   pull_requests: PullRequest[];
@@ -83,11 +83,13 @@ function decisionsOf(lines: LineWithText[]): TaskSummary["decisions"] {
     .map(({ actor, at, index, content = REDACTED }) => ({ actor, at, log_index: index, content }));
 }
 
-function ciOf(lines: LineWithText[], replay: Replay, { commit }: TaskRow): TaskSummary["ci"] {
+function ciOf(lines: LineWithText[], replay: Replay, { commit, project_id }: TaskRow): TaskSummary["ci"] {
   const results = replay.stateOf("commit", commit ?? undefined);
   if (!results) return null;
   const done = entriesOf(lines, "task.updated").findLast(({ evidence }) => evidence);
-  const { status, counted } = judgeResults(results, done?.evidence?.required_checks ?? []);
+  const required =
+    done?.evidence?.required_checks ?? replay.stateOf("project", project_id ?? undefined)?.required_checks;
+  const { status, counted } = judgeResults(results, required ?? []);
   return { status, checks: counted.map(({ name, status, index }) => ({ name, status, log_index: index })) };
 }
 

@@ -61,9 +61,7 @@ export function describeAnswer(answer: Answer, options: TrustOptions): string[] 
       Project: answer.project_id,
       "Work by": answer.contributors.map(describeContributor),
       Commit: commit,
-      CI: ci
-        ? [ci.status, ...ci.checks.map(({ name, status }) => `  ${name}: ${status}`)]
-        : "no result in the proof, which holds those that came before DONE",
+      CI: ci ? [ci.status, ...ci.checks.map(({ name, status }) => `  ${name}: ${status}`)] : "no result in the proof",
       Approvals: approved.length > 0 ? approved : "none in Cairn",
       Pull: answer.pull_requests.flatMap((pull) => describePull(pull, commit)),
     }),
