@@ -15,6 +15,7 @@ interface Reply {
   id: string;
   log_index: number;
   token: string;
+  invite_url: string;
   claim: { claim_id: string };
 }
 
@@ -124,8 +125,20 @@ async function raceSeal({ admin, agent }: Cast): Promise<void> {
   ]);
 }
 
+async function bringInPeople({ admin }: Cast): Promise<void> {
+  const { invite_url } = await admin("POST", "/tokens", { name: "person", role: "lead", invite: true });
+  const response = await fetch(invite_url, { method: "POST" });
+  if (!response.ok) throw new Error(await response.text());
+  await admin("POST", "/tokens", { name: "owned", role: "agent", owner: "person" });
+  await admin("POST", "/tokens/owned/rotate");
+  await admin("DELETE", "/tokens/person");
+  const identity = { issuer: "https://ci.example.com", claims: { project: "1" } };
+  await admin("POST", "/tokens", { name: "job", role: "agent", identity });
+}
+
 export async function doTheRest(cast: Cast): Promise<void> {
   const { admin, lead, agent } = cast;
+  await bringInPeople(cast);
   await admin("POST", "/tokens", { name: "revoked", role: "lead", expires_at: "2999-01-01T00:00:00Z" });
   await admin("DELETE", "/tokens/revoked");
   await agent("POST", "/tasks", { id: "open", title: "Open", depends_on: ["done"], priority: "P1", labels: ["y"] });

@@ -40,6 +40,7 @@ export function callerOf(c: AppContext, { forModel = false } = {}): Caller {
     grantId: c.get("grantId"),
     identify: c.get("identify"),
     requestId: c.get("requestId"),
+    origin: originOf(c),
     hangUp: c.req.raw.signal,
     probeClient: c.get("probeClient"),
     forModel,

@@ -5,13 +5,12 @@ import { unauthorized } from "../core/access/authenticate.ts";
 import { Failure, quote } from "../core/model/failure.ts";
 import type { Principal } from "../core/model/roles.ts";
 import { logEvent } from "../core/platform/logging.ts";
-import { parseSite, type Site } from "../core/platform/sites.ts";
+import { LOOPBACK_HOSTS, parseSite, type Site } from "../core/platform/sites.ts";
 import { workspaceOf } from "../core/platform/workspace.ts";
 import { noteOrigin } from "../core/service/notices/client.ts";
 import { type AppContext, type AppEnv, addressedOrigin, originOf } from "./context.ts";
 
 const RATE_PERIOD_SECONDS = 10;
-const LOOPBACK_HOSTS = ["127.0.0.1", "localhost", "[::1]"];
 /** OAuth's discovery and token endpoints hold nothing of a user's, and set their own CORS headers. */
 const OPEN_TO_ANY_ORIGIN = /^\/(\.well-known\/|oauth\/(token|register)$)/;
 

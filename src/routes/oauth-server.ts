@@ -1,13 +1,14 @@
 import { OAuthAuthorizationServer, OAuthError } from "@cloudflare/workers-oauth-provider";
-import { identifyToken, unlessUnauthorized } from "../core/access/authenticate.ts";
+import { unlessUnauthorized } from "../core/access/authenticate.ts";
 import { identifyClient, principalBehindGrant } from "../core/access/grants.ts";
+import { identifyBearer } from "../core/access/jobs.ts";
 import { type ProviderStorage, recordKeyOf } from "../core/access/provider-storage.ts";
 import { Failure } from "../core/model/failure.ts";
 import type { Principal } from "../core/model/roles.ts";
 import type { Env } from "../core/platform/env.ts";
 import { logEvent } from "../core/platform/logging.ts";
 import { workspaceOf } from "../core/platform/workspace.ts";
-import { type AppContext, originOf } from "./context.ts";
+import { type AppContext, addressedOrigin, originOf } from "./context.ts";
 
 /** No tool needs more than a lead. */
 export const GRANTABLE_ROLES = ["auditor", "agent", "lead"] as const;
@@ -77,5 +78,7 @@ export async function identifyMcpToken(c: AppContext, token: string): Promise<Pr
   const access =
     OAUTH_TOKEN.test(token) && (await oauthServer(c).validateToken<GrantProps>(mcpResource(c), token, c.env));
   const workspace = workspaceOf(c.env);
-  return access ? identifyClient(workspace, recordKeyOf(token), access.props.grant) : identifyToken(workspace, token);
+  return access
+    ? identifyClient(workspace, recordKeyOf(token), access.props.grant)
+    : identifyBearer(workspace, token, addressedOrigin(c));
 }

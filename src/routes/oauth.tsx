@@ -27,6 +27,8 @@ import {
 import { Connected, ConsentPage } from "./ui/consent.tsx";
 import { page } from "./ui/layout.tsx";
 import { errorPage } from "./ui/refusal.tsx";
+import { findSignedIn } from "./ui/sign-in/cookie.ts";
+import { ProviderLink } from "./ui/sign-in/page.tsx";
 
 function helpers(c: AppContext, storage: ProviderStorage = new ProviderStorage(workspaceOf(c.env))): OAuthHelpers {
   return oauthServer(c).getOAuthApi(providerEnv(c, storage));
@@ -50,7 +52,9 @@ async function showConsent(c: AppContext, refused?: { role: Role; cause: string 
   keepCookies(c, headers);
   const asked = GRANTABLE_ROLES.filter((role) => request.scope.includes(role));
   const role = refused?.role ?? (asked.length === 1 ? asked[0] : undefined) ?? "agent";
-  return page(c, <ConsentPage client={client} handle={handle} role={role} refusal={refused?.cause} />, {
+  const signIn = <ProviderLink c={c} next={c.req.path + new URL(c.req.url).search} />;
+  const props = { client, handle, role, signIn, actor: (await findSignedIn(c))?.identity.actor };
+  return page(c, <ConsentPage {...props} refusal={refused?.cause} />, {
     title: "Connect a client",
     status: refused ? 401 : 200,
     redirectsAway: true,
@@ -93,8 +97,21 @@ function answerOnce(
   return decision;
 }
 
+/** Gives the cause if it is nobody. The form names who was signed in, since another tab may have changed that. */
+async function identifyApprover(c: AppContext, form: URLSearchParams): Promise<Identity | string> {
+  const token = form.get("token")?.trim() ?? "";
+  if (token || !form.has("actor"))
+    return (
+      (await unlessUnauthorized(identifyToken(workspaceOf(c.env), token))) ??
+      "That token is unknown, expired or revoked."
+    );
+  const { identity } = (await findSignedIn(c)) ?? {};
+  return identity?.actor === form.get("actor")
+    ? identity
+    : "You are no longer signed in as you were. Check, and allow it again.";
+}
+
 async function decide(c: AppContext): Promise<Response> {
-  const workspace = workspaceOf(c.env);
   const form = await readForm(c);
   const handle = form.get("handle") ?? "";
   if (form.get("decision") === "deny") {
@@ -102,8 +119,8 @@ async function decide(c: AppContext): Promise<Response> {
   }
   const role = GRANTABLE_ROLES.find((option) => option === (form.get("role") ?? "agent"));
   if (!role) throw invalidField("role", `must be one of ${GRANTABLE_ROLES.join(", ")}`);
-  const identity = await unlessUnauthorized(identifyToken(workspace, form.get("token")?.trim() ?? ""));
-  if (!identity) return showConsent(c, { role, cause: "That token is unknown, expired or revoked." });
+  const identity = await identifyApprover(c, form);
+  if (typeof identity === "string") return showConsent(c, { role, cause: identity });
 
   const { redirectTo, isConnected } = await answerOnce(c, form, () => allow(c, handle, identity, role));
   return isConnected ? page(c, <Connected />, { title: "Connected" }) : c.redirect(redirectTo);

@@ -1,5 +1,5 @@
 import { Hono } from "hono";
-import { identifyToken } from "../core/access/authenticate.ts";
+import { identifyBearer } from "../core/access/jobs.ts";
 import { Failure, invalidField } from "../core/model/failure.ts";
 import type { Operation } from "../core/operation/operation.ts";
 import { answer } from "../core/operation/operation.ts";
@@ -8,7 +8,7 @@ import type { JsonObject } from "../core/proof/json.ts";
 import { isObject } from "../core/proof/json.ts";
 import { CATALOGUE } from "../core/service/catalogue.ts";
 import { readJson } from "./body.ts";
-import { type AppContext, type AppEnv, callerOf } from "./context.ts";
+import { type AppContext, type AppEnv, addressedOrigin, callerOf } from "./context.ts";
 import { requireBearer } from "./guards.ts";
 
 /** Merges path, query, header and body. A field may stand in several, if they agree. */
@@ -41,7 +41,7 @@ function routePattern({ rest }: Operation): string {
 
 export const rest = new Hono<AppEnv>().use(
   requireBearer(
-    (c, token) => identifyToken(workspaceOf(c.env), token),
+    (c, token) => identifyBearer(workspaceOf(c.env), token, addressedOrigin(c)),
     () => 'realm="cairn"',
   ),
 );

@@ -14,7 +14,7 @@ export const grantInfo = z.object({
   actor: z.string(),
   role: z.enum(ROLES),
   created_at: z.string(),
-  expires_at: z.string().describe("Unless its token ends first. Each OAuth refresh moves it."),
+  expires_at: z.string().describe("The earlier of its own end and its token's. Each OAuth refresh moves its own."),
   ended_at: z.string().nullable(),
   current: z.boolean().describe("Whether this request came through it."),
 });

@@ -3,7 +3,7 @@
 import { sql } from "drizzle-orm";
 import { check, index, integer, primaryKey, sqliteTable, text, uniqueIndex } from "drizzle-orm/sqlite-core";
 import type { Usage } from "./transcripts.ts";
-import { type Gate, type Liberty, READINESS, ROLES, STATES, THOUGHT_TYPES, type WAITS } from "./vocabulary.ts";
+import { type Gate, HOLDERS, type Liberty, READINESS, ROLES, STATES, THOUGHT_TYPES, type WAITS } from "./vocabulary.ts";
 
 const VIRTUAL = { mode: "virtual" } as const;
 
@@ -294,16 +294,34 @@ export const sessions = sqliteTable(
 
 export type SessionRow = typeof sessions.$inferSelect;
 
-export const tokens = sqliteTable("tokens", {
-  log_index: integer().primaryKey(),
-  name: text().notNull().unique(),
-  role: text({ enum: ROLES }).notNull(),
-  token_hash: text().notNull().unique(),
-  created_at: text().notNull(),
-  expires_at: text(),
-  revoke_index: integer(),
-  revoked_at: text(),
-});
+export const tokens = sqliteTable(
+  "tokens",
+  {
+    log_index: integer().primaryKey(),
+    name: text().notNull().unique(),
+    role: text({ enum: ROLES }).notNull(),
+    /** Of the secret, or of the open invitation's code. Where there is neither, it is random. Grants end when it changes. */
+    token_hash: text().notNull().unique(),
+    created_at: text().notNull(),
+    expires_at: text(),
+    revoke_index: integer(),
+    revoked_at: text(),
+    holder: text({ enum: HOLDERS }),
+    owner: text(),
+    /** The provider that vouches for the job, or for the person. */
+    issuer: text(),
+    /** Of a person's issuer and subject there. */
+    subject_hash: text(),
+    /** Set while an invitation is open. */
+    invited_at: text(),
+    /** When `token_hash` last changed. */
+    renewed_at: text(),
+  },
+  (table) => [
+    index("tokens_issuer").on(table.issuer, table.holder).where(sql`issuer IS NOT NULL`),
+    index("tokens_subject").on(table.subject_hash).where(sql`subject_hash IS NOT NULL`),
+  ],
+);
 
 export type TokenRow = typeof tokens.$inferSelect;
 

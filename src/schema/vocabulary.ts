@@ -2,7 +2,7 @@ export const OPEN_STATES = ["INIT", "GATHER", "ANALYZE", "PLAN", "APPLY", "VERIF
 export const STATES = [...OPEN_STATES, "DONE", "CANCELLED"] as const;
 export type State = (typeof STATES)[number];
 
-export const GATES = ["stepwise", "reflection", "ci", "approval", "merged"] as const;
+export const GATES = ["stepwise", "reflection", "ci", "approval", "merged", "independent"] as const;
 export type Gate = (typeof GATES)[number];
 
 export const THOUGHT_TYPES = ["plan", "analysis", "decision", "reflection"] as const;
@@ -22,6 +22,9 @@ export type Readiness = (typeof READINESS)[number];
 export const ROLES = ["auditor", "agent", "lead", "admin"] as const;
 export type Role = (typeof ROLES)[number];
 
+/** Who holds a token that has no secret to start with. */
+export const HOLDERS = ["person", "job"] as const;
+
 export const CHECK_STATUSES = ["pending", "success", "skipped", "failure"] as const;
 export type CheckStatus = (typeof CHECK_STATUSES)[number];
 
@@ -37,6 +40,9 @@ export const LIMITS = {
   dependencies: 100,
   labels: 20,
   scopeProjects: 100,
+  ownedTokens: 100,
+  jobClaims: 20,
+  invitationSeconds: 7 * 24 * 60 * 60,
   subtaskLevels: 10,
   requiredChecks: 100,
   repositories: 100,

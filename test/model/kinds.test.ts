@@ -21,6 +21,9 @@ const sealed = (actor = "bot", record_count = 1) =>
   entry("session.sealed", actor, { session_id: "s", root: "r", record_count });
 const token = (actor = "admin", name = "n") =>
   entry("token.created", actor, { name, role: "agent", token_hash: "h", expires_at: null });
+const invited = { ...token(), invite: true };
+const accepted = (actor = "n", at = NOW) => entry("token.accepted", actor, { name: "n", token_hash: "h2", at });
+const rotated = (fields, actor = "admin") => entry("token.rotated", actor, { name: "n", token_hash: "h3", ...fields });
 const revoked = (actor = "admin") => entry("token.revoked", actor, { name: "n" });
 const result = (status, actor = "ci:webhook") =>
   entry("ci", actor, {
@@ -94,11 +97,22 @@ const FOLDS = [
   [[started, sealed()], { id: "s", actor: "bot", closed_at: NOW, seal_index: 1, root: "r" }],
   [[token(), revoked()], { name: "n", role: "agent", log_index: 0, revoke_index: 1, revoked_at: NOW }],
   [[result("success")], [{ name: "build", status: "success", index: 0 }]],
+  [[invited, accepted()], { holder: "person", token_hash: "h2", invited_at: null, renewed_at: NOW }],
+  [[invited, accepted(), rotated({ invite: true })], { token_hash: "h3", invited_at: NOW }],
   [[pull()], [{ state: "open", head: COMMIT, index: 0 }]],
 ];
 
 /** The history, the entry, the rule that it breaks if any, and the facts. */
 const RULES = [
+  [[invited], accepted(), undefined],
+  [[invited], accepted("admin"), "role"],
+  [[invited], accepted("n", "2026-01-09T00:00:00.000Z"), "role"],
+  [[invited, accepted()], accepted(), "role"],
+  [[token()], rotated(), undefined],
+  [[token()], rotated({}, "ana"), "role"],
+  [[{ ...token(), owner: "ana" }], rotated({}, "ana"), undefined],
+  [[token(), revoked()], rotated(), "existence"],
+  [[invited], rotated(), "existence"],
   [[], pull(), undefined],
   [[], pull("admin"), "role"],
   [[], created(), undefined],

@@ -30,8 +30,8 @@ describe("tokens and roles", () => {
       "restore_load",
       "restore_start",
       "token_create",
-
       "token_revoke",
+      "token_rotate",
     ];
     const leadOnly = ["project_set_policy", "task_approve", "task_delete", "task_reopen", "task_rework"];
     const agentOnly = [
@@ -78,6 +78,7 @@ describe("tokens and roles", () => {
       {
         name: "builder",
         role: "agent",
+        created_by: "admin",
         created_at: expect.any(String),
         expires_at: null,
         revoked_at: expect.any(String),
@@ -114,7 +115,7 @@ describe("tokens and roles", () => {
     const token_hash = sha256("cairn_forged").toString("hex");
     const entry = canonical({ v: 1, kind: "token.created", name: "spy", role: "admin", token_hash, expires_at: null });
     await tamper(`UPDATE tokens SET role = 'admin'; INSERT INTO ledger (idx, entry, mac) VALUES (1, '${entry}', '');
-      INSERT INTO tokens VALUES (1, 'spy', 'admin', '${token_hash}', '', NULL, NULL, NULL)`);
+      INSERT INTO tokens (log_index, name, role, token_hash, created_at) VALUES (1, 'spy', 'admin', '${token_hash}', '')`);
     expect(await agent.get("/ping")).toMatchObject({ role: "agent" });
     expect(await withToken("cairn_forged").refused("GET", "/ping")).toMatchObject({ status: 401 });
   });

@@ -58,7 +58,9 @@ async function meter(work) {
   useSettings(settings);
   await work();
   // The token's look-up every 3 seconds, and the log's alarm, may fall into any call.
-  const incidental = used.statements.filter(({ sql }) => /from "tokens"|FROM ledger WHERE idx < 0/.test(sql)).length;
+  const incidental = used.statements.filter(({ sql }) =>
+    /FROM tokens CROSS|FROM ledger WHERE idx < 0/.test(sql),
+  ).length;
   return { ...used, d1: used.d1 - incidental };
 }
 
@@ -110,7 +112,7 @@ describe("trips and rows", () => {
     const { statements } = await meter(async () => {
       for (let turn = 0; turn < 20; turn++) await fresh.get("/ping");
     });
-    expect(statements.filter(({ sql }) => sql.includes('from "tokens"'))).toHaveLength(1);
+    expect(statements.filter(({ sql }) => sql.includes("FROM tokens CROSS"))).toHaveLength(1);
   });
 
   it.each([
@@ -164,7 +166,7 @@ describe("query plans", () => {
     for (const { sql, values } of statements) {
       for (const { detail } of await query(`EXPLAIN QUERY PLAN ${sql}`, ...values)) {
         if (
-          /^SCAN (?!\(subquery|CONSTANT|(record|erased|line|ancestry|related|under|chosen|named)$|.*VIRTUAL TABLE)|AUTOMATIC/.test(
+          /^SCAN (?!\(subquery|CONSTANT|(record|erased|line|ancestry|related|under|chosen|named|authors|worker)$|.*VIRTUAL TABLE)|AUTOMATIC/.test(
             detail,
           )
         )

@@ -143,6 +143,7 @@ describe("the catalogue", () => {
       return reply.body;
     }
     await call("POST", "/tokens", { name: "t", role: "agent" });
+    await call("POST", "/tokens/{name}/rotate");
     await call("PUT", "/projects/{id}", { required_checks: ["build"] });
     await call("POST", "/tasks", { id: "t", title: "T", status: "VERIFY", project_id: "t" });
     await call("POST", "/tasks/{id}/rework", { comment: "c" });

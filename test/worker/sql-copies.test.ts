@@ -5,6 +5,7 @@ import fc from "fast-check";
 import { expect, it } from "vitest";
 import { findHole } from "../../src/core/history/storage.ts";
 import { countingApprovals } from "../../src/core/model/gates.ts";
+import { judgeIndependence } from "../../src/core/model/independence.ts";
 import { blankTask } from "../../src/core/model/task.ts";
 import { waitOf } from "../../src/core/model/waiting.ts";
 import { workspaceOf } from "../../src/core/platform/workspace.ts";
@@ -18,6 +19,14 @@ import { query } from "../support/workerd.ts";
 const [EARLIER, NOW, LATER] = ["01", "02", "03"].map((day) => `2030-01-${day}T00:00:00.000Z`);
 const time = fc.constantFrom(EARLIER, NOW, LATER);
 const leads = fc.subarray(["ada", "bo"]);
+const TOKENS = {
+  ada: ["person", null],
+  bo: ["person", null],
+  bot: [null, "ada"],
+  job: ["job", null],
+  stray: [null, null],
+};
+const workers = fc.subarray(Object.keys(TOKENS), { maxLength: 2 });
 
 async function dropTriggers(where) {
   for (const { name } of await query(`SELECT name FROM sqlite_master WHERE type = 'trigger' AND ${where}`))
@@ -27,14 +36,15 @@ async function dropTriggers(where) {
 it("says in SQL what a task waits for, and whether it needs approval, as the model does", async () => {
   const states = fc.record({
     status: fc.constantFrom("APPLY", "VERIFY"),
-    gates: fc.subarray(["ci", "approval"]),
+    gates: fc.subarray(["ci", "approval", "independent"]),
     claim_expires_at: fc.option(time, { freq: 2 }),
     waiting: fc.option(
       fc.record({ for: fc.constantFrom(...WAITS), since: time, until: time }, { requiredKeys: ["for", "since"] }),
     ),
     question: fc.option(fc.constant({ actor: "agent", since: EARLIER }), { freq: 2 }),
-    approvals: leads.map((actors) => actors.map((actor) => ({ actor }))),
-    authors: leads,
+    approvals: leads.map((actors) => actors.map((actor) => ({ actor, task_seq: 0 }))),
+    authors: workers,
+    holders: workers,
   });
   const rows = fc
     .sample(states, { seed: 23, numRuns: 400 })
@@ -47,11 +57,31 @@ it("says in SQL what a task waits for, and whether it needs approval, as the mod
       SELECT key, value ->> 0, value ->> 1, 'plan', '', '', '', '' FROM json_each(?)`,
     JSON.stringify(rows.flatMap(({ id, authors }) => authors.map((actor) => [id, actor]))),
   );
+  await query(
+    "INSERT INTO ledger (entry, mac) SELECT value, '' FROM json_each(?)",
+    JSON.stringify(
+      rows.flatMap(({ id, holders }) =>
+        holders.map((actor, task_seq) => ({ kind: "task.claimed", task_id: id, task_seq, actor })),
+      ),
+    ),
+  );
+  await query(
+    `INSERT INTO tokens (name, token_hash, holder, owner, role, created_at)
+      SELECT key, key, value ->> 0, value ->> 1, 'agent', '' FROM json_each(?)`,
+    JSON.stringify(TOKENS),
+  );
 
   const needsApproval = sql`${and(...taskConditions({ needs: "approval" }, NOW))} IS TRUE`.mapWith(Boolean);
   const expected = rows.map((task) => {
     const wait = waitOf(task, NOW)?.for ?? null;
-    const isUnmet = task.gates.includes("approval") && countingApprovals(task.approvals, task.authors).length === 0;
+    const worked = [...task.authors, ...task.holders].map((actor) => ({
+      actor,
+      holder: TOKENS[actor][0],
+      owner: TOKENS[actor][1],
+    }));
+    const isUnmet =
+      (task.gates.includes("approval") && countingApprovals(task.approvals, task.authors).length === 0) ||
+      (task.gates.includes("independent") && judgeIndependence(task, { workers: worked, approvals: [7] }) !== 7);
     return { wait, needsApproval: task.status === "VERIFY" && (wait === "approval" || isUnmet) };
   });
   const needing = await db.select({ id: tasks.id }).from(tasks).where(sql`(${needsApproval})`);

@@ -164,7 +164,7 @@ describe("the tamper matrix", () => {
     ["a token's role raised", set("tokens", "role = 'admin'", 0), 0, undefined, "row of token agent"],
     [
       "a token with no entry",
-      "INSERT INTO tokens VALUES (4, 'spy', 'admin', 'hash', '', NULL, NULL, NULL)",
+      "INSERT INTO tokens (log_index, name, role, token_hash, created_at, expires_at, revoke_index, revoked_at) VALUES (4, 'spy', 'admin', 'hash', '', NULL, NULL, NULL)",
       4,
       undefined,
       "token spy has no ledger entry",

@@ -116,7 +116,9 @@ it.each([100, 200])("looks past the pin without reading the %i entries that were
   await admin.think("t");
   const view = await pinLog(new Workspace(env));
   await admin.batch("t", times(count, String));
-  await tamper(`INSERT INTO tokens VALUES (9000, 'spy', 'admin', 'hash', '', NULL, NULL, NULL)`);
+  await tamper(
+    `INSERT INTO tokens (log_index, name, role, token_hash, created_at, expires_at, revoke_index, revoked_at) VALUES (9000, 'spy', 'admin', 'hash', '', NULL, NULL, NULL)`,
+  );
   const { most, costliest, result } = await countRowsRead(async (DB) => {
     const check = { ...(await checkFor(new Workspace({ ...env, DB }), view, pinOf(view), new Report(NO_TOTALS))) };
     await takeStep({ ...check, scanRows: 20 }, START, 10);

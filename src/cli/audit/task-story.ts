@@ -49,7 +49,7 @@ function describe(
 }
 
 function describeEvidence(
-  { gates, thought, reflection, ci = [], approval, merged, policy }: Evidence,
+  { gates, thought, reflection, ci = [], approval, merged, independent, policy }: Evidence,
   lines: LineWithText[],
 ): string {
   const entryAt = (index: number): JsonObject => lines.find(({ location }) => location.index === index)?.entry ?? {};
@@ -60,6 +60,7 @@ function describeEvidence(
     ...by("the reflection", reflection),
     ...ci.map((index) => `the check ${said(entryAt(index).name)} #${index} (${entryAt(index).conclusion})`),
     ...by("the approval", approval),
+    ...by("the independent approval", independent),
     ...by("the merge", merged),
     ...by("under the policy", policy),
   ];

@@ -9,6 +9,7 @@ export type HistoryEntry = Entry & {
   content?: string | null;
   detail?: Record<string, unknown> | null;
   superseded_by?: string;
+  actor_owner?: string;
 };
 
 export const shortTime = (at: string): string => `${at.slice(0, 19)}Z`;

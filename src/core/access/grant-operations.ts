@@ -1,4 +1,4 @@
-import { and, eq, exists, gt, isNull, or, type SQL } from "drizzle-orm";
+import { and, eq, exists, getTableColumns, gt, isNull, lte, or, type SQL, sql } from "drizzle-orm";
 import * as shape from "../../schema/grants.ts";
 import { type GrantRow, grants, tokens } from "../../schema/tables.ts";
 import { writeOnce } from "../ledger/write.ts";
@@ -9,6 +9,8 @@ import { cutPage, indexAfter, pageLimits } from "../platform/paging.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { endGrant, findGrant, issuedUnder } from "./grant-rows.ts";
 import { adoptAllRecords } from "./oauth-records.ts";
+
+const SOONER_END = sql<string>`min(grants.expires_at, coalesce((SELECT token.expires_at FROM tokens token WHERE name = grants.actor), grants.expires_at))`;
 
 function describe(row: GrantRow, { grantId }: Caller): shape.GrantInfo {
   const { id, kind, client_name, redirect_host, actor, role, created_at, expires_at, ended_at } = row;
@@ -36,6 +38,7 @@ async function stillWorks(workspace: Workspace): Promise<SQL | undefined> {
       and(
         eq(tokens.name, grants.actor),
         isNull(tokens.revoked_at),
+        or(isNull(tokens.renewed_at), lte(tokens.renewed_at, grants.created_at)),
         or(isNull(tokens.expires_at), gt(tokens.expires_at, now)),
       ),
     );
@@ -66,7 +69,7 @@ export const grantList = defineOperation({
     const limits = pageLimits(call, limit);
     const own = actor === undefined ? undefined : eq(grants.actor, actor);
     const fetched = await workspace.db
-      .select()
+      .select({ ...getTableColumns(grants), expires_at: SOONER_END })
       .from(grants)
       .where(and(own, gt(grants.seq, indexAfter(cursor)), await stillWorks(workspace)))
       .orderBy(grants.seq)

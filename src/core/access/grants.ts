@@ -30,9 +30,9 @@ export function cappedRole(principal: Principal, wanted: Role): Role {
 }
 
 /** Looks the token up each time, so the grant dies with it. */
-async function principalOf(workspace: Workspace, grant: Grant): Promise<Principal> {
-  const { fingerprint: _, ...principal } = await identifyFingerprint(workspace, grant.fingerprint);
-  return { ...principal, role: cappedRole(principal, grant.role) };
+async function principalOf(workspace: Workspace, grant: Grant): Promise<Identity> {
+  const identity = await identifyFingerprint(workspace, grant.fingerprint);
+  return { ...identity, role: cappedRole(identity, grant.role) };
 }
 
 /** `adopt` gives a row to a grant of release 1.0, if this is one. */
@@ -59,7 +59,7 @@ export async function issueCookie(workspace: Workspace, identity: Identity): Pro
 export async function identifyCookie(
   workspace: Workspace,
   signed: string,
-): Promise<{ id: string; principal: Principal }> {
+): Promise<{ id: string; principal: Identity }> {
   const cookie = await openValue<Cookie>(await workspace.keys(), "cookie", signed);
   if (!cookie || cookie.expires <= Date.now()) throw unauthorized(ENDED);
   const [id, principal] = await Promise.all([grantIdOf(signed), principalOf(workspace, cookie)]);

@@ -42,6 +42,11 @@ async function readSupersededAuthors(workspace: Workspace, entries: Entry[]): Pr
   );
 }
 
+/** No rule reads these. A person's new invitation is kept, since it ends what their provider vouched for. */
+function isOnlyAboutAccess(entry: Partial<Entry>): boolean {
+  return entry.kind === "token.revoked" || (entry.kind === "token.rotated" && !entry.invite);
+}
+
 /** Actors' tokens, policies, and the CI results behind each DONE. */
 async function readReliedOn(workspace: Workspace, lines: StoredLine[]): Promise<LineToProve[]> {
   const entries = lines.map(({ entry }) => parseEntry(entry) as Entry).filter(({ kind }) => isKnownKind(kind));
@@ -65,7 +70,7 @@ async function readReliedOn(workspace: Workspace, lines: StoredLine[]): Promise<
       [...new Set(keys[subject])],
       lines.at(-1)?.index,
     )) {
-      if (parseEntry(entry).kind !== "token.revoked") related.push({ index, entry, content: null, detail: null });
+      if (!isOnlyAboutAccess(parseEntry(entry))) related.push({ index, entry, content: null, detail: null });
       if (related.length > MAX_LINES) return related;
     }
   }

@@ -115,6 +115,6 @@ export async function readActivity(
   const candidates = sql`SELECT l.idx AS key, ${LINE_BYTES} AS bytes FROM ${LINES}
     WHERE ${and(condition, ...conditionsOf(input))} ORDER BY ${position} ${direction}`;
   const keys = pageKeys(candidates, limits, 0, sql`key ${direction}`);
-  const lines = await select<StoredLine>(workspace, selectLines(sql`l.idx IN ${keys}`));
+  const lines = await select<StoredLine>(workspace, selectLines(sql`l.idx IN ${keys}`, { withOwner: true }));
   return { ...scan, lines: input.order === "newest" ? lines.reverse() : lines };
 }

@@ -70,3 +70,17 @@ export function selectResultLines(commits: string[]): SQL {
 export async function readResultLines(workspace: Workspace, commits: string[]): Promise<ResultLine[]> {
   return commits.length === 0 ? [] : select(workspace, selectResultLines(commits));
 }
+
+/** The entries of the tokens whose rows `isWanted` holds for, in ledger order, each with its row's `revoked_at`. */
+export function readTokenEntries(
+  workspace: Workspace,
+  isWanted: SQL,
+): Promise<(StoredChange & { revoked_at: string | null })[]> {
+  // A row's name may have been edited, so the name is taken from the entry that made it.
+  return select(
+    workspace,
+    sql`SELECT ${ENTRY_COLUMNS}, subject AS key, tokens.revoked_at FROM tokens CROSS JOIN ledger
+      ON subject = (SELECT made.subject FROM ledger made WHERE made.idx = tokens.log_index) AND ${among(sql`+kind`, kindsOf("token"))}
+      WHERE ${isWanted} ORDER BY +idx`,
+  );
+}

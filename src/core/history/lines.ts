@@ -25,6 +25,8 @@ export interface StoredLine extends Omit<StoredEntry, "mac"> {
   redacted_by: number | null;
   /** For a thought: the id of the latest record that replaces it. */
   superseded_by: string | null;
+  /** Whose token its actor is. Only the reads that are for people have this. */
+  actor_owner?: string | null;
 }
 
 /** The ledger as `l`, with each thought's record as `t`. */
@@ -38,8 +40,11 @@ export function supersededBy(recordId: SQLWrapper): SQL<string | null> {
   return sql`(SELECT later.entry ->> 'id' FROM ledger later WHERE later.supersedes = ${recordId} ORDER BY later.idx DESC LIMIT 1)`;
 }
 
-export function selectLines(where: SQL): SQL {
-  return sql`SELECT l.idx AS "index", l.entry, l.detail, t.content, ${REDACTED_BY} AS redacted_by,
+export function selectLines(where: SQL, { withOwner = false } = {}): SQL {
+  const owner = withOwner
+    ? sql`(SELECT owner FROM main.tokens WHERE name = l.entry ->> 'actor') AS actor_owner,`
+    : undefined;
+  return sql`SELECT ${owner} l.idx AS "index", l.entry, l.detail, t.content, ${REDACTED_BY} AS redacted_by,
     ${supersededBy(sql`t.id`)} AS superseded_by FROM ${LINES} WHERE ${where} ORDER BY l.idx`;
 }
 

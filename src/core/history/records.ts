@@ -5,14 +5,14 @@ import { sql } from "drizzle-orm";
 import type { TaskRow } from "../../schema/tables.ts";
 import { IS_CONCLUSION } from "../../schema/tables.ts";
 import type { Role } from "../../schema/vocabulary.ts";
-import type { Trail } from "../model/facts.ts";
+import type { Trail, Worker } from "../model/facts.ts";
 import { among, select, selectAll } from "../platform/database.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import type { Keyed } from "./keyset.ts";
 import { pageByKey } from "./keyset.ts";
 import type { StoredEntry, StoredLine } from "./lines.ts";
 import { selectLines } from "./lines.ts";
-import { hasThoughtBy, storedAt } from "./sql.ts";
+import { hasThoughtBy, selectWorkers, storedAt } from "./sql.ts";
 
 export interface RecordLocation {
   id: string;
@@ -70,12 +70,18 @@ export async function findFirstThoughts(
 }
 
 /** What the gates ask of a task's history, in one trip. Of its authors, only approvers and `alsoAuthor` are looked for. */
-export async function readTrail(workspace: Workspace, { id, approvals }: TaskRow, alsoAuthor?: string): Promise<Trail> {
+export async function readTrail(
+  workspace: Workspace,
+  { id, approvals, gates }: TaskRow,
+  alsoAuthor?: string,
+): Promise<Trail> {
   type Seq = { index: number; task_seq: number };
   const latest = (where: SQL): SQL => sql`SELECT idx AS "index", task_seq FROM ledger WHERE idx = (
     SELECT log_index FROM thought_records WHERE task_id = ${id} AND ${where} ORDER BY log_index DESC LIMIT 1)`;
   const actors = new Set([...approvals.map(({ actor }) => actor), ...(alsoAuthor === undefined ? [] : [alsoAuthor])]);
-  const [[thought], [reflection], authors, approved] = await selectAll<[Seq, Seq, { actor: string }, Seq]>(workspace, [
+  const [[thought], [reflection], authors, approved, workers] = await selectAll<
+    [Seq, Seq, { actor: string }, Seq, Worker]
+  >(workspace, [
     latest(sql`TRUE`),
     // With the conditions the other way round, SQLite reads every thought of the task.
     latest(sql`type = 'reflection' AND ${IS_CONCLUSION}`),
@@ -85,8 +91,10 @@ export async function readTrail(workspace: Workspace, { id, approvals }: TaskRow
         sql`task_seq`,
         approvals.map(({ task_seq }) => task_seq),
       )}`,
+    gates.includes("independent") ? selectWorkers(id) : sql`SELECT 1 WHERE FALSE`,
   ]);
   return {
+    workers,
     thought: thought?.index,
     reflection,
     authors: authors.map(({ actor }) => actor),

@@ -67,6 +67,10 @@ export function revocationTime(tokenName: Value): SQL<string | null> {
   return sql`(SELECT coalesce(entry ->> 'at', '') FROM ledger WHERE subject = ${tokenName} AND kind = 'token.revoked')`;
 }
 
+export function revocationIndex(tokenName: Value): SQL<number> {
+  return sql`(SELECT min(idx) FROM ledger WHERE subject = ${tokenName} AND kind = 'token.revoked')`;
+}
+
 export function isRedacted(index: number): SQL {
   return sql`EXISTS (SELECT 1 FROM ledger WHERE redacts = ${index})`;
 }
@@ -107,4 +111,15 @@ export function attemptsOf(taskId: Value): SQL<number> {
   const changes = sql`ledger WHERE task_id = ${taskId} AND ${IS_TASK_CHANGE}`;
   return sql`(SELECT count(*) FROM ${changes} AND kind = 'task.claimed' AND entry ->> 'renewed' IS NULL AND entry ->> 'resumed' IS NULL
     AND idx > (SELECT coalesce(max(idx), -1) FROM ${changes} AND (kind IN ('task.reworked', 'task.reopened') OR entry ->> 'answers')))`;
+}
+
+/** Who held the task or wrote a thought on it, as `actor`, with their tokens. It steps from author to author in the index. */
+export function selectWorkers(taskId: Value): SQL {
+  const nextAuthor = (after: SQL): SQL =>
+    sql`(SELECT min(actor) FROM thought_records WHERE task_id = ${taskId} AND actor > ${after})`;
+  return sql`SELECT worker.actor, holder, owner FROM (
+      WITH RECURSIVE authors(last) AS (SELECT ${nextAuthor(sql`''`)} UNION ALL SELECT ${nextAuthor(sql`last`)} FROM authors WHERE last IS NOT NULL)
+      SELECT last AS actor FROM authors WHERE last IS NOT NULL
+      UNION SELECT entry ->> 'actor' FROM ledger WHERE task_id = ${taskId} AND ${IS_TASK_CHANGE} AND kind = 'task.claimed'
+    ) worker LEFT JOIN main.tokens ON name = worker.actor`;
 }

@@ -64,7 +64,7 @@ export function readTimeline(
   limits: PageLimits,
 ): Promise<StoredLine[]> {
   const candidates = sql`SELECT "index" AS key, bytes FROM (${selectSide(id, from, "after", limits.items + 1)}) ORDER BY key`;
-  return select(workspace, selectLines(sql`l.idx IN ${pageKeys(candidates, limits)}`));
+  return select(workspace, selectLines(sql`l.idx IN ${pageKeys(candidates, limits)}`, { withOwner: true }));
 }
 
 /** The boundary just before the ledger's entry at `index`, which need not be the task's. */

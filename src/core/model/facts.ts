@@ -1,9 +1,14 @@
 // What a rule may know besides its subject's state. Writers read it from D1, and verifiers gather it in a replay.
 
-import type { ProjectRow, SessionRow, TaskRow } from "../../schema/tables.ts";
+import type { ProjectRow, SessionRow, TaskRow, TokenRow } from "../../schema/tables.ts";
 import type { PlacedResult } from "./ci/result.ts";
 import type { PlacedPullEvent } from "./pulls/event.ts";
 import type { Principal } from "./roles.ts";
+
+export type Worker = { actor: string } & Pick<TokenRow, "holder" | "owner">;
+
+/** A token's projects are in its first entry, and have no column. */
+export type ScopedToken = TokenRow & Pick<Principal, "projects">;
 
 /** What the gates need to know of a task's own entries, beyond its row. */
 export interface Trail {
@@ -17,6 +22,10 @@ export interface Trail {
   reflection?: { index: number; task_seq: number };
   /** Who wrote a thought. Rules ask only about approvers, so a writer may leave others out. */
   authors?: string[];
+  /** Who claimed it. Only a replay keeps this, to find the `workers`. */
+  holders?: string[];
+  /** Who held the task or wrote a thought on it. Only the gate `independent` needs them. */
+  workers?: Worker[];
   /** The index of each standing approval, by its `task_seq`. */
   approvals?: Record<number, number>;
   /** Who wrote the first part of each transcript. */
@@ -40,6 +49,8 @@ export interface Facts {
   openSubtasks?: number;
   /** Who wrote the record that a thought supersedes. */
   supersededAuthor?: Principal;
+  /** The person who is to own a new token. */
+  owner?: ScopedToken;
   /** The session that a thought names. */
   session?: Pick<SessionRow, "closed_at" | "actor">;
 }

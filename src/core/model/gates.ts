@@ -9,6 +9,7 @@ import { judgeResults } from "./ci/verdict.ts";
 import { judgeResultsByRules1 } from "./ci/verdict-rules1.ts";
 import type { Facts, Trail } from "./facts.ts";
 import { quote } from "./failure.ts";
+import { judgeIndependence } from "./independence.ts";
 import { judgeMerged } from "./pulls/gate.ts";
 import { unmetSubtasks } from "./subtasks.ts";
 
@@ -20,6 +21,7 @@ export const EVIDENCE = z.object({
   ci: z.array(z.int()).optional(),
   approval: z.int().optional(),
   merged: z.int().optional(),
+  independent: z.int().optional(),
   /** The setting that the ci gate read. Rules 1 did not record it. */
   required_checks: z.array(z.string()).optional(),
   /** The entry that had set the policy of the task's project, if any had. */
@@ -40,6 +42,10 @@ export interface Terms {
 }
 
 type Finding = { unmet: Unmet } | { met: Partial<Evidence> };
+
+function toFinding(gate: "merged" | "independent", found: number | Unmet): Finding {
+  return typeof found === "number" ? { met: { [gate]: found } } : { unmet: found };
+}
 
 function judgeReflection({ rework_seq }: TaskRow, { reflection }: Trail): Finding {
   if (reflection && reflection.task_seq > (rework_seq ?? -1)) return { met: { reflection: reflection.index } };
@@ -119,10 +125,8 @@ export function judgeDone(
   if (gates.includes("reflection")) findings.push(judgeReflection(task, trail));
   if (gates.includes("ci")) findings.push(judgeCi(task, ciResults, terms));
   if (gates.includes("approval")) findings.push(judgeApproval(task, trail));
-  if (gates.includes("merged")) {
-    const merged = judgeMerged(task, { pulls, policy, trail });
-    findings.push(typeof merged === "number" ? { met: { merged } } : { unmet: merged });
-  }
+  if (gates.includes("merged")) findings.push(toFinding("merged", judgeMerged(task, { pulls, policy, trail })));
+  if (gates.includes("independent")) findings.push(toFinding("independent", judgeIndependence(task, trail)));
   return {
     unmet: findings.flatMap((finding) => ("unmet" in finding ? finding.unmet : [])),
     evidence: Object.assign(
@@ -156,10 +160,7 @@ export function needsOnlyWaiting(task_id: string, unmet: Unmet[]): Breach | unde
 
 /** The parts of a DONE's evidence that are not what was found. Rules 1 promised no more of it than the right gates. */
 export function untrueEvidence(named: Evidence | undefined, found: Evidence, { rules }: Terms): (keyof Evidence)[] {
-  const parts =
-    rules === 1
-      ? (["gates"] as const)
-      : (["gates", "thought", "reflection", "ci", "approval", "merged", "required_checks", "policy"] as const);
+  const parts = rules === 1 ? (["gates"] as const) : EVIDENCE.keyof().options;
   return parts.filter((part) => String(named?.[part]) !== String(found[part]));
 }
 

@@ -7,7 +7,8 @@ import type { Sentence } from "./sentence.ts";
 import type { States, Subject } from "./subjects.ts";
 
 type ForgeProse = "author" | "merged_by" | "reviewer" | "review_url";
-export type ProseField = "title" | "description" | "intent" | "reason" | "url" | "text" | "comment" | ForgeProse;
+export type ProseField =
+  "title" | "description" | "intent" | "reason" | "url" | "text" | "comment" | "subject" | "email" | ForgeProse;
 
 /** The text beside an entry, which redaction can erase. */
 export type Prose = Partial<Record<ProseField, string>>;

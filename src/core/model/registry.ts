@@ -12,7 +12,7 @@ import { taskApproved, taskReopened, taskReworked } from "./kinds/reviews.ts";
 import { sessionClosed, sessionSealed, sessionStarted } from "./kinds/sessions.ts";
 import { taskCreated, taskDeleted, taskUpdated } from "./kinds/tasks.ts";
 import { thoughtRecorded } from "./kinds/thoughts.ts";
-import { tokenCreated, tokenRevoked } from "./kinds/tokens.ts";
+import { tokenAccepted, tokenCreated, tokenRevoked, tokenRotated } from "./kinds/tokens.ts";
 import { transcriptPart } from "./kinds/transcripts.ts";
 import { needsScope } from "./scope.ts";
 import type { Part } from "./sentence.ts";
@@ -41,6 +41,8 @@ export const KINDS = {
   "session.closed": sessionClosed,
   "session.sealed": sessionSealed,
   "token.created": tokenCreated,
+  "token.rotated": tokenRotated,
+  "token.accepted": tokenAccepted,
   "token.revoked": tokenRevoked,
   "log.restarted": logRestarted,
 };

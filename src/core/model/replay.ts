@@ -49,6 +49,8 @@ function needsShape(entry: JsonObject): Breach | undefined {
 function extendTrail(trail: Trail, entry: Entry, index: number, { rework_seq }: TaskRow): void {
   if (entry.task_seq === (rework_seq ?? 0)) trail.start = { index, time: Date.parse(entry.at) };
   if (entry.kind === "task.created") trail.creator = entry.actor;
+  if (entry.kind === "task.claimed" && !trail.holders?.includes(entry.actor))
+    trail.holders = [...(trail.holders ?? []), entry.actor];
   if (entry.kind === "task.approved") trail.approvals = { ...trail.approvals, [entry.task_seq]: index };
   if (entry.kind === "transcript" && !trail.transcriptOwners?.has(entry.transcript_id))
     trail.transcriptOwners = (trail.transcriptOwners ?? new Map()).set(entry.transcript_id, entry.actor);
@@ -80,6 +82,12 @@ export class Replay {
 
   stateOf<Name extends Subject>(subject: Name, key: string | undefined): States[Name] | undefined {
     return this.states[subject].get(key);
+  }
+
+  /** Who has held the task, or written a thought on it. */
+  workersOf(taskId: string | undefined): string[] {
+    const { holders = [], authors = [] } = this.trails.get(taskId) ?? {};
+    return [...new Set([...holders, ...authors])];
   }
 
   /** Judges an entry as things stood before it, then folds it in. One that broke a rule still happened. */
@@ -129,7 +137,21 @@ export class Replay {
     return token && { actor, role: token.role, projects: this.scopes.get(actor) };
   }
 
+  private trailFor(entry: Entry): Trail | undefined {
+    const trail = this.trails.get(entry.task_id);
+    if (entry.kind !== "task.updated" || entry.status !== "DONE") return trail;
+    const workers = this.workersOf(entry.task_id).map((actor) => {
+      const { holder = null, owner = null } = this.stateOf("token", actor) ?? {};
+      return { actor, holder, owner };
+    });
+    return { ...trail, workers };
+  }
+
   private factsFor(entry: Entry, principal: Principal): Facts {
+    if (entry.kind === "token.created") {
+      const owner = this.stateOf("token", entry.owner);
+      return { principal, owner: owner && { ...owner, projects: this.scopes.get(owner.name) } };
+    }
     if (entry.kind === "thought") {
       const { session_id, supersedes_actor: author } = entry;
       // A task's proof leaves out the token of an author whom its reader may not know.
@@ -146,7 +168,7 @@ export class Replay {
       entry.kind === "task.created" || entry.kind === "task.updated" ? { ...task, ...fieldsOf(entry) } : (task ?? {});
     return {
       principal,
-      trail: this.trails.get(entry.task_id),
+      trail: this.trailFor(entry),
       ciResults: this.stateOf("commit", commit ?? undefined),
       pulls: [...(this.pullsAt.get(commit) ?? [])].map((name) => this.stateOf("pull", name) ?? []),
       policy: this.stateOf("project", project_id ?? undefined),

@@ -14,6 +14,8 @@ export interface Principal {
   role: Role;
   /** The only projects that it sees and writes. Absent for a token of the whole workspace. */
   projects?: string[];
+  /** Came in by an invitation, and so can own tokens. */
+  isPerson?: true;
 }
 
 /** Cairn's own actors, which have no token. Rules give them only their own kinds of entry. */

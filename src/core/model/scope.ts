@@ -59,7 +59,8 @@ export function needsScope(
   entry: Scoped,
   { principal }: Facts,
 ): Breach | undefined {
-  if (principal.projects === undefined) return undefined;
+  // A person's own tokens are held to their projects by the rule of their kind.
+  if (principal.projects === undefined || subject === "token") return undefined;
   const { kind, task_id = "", session_id, project_id } = entry;
   if (subject === "session") {
     return kind === "session.started"

@@ -20,6 +20,8 @@ export interface Caller extends PageReader {
   /** Checks the request's credential again, and throws if it has ended. */
   identify(): Promise<unknown>;
   requestId: string;
+  /** Where people reach this deployment. */
+  origin: string;
   /** Aborts once the client is known to have hung up. */
   hangUp: AbortSignal;
   /** Writes to the client, so that `hangUp` is up to date. Only a reply that can begin before its result has this. */
@@ -66,6 +68,8 @@ export interface InternalOperation<Input extends z.ZodObject = z.ZodObject, Outp
   role: Role;
   /** It is about the whole workspace, so a token that is limited to projects is refused. */
   isUnscoped?: true;
+  /** A person may call it whatever their role and projects. The handler holds them to what is their own. */
+  isOpenToPeople?: true;
   hints?: Hints;
   input: Input;
   handler(call: Call, input: z.output<Input>): Promise<Output>;
@@ -106,8 +110,10 @@ export async function invoke<Input extends z.ZodObject, Output>(
   sent: unknown,
 ): Promise<Output> {
   const { principal } = caller;
-  requireRole(principal, operation.role, operation.name);
-  if (operation.isUnscoped && principal.projects) throw refusalFor(beyondScope(principal, operation.name));
+  if (!(operation.isOpenToPeople && principal.isPerson)) {
+    requireRole(principal, operation.role, operation.name);
+    if (operation.isUnscoped && principal.projects) throw refusalFor(beyondScope(principal, operation.name));
+  }
   const input = parseInput(operation.input, sent);
   const workspace = caller.workspace.seenBy(principal);
   const receipt = await receiptFor(workspace, principal.actor, operation.name, input);

@@ -31,7 +31,7 @@ export interface Waiter {
 export async function confirmCaller({ workspace, principal, identify }: Caller): Promise<void> {
   const { trustedTokens } = workspace.caches;
   for (const [hash, trusted] of trustedTokens)
-    if (trusted.principal.actor === principal.actor) trustedTokens.delete(hash);
+    if (trusted.identity.actor === principal.actor) trustedTokens.delete(hash);
   await identify();
 }
 

@@ -6,6 +6,7 @@ import { tasks } from "../../schema/tables.ts";
 import type { Task } from "../../schema/tasks.ts";
 import { findFirstThoughts } from "../history/records.ts";
 import { among } from "../platform/database.ts";
+import { needsApproval } from "../tasks/reading/filters.ts";
 import type { FoundTask } from "../tasks/reading/view.ts";
 import { FOUND_COLUMNS, viewTasks } from "../tasks/reading/view.ts";
 import { readShown } from "./entries.ts";
@@ -20,6 +21,7 @@ export interface TaskCard {
   title: string;
   /** Absent if there are problems. */
   task?: Task;
+  needsApproval: boolean;
   approvals: PlacedApproval[];
   /** Those that stood each time that the task was finished, before it was reopened. */
   earlierApprovals: PlacedApproval[];
@@ -57,7 +59,11 @@ export async function readCards(page: PageCheck, ids: string[], { withDescriptio
   const sound = cards.filter(({ problems }) => problems.length === 0);
   const description = withDescription ? tasks.description : sql<null>`NULL`.as("description");
   const found = await db
-    .select({ ...FOUND_COLUMNS, task: { ...FOUND_COLUMNS.task, description } })
+    .select({
+      ...FOUND_COLUMNS,
+      task: { ...FOUND_COLUMNS.task, description },
+      isUnapproved: sql`${needsApproval(new Date().toISOString())}`.as("needs"),
+    })
     .from(tasks)
     .where(
       among(
@@ -81,6 +87,7 @@ export async function readCards(page: PageCheck, ids: string[], { withDescriptio
       ...card,
       found: found[position],
       task: viewed[position],
+      needsApproval: Boolean(found[position]?.isUnapproved),
       approvals: rounds.pop() ?? [],
       earlierApprovals: rounds.flat(),
     };

@@ -1,6 +1,9 @@
 // Reads entries for a page, and checks those very bytes against the log. The cost goes by how many are asked for.
 
+import { sql } from "drizzle-orm";
 import type { Problem } from "../../schema/log.ts";
+import { tokens } from "../../schema/tables.ts";
+import { readAccounts } from "../access/accounts.ts";
 import type { CheckedLine } from "../audit/verify/check.ts";
 import { checkFor, pinOf } from "../audit/verify/check.ts";
 import { checkLines } from "../audit/verify/lines.ts";
@@ -13,6 +16,7 @@ import { askLog } from "../log/client.ts";
 import type { Entry } from "../model/registry.ts";
 import { isKnownKind } from "../model/registry.ts";
 import { isWellFormed } from "../model/replay.ts";
+import { among } from "../platform/database.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import type { PageCheck } from "./page-check.ts";
 
@@ -32,6 +36,8 @@ export interface ShownEntry {
   isRedacted: boolean;
   /** What is wrong with it. Empty means that it is what the log signed. */
   problems: Problem[];
+  /** The person whose token its actor is. */
+  owner?: string;
   replaces?: EntryLink;
   replacedBy?: EntryLink;
 }
@@ -64,6 +70,12 @@ async function linkReplacements(workspace: Workspace, shown: ShownEntry[]): Prom
     each.replacedBy = later.find((found) => found.id === id);
     each.replaces = earlier.find((found) => found.id === supersedes);
   }
+}
+
+export async function nameOwners(workspace: Workspace, shown: ShownEntry[]): Promise<void> {
+  const actors = [...new Set(shown.flatMap(({ entry }) => entry?.actor ?? []))];
+  const accounts = await readAccounts(workspace, sql`${among(tokens.name, actors)} AND owner IS NOT NULL`);
+  for (const each of shown) each.owner = accounts.find(({ name }) => name === each.entry?.actor)?.owner ?? undefined;
 }
 
 /** One item for each of `wanted`, in ledger order. An index that was read before this call is in the log, unless it is forged. */

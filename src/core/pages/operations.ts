@@ -11,7 +11,7 @@ import { taskNotFound } from "../model/task.ts";
 import { defineInternal } from "../operation/operation.ts";
 import { readProjectIds } from "../projects/names.ts";
 import { readSignedCards } from "./cards.ts";
-import { readShown } from "./entries.ts";
+import { nameOwners, readShown } from "./entries.ts";
 import { readLandmarks } from "./landmarks.ts";
 import { readCardLists } from "./lists.ts";
 import { PageCheck } from "./page-check.ts";
@@ -79,7 +79,11 @@ export const pageEntries = defineInternal({
   name: "page_entries",
   role: "auditor",
   input: shape.showEntries,
-  handler: ({ workspace }, { indexes }) => readShown(new PageCheck(workspace), indexes),
+  async handler({ workspace }, { indexes }) {
+    const shown = await readShown(new PageCheck(workspace), indexes);
+    await nameOwners(workspace, shown);
+    return shown;
+  },
 });
 
 export const pageSessions = defineInternal({

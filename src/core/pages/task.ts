@@ -12,7 +12,9 @@ import { readFiledTasks } from "../history/storage.ts";
 import { pinLog } from "../log/client.ts";
 import type { LogView } from "../log/log.ts";
 import type { Unmet } from "../model/breach.ts";
+import type { Worker } from "../model/facts.ts";
 import { judgeDone } from "../model/gates.ts";
+import { hadPart } from "../model/independence.ts";
 import { isOpen } from "../model/subtasks.ts";
 import { taskNotFound } from "../model/task.ts";
 import { summariseEach } from "../model/transcript.ts";
@@ -26,7 +28,7 @@ import type { FoundTask } from "../tasks/reading/view.ts";
 import type { TaskCard } from "./cards.ts";
 import { readCards, readSignedCards, supportingIndexes } from "./cards.ts";
 import type { ShownEntry } from "./entries.ts";
-import { readShown } from "./entries.ts";
+import { nameOwners, readShown } from "./entries.ts";
 import { PageCheck } from "./page-check.ts";
 import { PAGE_ITEMS, readWindow } from "./window.ts";
 
@@ -37,6 +39,8 @@ interface Outlook {
   unmet: Unmet[];
   /** Whether the caller wrote a thought on it. */
   isAuthor: boolean;
+  /** Whether the task has the gate `independent`, and the caller's approval would not meet it. */
+  isDependent: boolean;
   blockers: Blocker[];
   parent?: TaskCard;
   dependencies: TaskCard[];
@@ -64,10 +68,11 @@ export interface ShownTask extends TaskCard {
 
 export type SoundTask = ShownTask & Required<Pick<ShownTask, "task" | "outlook">>;
 
-async function readUnmet(workspace: Workspace, found: FoundTask): Promise<Unmet[]> {
+async function judge(workspace: Workspace, found: FoundTask): Promise<{ unmet: Unmet[]; workers?: Worker[] }> {
   const { task } = found;
   const read = await Promise.all([readGates(workspace, task), readPolicy(workspace, task.project_id)]);
-  return judgeDone(task, joinFacts([...read, subtaskFacts(found)]).facts, currentTerms(workspace)).unmet;
+  const { facts } = joinFacts([...read, subtaskFacts(found)]);
+  return { unmet: judgeDone(task, facts, currentTerms(workspace)).unmet, workers: facts.trail?.workers };
 }
 
 async function readOutlook({ workspace, principal }: Call, check: PageCheck, found: FoundTask): Promise<Outlook> {
@@ -87,14 +92,15 @@ async function readOutlook({ workspace, principal }: Call, check: PageCheck, fou
   const cards = await readSignedCards(check, [...new Set([...above, ...below, ...task.depends_on])]);
   const cardsOf = (ids: string[]): TaskCard[] => cards.filter(({ id }) => ids.includes(id));
   const areAncestorsSound = cardsOf(above).every((card) => card.task);
-  const [unmet, blockers, [firstThought]] = await Promise.all([
-    open ? readUnmet(workspace, found) : [],
+  const [{ unmet, workers = [] }, blockers, [firstThought]] = await Promise.all([
+    open ? judge(workspace, found) : { unmet: [], workers: [] },
     open ? readBlockers(workspace, areAncestorsSound ? task : { ...task, parent_id: null }) : [],
     findFirstThoughts(workspace, [{ task_id: task.id, actor: principal.actor }]),
   ]);
   const parent = cards.find(({ id }) => id === task.parent_id);
   const relatives = { parent, dependencies: cardsOf(task.depends_on), subtasks: cardsOf(below) };
-  return { isOpen: open, unmet, isAuthor: Number.isFinite(firstThought), blockers, ...relatives };
+  const reader = { isAuthor: Number.isFinite(firstThought), isDependent: hadPart(principal.actor, workers) };
+  return { isOpen: open, unmet, ...reader, blockers, ...relatives };
 }
 
 /** Where the log knows of damage among the task's entries. */
@@ -156,6 +162,7 @@ export async function readShownTask(call: Call, input: ShowTask): Promise<ShownT
     ...knownDamage,
   ]);
   markDamagedEvents(shown, id, log);
+  await nameOwners(workspace, shown);
   const at = (wanted: number): ShownEntry => shown.find(({ index }) => index === wanted) as ShownEntry;
   const items = slots.map(({ index, lostBefore }): TimelineItem => {
     const { entry } = at(index);

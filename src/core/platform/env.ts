@@ -17,6 +17,9 @@ export interface Env {
   CAIRN_GITHUB_TOKEN?: string;
   CAIRN_GITLAB_SECRET?: string;
   CAIRN_WEBHOOK_SECRET?: string;
+  CAIRN_OIDC_ISSUER?: string;
+  CAIRN_OIDC_CLIENT_ID?: string;
+  CAIRN_OIDC_CLIENT_SECRET?: string;
   CAIRN_NOTIFY_URL?: string;
   CAIRN_NOTIFY_SECRET?: string;
 

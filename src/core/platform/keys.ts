@@ -15,6 +15,7 @@ const PURPOSES = [
   "grant",
   "receipt",
   "transcript",
+  "sign-in",
 ] as const;
 type Purpose = (typeof PURPOSES)[number];
 

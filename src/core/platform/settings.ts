@@ -2,7 +2,7 @@ import type { Gate } from "../../schema/vocabulary.ts";
 import { GATES } from "../../schema/vocabulary.ts";
 import { Failure, quote } from "../model/failure.ts";
 import type { Env } from "./env.ts";
-import { parsePublicOrigin, parseSite, type Site } from "./sites.ts";
+import { LOOPBACK_HOSTS, parsePublicOrigin, parseSite, type Site } from "./sites.ts";
 
 const LOCATION_HINTS = [
   "wnam",
@@ -21,6 +21,12 @@ const DEFAULT_WRITERS = 2;
 const MAX_WRITERS = 64;
 
 export type SecretName = Extract<keyof Env, `${string}_${"TOKEN" | "KEY" | "SECRET"}`>;
+
+export interface SignInProvider {
+  issuer: string;
+  clientId: string;
+  clientSecret: string;
+}
 
 export function misconfigured(cause: string): Failure {
   return new Failure("ERR_UNAVAILABLE", `Cairn is not set up correctly: ${cause}.`, { retryable: false });
@@ -46,6 +52,7 @@ export class Settings {
     this.witnessSeconds();
     this.publicOrigin();
     this.databaseBytes();
+    this.signInProvider();
   }
 
   defaultGates(): Gate[] {
@@ -136,6 +143,28 @@ export class Settings {
     const bytes = Math.ceil(Number(this.env.CAIRN_DATABASE_MB) * 1_000_000);
     if (Number.isSafeInteger(bytes) && bytes > 0) return bytes;
     throw misconfigured("CAIRN_DATABASE_MB must be a positive number");
+  }
+
+  /** Where people sign in, if anywhere. */
+  signInProvider(): SignInProvider | undefined {
+    const { CAIRN_OIDC_ISSUER, CAIRN_OIDC_CLIENT_ID, CAIRN_OIDC_CLIENT_SECRET } = this.env;
+    const [issuer, clientId, clientSecret] = [CAIRN_OIDC_ISSUER, CAIRN_OIDC_CLIENT_ID, CAIRN_OIDC_CLIENT_SECRET].map(
+      (text) => text?.trim(),
+    );
+    if (!issuer && !clientId && !clientSecret) return undefined;
+    if (!issuer || !clientId || !clientSecret)
+      throw misconfigured("CAIRN_OIDC_ISSUER, CAIRN_OIDC_CLIENT_ID and CAIRN_OIDC_CLIENT_SECRET must be set together");
+    if (!this.mayFetchKeysFrom(issuer))
+      throw misconfigured(`CAIRN_OIDC_ISSUER is ${quote(issuer)}, but must be an https URL`);
+    return { issuer, clientId, clientSecret };
+  }
+
+  mayFetchKeysFrom(address: string): boolean {
+    const url = URL.parse(address);
+    return (
+      url?.protocol === "https:" ||
+      (url?.protocol === "http:" && this.isLocal() && LOOPBACK_HOSTS.includes(url.hostname))
+    );
   }
 
   isLocal(): boolean {

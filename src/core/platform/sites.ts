@@ -1,5 +1,7 @@
 // Reads the addresses that an operator types into settings.
 
+export const LOOPBACK_HOSTS = ["127.0.0.1", "localhost", "[::1]"];
+
 export interface Site {
   hostname: string;
   /** Absent for a bare host name, which may be a request's Host but names no page that may call. */

@@ -1,4 +1,6 @@
 import { type DrizzleD1Database, drizzle } from "drizzle-orm/d1";
+import type { JWTVerifyGetKey } from "jose";
+import type { AuthorizationServer } from "oauth4webapi";
 import type { Principal } from "../model/roles.ts";
 import type { Env } from "./env.ts";
 import type { Keys } from "./keys.ts";
@@ -8,11 +10,21 @@ import { Settings } from "./settings.ts";
 
 type Namespace = { [Name in keyof Env]-?: Env[Name] extends DurableObjectNamespace ? Name : never }[keyof Env];
 
+/** What an OIDC provider last published, and how the latest try to fetch that went. */
+export interface KnownProvider {
+  published?: { metadata: AuthorizationServer; keys: JWTVerifyGetKey; at: number };
+  triedAt: number;
+  isFetching: boolean;
+  fault?: string;
+}
+
 /** What an isolate remembers of one workspace between requests. */
 class Caches {
   keys: Keys | undefined;
-  /** By the token's hash. */
-  readonly trustedTokens = new Map<string, { principal: Principal; until: number }>();
+  /** By the hash of the secret or the JWT. */
+  readonly trustedTokens = new Map<string, { identity: Principal & { fingerprint: string }; until: number }>();
+  /** By issuer. */
+  readonly providers = new Map<string, KnownProvider>();
   /** Grants that had not ended when D1 was last asked, by id. */
   readonly activeGrants = new Map<string, { until: number; usedAt: number }>();
   lastWake = 0;

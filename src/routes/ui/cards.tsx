@@ -1,6 +1,7 @@
 // A task at a glance, for the board, the inbox and the lists on a task's page.
 
 import type { JSX } from "hono/jsx/jsx-runtime";
+import { asksForApproval } from "../../core/model/independence.ts";
 import type { TaskCard } from "../../core/pages/operations.ts";
 import type { PullRequest } from "../../schema/pulls.ts";
 import type { Task } from "../../schema/tasks.ts";
@@ -50,23 +51,23 @@ export function hasCi({ ci, gates, waiting }: Task): boolean {
   return ci !== null && (ci.checks.length > 0 || gates.includes("ci") || waiting?.for === "ci");
 }
 
-function ApprovalBadge({ task, isApproved }: { task: Task; isApproved?: boolean }): JSX.Element | null {
-  const { status, gates, waiting } = task;
+function ApprovalBadge({ task, card }: { task: Task; card: TaskCard }): JSX.Element | null {
+  const { status, gates } = task;
   if (status === "DONE" || status === "CANCELLED") return null;
-  const isDue = waiting?.for === "approval" || (status === "VERIFY" && gates.includes("approval") && !isApproved);
-  if (isDue) return <Badge tone="warn">needs approval</Badge>;
-  if (isApproved) return <Badge tone="good">approved</Badge>;
-  return gates.includes("approval") ? <Badge>approval to come</Badge> : null;
+  if (card.needsApproval) return <Badge tone="warn">needs approval</Badge>;
+  if (card.approvals.some(({ isVoid }) => !isVoid)) return <Badge tone="good">approved</Badge>;
+  return asksForApproval(gates) ? <Badge>approval to come</Badge> : null;
 }
 
 /** Where the task stands, most urgent first. */
-export function Signals({ card: { task, approvals } }: { card: TaskCard }): JSX.Element {
+export function Signals({ card }: { card: TaskCard }): JSX.Element {
+  const { task } = card;
   if (!task) return <Badge tone="bad">damaged</Badge>;
   const { ci, waiting, question, subtasks, claim } = task;
   const [ciTone, ciText] = (ci && hasCi(task) && CI_BADGES[ci.status]) || [];
   return (
     <>
-      <ApprovalBadge task={task} isApproved={approvals.some(({ isVoid }) => !isVoid)} />
+      <ApprovalBadge task={task} card={card} />
       {question && <Badge tone="warn">question</Badge>}
       {(waiting?.for === "ci" || waiting?.for === "time") && <Badge>waits for {WAIT_NAMES[waiting.for]}</Badge>}
       {waiting?.for === "gates" && <Badge tone="info">finishes by itself</Badge>}

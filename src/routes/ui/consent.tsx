@@ -1,4 +1,5 @@
 import type { ConsentDescription } from "@cloudflare/workers-oauth-provider";
+import type { Child } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { GRANTABLE_ROLES } from "../oauth-server.ts";
 import { TokenField } from "./forms.tsx";
@@ -14,9 +15,13 @@ interface Props {
   handle: string;
   role: string;
   refusal?: string;
+  /** Who is signed in, and so need paste nothing. */
+  actor?: string;
+  /** The way to the provider, if there is one. */
+  signIn: Child;
 }
 
-export function ConsentPage({ client, handle, role, refusal }: Props): JSX.Element {
+export function ConsentPage({ client, handle, role, refusal, actor, signIn }: Props): JSX.Element {
   return (
     <form method="post" class="panel narrow stack">
       <h1>
@@ -52,10 +57,26 @@ export function ConsentPage({ client, handle, role, refusal }: Props): JSX.Eleme
         ))}
       </fieldset>
       <p class="muted">
-        The client acts under this token's name, never above this token's role, and only until the token ends. It does
-        not get the token itself. You can disconnect it at any time with <code>cairn grant revoke</code>.
+        The client acts under your name, never above your role, and only for as long as you have access. It gets no
+        secret of yours. You can disconnect it at any time with <code>cairn grant revoke</code>.
       </p>
-      <TokenField />
+      {actor ? (
+        <>
+          <p>
+            It will act as <strong>{actor}</strong>, since you are signed in.
+          </p>
+          <input type="hidden" name="actor" value={actor} />
+          <details>
+            <summary>Use a token instead</summary>
+            <TokenField isFirst={false} isRequired={false} />
+          </details>
+        </>
+      ) : (
+        <>
+          {signIn}
+          <TokenField />
+        </>
+      )}
       <input type="hidden" name="handle" value={handle} />
       <div class="row">
         <button type="submit" name="decision" value="approve" class="primary">

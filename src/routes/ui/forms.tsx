@@ -13,6 +13,7 @@ export const GATE_MEANINGS: Record<Gate, string> = {
   ci: "CI passes on its commit",
   approval: "a lead approves it",
   merged: "its pull request is merged",
+  independent: "a lead approves it who had no part in it, nor did their agents",
 };
 
 interface PostFormProps {
@@ -125,11 +126,18 @@ export function GateChoices({ legend, chosen }: { legend: string; chosen: readon
   );
 }
 
-export function TokenField(): JSX.Element {
+/** `isFirst` is false where the page offers a better way in. */
+export function TokenField({
+  isFirst = true,
+  isRequired = true,
+}: {
+  isFirst?: boolean;
+  isRequired?: boolean;
+}): JSX.Element {
   return (
     <label class="field">
       Cairn token
-      <input type="password" name="token" required autofocus autocomplete="off" />
+      <input type="password" name="token" required={isRequired} autofocus={isFirst} autocomplete="off" />
     </label>
   );
 }

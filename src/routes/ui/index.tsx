@@ -11,7 +11,10 @@ import { projects } from "./projects.tsx";
 import { errorPage } from "./refusal.tsx";
 import { search } from "./search.tsx";
 import { sessions } from "./sessions.tsx";
-import { requireSignIn, signIn } from "./sign-in.tsx";
+import { requireSignIn } from "./sign-in/cookie.ts";
+import { invitation } from "./sign-in/invitation.tsx";
+import { tokenSignIn } from "./sign-in/page.tsx";
+import { providerSignIn } from "./sign-in/provider.ts";
 import { BASE_STYLE } from "./style/base.ts";
 import { PAGE_STYLE } from "./style/pages.ts";
 import { task } from "./task/index.ts";
@@ -24,7 +27,9 @@ export const ui = new Hono<AppEnv>()
     c.body(BASE_STYLE + PAGE_STYLE, 200, { ...CACHED, "Content-Type": "text/css; charset=utf-8" }),
   )
   .get("/logo.svg", (c) => c.body(LOGO, 200, { ...CACHED, "Content-Type": "image/svg+xml" }))
-  .route("/", signIn)
+  .route("/", tokenSignIn)
+  .route("/sign-in", providerSignIn)
+  .route("/invitation", invitation)
   .use(requireSignIn)
   .route("/", inbox)
   .route("/", task)

@@ -42,7 +42,15 @@ export function Ago({ at }: { at: string }): JSX.Element {
 }
 
 /** The token's name is what Cairn vouches for. The label is whatever the agent chose to call itself. */
-export function Who({ actor, agent_id = actor }: { actor: string; agent_id?: string }): JSX.Element {
+export function Who({
+  actor,
+  agent_id = actor,
+  owner,
+}: {
+  actor: string;
+  agent_id?: string;
+  owner?: string;
+}): JSX.Element {
   return (
     <>
       <bdi class="actor">{actor}</bdi>
@@ -52,6 +60,7 @@ export function Who({ actor, agent_id = actor }: { actor: string; agent_id?: str
           (as <bdi>{agent_id}</bdi>)
         </>
       )}
+      {owner && <span class="muted"> for {owner}</span>}
     </>
   );
 }

@@ -9,6 +9,8 @@ interface Powers {
   seesEverything: boolean;
   setsPolicy: boolean;
   managesTokens: boolean;
+  /** May make tokens, for anyone or for themselves. */
+  makesTokens: boolean;
 }
 
 /** What pages offer to the person who is signed in. The operations enforce it. */
@@ -22,5 +24,6 @@ export function powersOf(c: AppContext): Powers {
     seesEverything,
     setsPolicy: leads && seesEverything,
     managesTokens: hasRole(principal, "admin"),
+    makesTokens: hasRole(principal, "admin") || principal.isPerson === true,
   };
 }

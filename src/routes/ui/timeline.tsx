@@ -17,6 +17,7 @@ const EVIDENCE_NAMES = {
   ci: "CI result",
   approval: "approval",
   merged: "merge",
+  independent: "independent approval",
 } as const;
 
 interface Options {
@@ -109,7 +110,8 @@ function Item({
         )}
         {entry ? (
           <>
-            <Who actor={entry.actor} agent_id={hasLabel ? entry.agent_id : undefined} /> {sentenceOf(entry, item)}
+            <Who actor={entry.actor} agent_id={hasLabel ? entry.agent_id : undefined} owner={item.owner} />{" "}
+            {sentenceOf(entry, item)}
           </>
         ) : (
           "An entry that cannot be shown"

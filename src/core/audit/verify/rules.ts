@@ -110,7 +110,11 @@ export async function checkRules(check: Check, page: IndexedEntry[]): Promise<nu
   for await (const thought of readLatestThoughts(workspace, [...done, ...approved], reliedOn.first, scanRows))
     reliedOn.add(thought);
   await reliedOn.addSubjects("session", valuesIn(page, "session_id"));
-  await reliedOn.addSubjects("token", [...valuesIn(page, "actor", "supersedes_actor"), ...valuesIn(ofTokens, "name")]);
+  await reliedOn.addSubjects("token", [
+    ...valuesIn(page, "actor", "supersedes_actor"),
+    ...valuesIn(ofTokens, "name", "owner"),
+    ...done.flatMap((id) => replay.workersOf(id)),
+  ]);
   const commits = everHad("commit", done).filter((commit) => typeof commit === "string");
   await reliedOn.addSubjects("commit", commits);
   await reliedOn.addSubjects("pull", await findPullNames(workspace, commits));

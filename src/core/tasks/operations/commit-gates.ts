@@ -36,7 +36,7 @@ async function judgeGates(workspace: Workspace, task: TaskRow, projectGates: Gat
     (gate) => gate !== "ci" && gate !== "merged" && !settled.includes(gate),
   );
   if (gates.length === 0) return [];
-  const trail = await readTrail(workspace, task);
+  const trail = await readTrail(workspace, { ...task, gates });
   const { unmet } = judgeDone({ ...task, gates }, { trail }, currentTerms(workspace));
   return [...judgeSteps(task), ...unmet]
     .filter(({ field }) => gates.some((gate) => gate === field))

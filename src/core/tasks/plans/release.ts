@@ -9,6 +9,7 @@ import { enforce } from "../../model/breach.ts";
 import type { Verdict } from "../../model/ci/verdict.ts";
 import { judgeResults } from "../../model/ci/verdict.ts";
 import { validApproval } from "../../model/gates.ts";
+import { judgeIndependence } from "../../model/independence.ts";
 import { passLease } from "../../model/lease.ts";
 import { needsOpen } from "../../model/moves.ts";
 import type { EntryFields } from "../../model/registry.ts";
@@ -41,7 +42,9 @@ async function chooseWait(
 
   if (wait_for === undefined) return { wait: { wait_for: "time", wait_until: until } };
   if (wait_for === "approval") {
-    const isApproved = validApproval(task, await readTrail(workspace, task)) !== undefined;
+    const trail = await readTrail(workspace, task);
+    const approval = task.gates.includes("independent") ? judgeIndependence(task, trail) : validApproval(task, trail);
+    const isApproved = typeof approval === "number";
     return isApproved ? {} : { wait: { wait_for, wait_until: until } };
   }
   const { status, guards } = await readVerdict(context);

@@ -4,7 +4,7 @@ import type { SQL, SQLWrapper } from "drizzle-orm";
 import { and, eq, gt, isNotNull, isNull, lte, sql } from "drizzle-orm";
 import { TASK_IS_OPEN, tasks } from "../../../schema/tables.ts";
 import type { ListTasks } from "../../../schema/tasks.ts";
-import { hasThoughtBy } from "../../history/sql.ts";
+import { hasThoughtBy, selectWorkers } from "../../history/sql.ts";
 import { readinessAt, waitAt } from "../readiness/readiness.ts";
 import { hasEveryWord } from "./query.ts";
 
@@ -15,10 +15,19 @@ export interface TaskFilter extends Omit<ListTasks, "limit" | "offset" | "cursor
   projects?: string[];
 }
 
-/** Waiting for approval, or in VERIFY with that gate unmet. The last part is the model's `countingApprovals` in SQL. */
+/** The model's `judgeIndependence` in SQL. */
+const LACKS_INDEPENDENCE = sql`EXISTS (SELECT 1 FROM (${selectWorkers(sql`tasks.id`)}) WHERE holder IS NULL AND owner IS NULL)
+  OR NOT EXISTS (SELECT 1 FROM json_each(approvals) approval
+    WHERE NOT EXISTS (SELECT 1 FROM (${selectWorkers(sql`tasks.id`)}) WHERE approval.value ->> 'actor' IN (actor, owner)))`;
+
+/** The model's `countingApprovals` in SQL. */
+const LACKS_APPROVAL = sql`NOT EXISTS (SELECT 1 FROM json_each(approvals) approval
+  WHERE NOT ${hasThoughtBy(sql`tasks.id`, sql`approval.value ->> 'actor'`)})`;
+
+/** Waiting for approval, or in VERIFY with a gate unmet that asks for one. */
 export function needsApproval(now: string): SQL {
-  return sql`tasks.status = 'VERIFY' AND (${waitAt(now)} = 'approval' OR (instr(gates, '"approval"') > 0 AND NOT EXISTS (
-    SELECT 1 FROM json_each(approvals) approval WHERE NOT ${hasThoughtBy(sql`tasks.id`, sql`approval.value ->> 'actor'`)})))`;
+  return sql`tasks.status = 'VERIFY' AND (${waitAt(now)} = 'approval' OR (instr(gates, '"approval"') > 0 AND ${LACKS_APPROVAL})
+    OR (instr(gates, '"independent"') > 0 AND (${LACKS_INDEPENDENCE})))`;
 }
 
 /** One condition for each filter that is set. Whether the task is deleted is left to the caller. */

@@ -10,13 +10,14 @@ import { cutPage } from "../../platform/paging.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import type { JsonObject } from "../../proof/json.ts";
 
-export type HistoryEntry = Entry & ReturnType<typeof textOf> & { log_index: number; superseded_by?: string };
+export type HistoryEntry = Entry &
+  ReturnType<typeof textOf> & { log_index: number; superseded_by?: string; actor_owner?: string };
 
 export function toHistoryEntry(line: StoredLine): HistoryEntry {
   // As in the task itself, an agent must not find a claim_id here and take it for its own.
   const { claim_id: _claimId, ...entry } = JSON.parse(line.entry);
-  const { superseded_by } = line;
-  return { log_index: line.index, ...entry, ...textOf(line, entry), ...(superseded_by && { superseded_by }) };
+  const { superseded_by, actor_owner } = line;
+  return { log_index: line.index, ...entry, ...textOf(line, entry), ...withoutEmpty({ superseded_by, actor_owner }) };
 }
 
 /** A null in an entry can mean that a field was cleared, so only what serves verification is left out. */

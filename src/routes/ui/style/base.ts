@@ -90,9 +90,9 @@ input:not([type=radio], [type=checkbox]), select, textarea, button, .button { mi
 input { accent-color: var(--accent); }
 .field > :is(input, select, textarea) { width: 100%; }
 textarea { resize: vertical; }
-button, .button { display: inline-block; font-weight: 600; text-decoration: none; cursor: pointer; }
+button, .button { display: inline-block; font-weight: 600; text-align: center; text-decoration: none; cursor: pointer; }
 button:hover, .button:hover { border-color: var(--muted); }
-button.primary { border-color: var(--accent); background: var(--accent); color: var(--panel); }
+button.primary, .button.primary { border-color: var(--accent); background: var(--accent); color: var(--panel); }
 button.danger { color: var(--bad); }
 button.quiet { border-color: transparent; color: var(--muted); font-weight: 400; }
 .pairs { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(max(18rem, 40%), 100%), 1fr)); gap: .85rem; }

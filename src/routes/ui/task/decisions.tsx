@@ -1,6 +1,7 @@
 // The forms by which a lead decides on a task.
 
 import type { JSX } from "hono/jsx/jsx-runtime";
+import { asksForApproval, isMetByApproval } from "../../../core/model/independence.ts";
 import { Field } from "../forms.tsx";
 import { taskHref, withQuery } from "../links.ts";
 import { powersOf } from "../powers.ts";
@@ -13,6 +14,7 @@ function obstacleToApproval({ c, task, outlook, approvals, isDamaged }: Props): 
   const { actor } = c.get("principal");
   if (isDamaged) return "Its history is damaged, so it cannot be approved or finished here.";
   if (outlook.isAuthor) return "You wrote a thought on this task, so another lead must approve it.";
+  if (outlook.isDependent) return "You or an agent of yours worked on this task, so another lead must approve it.";
   if (approvals.some((each) => each.actor === actor && !each.isVoid) && task.waiting?.for !== "approval")
     return "You have approved it.";
   return undefined;
@@ -22,12 +24,12 @@ export function Review(props: Props): JSX.Element | null {
   const { c, task, outlook, isDamaged } = props;
   const { status, gates, commit } = task;
   const [isInVerify, href] = [status === "VERIFY", taskHref(task.id)];
-  const wantsApproval = gates.includes("approval") || isInVerify;
+  const wantsApproval = asksForApproval(gates) || isInVerify;
   if (!powersOf(c).leads || !outlook.isOpen || !wantsApproval) return null;
   const obstacle = obstacleToApproval(props);
   const mayFinish = !isDamaged && (isInVerify || !gates.includes("stepwise"));
   const finishesItself = task.waiting?.for === "gates";
-  const isDoneOnApproval = mayFinish && !finishesItself && outlook.unmet.every(({ field }) => field === "approval");
+  const isDoneOnApproval = mayFinish && !finishesItself && outlook.unmet.every(isMetByApproval);
   const isDoneAlready = obstacle && mayFinish && outlook.unmet.length === 0;
   return (
     <section class="panel stack review">
