@@ -1,5 +1,5 @@
 import { base64url, base64urlnopad } from "@scure/base";
-import { utf8 } from "../proof/hash.ts";
+import { borrowedUtf8, utf8 } from "../proof/hash.ts";
 import type { Signer } from "../proof/note.ts";
 import { parseSigner } from "../proof/note.ts";
 import { misconfigured } from "./settings.ts";
@@ -43,7 +43,7 @@ export async function deriveKeys(signingKey: string): Promise<Keys> {
 }
 
 export async function mac(keys: Keys, purpose: Purpose, text: string): Promise<string> {
-  const signature = await crypto.subtle.sign("HMAC", keys.macKeys[purpose], utf8(text));
+  const signature = await crypto.subtle.sign("HMAC", keys.macKeys[purpose], borrowedUtf8(text));
   // The padded coder is native, and several times faster. 32 bytes always end in one "=".
   return base64url.encode(new Uint8Array(signature)).slice(0, -1);
 }

@@ -14,6 +14,15 @@ export function utf8(text: string): Bytes {
   return encoder.encode(text) as Bytes;
 }
 
+// Allocating a buffer costs as much as hashing it. WebCrypto copies its input before it returns, so one can be reused.
+const scratch = new Uint8Array(16 * 1024);
+
+/** Like `utf8`, but valid only until the next call: pass it straight to WebCrypto. */
+export function borrowedUtf8(text: string): Bytes {
+  if (text.length * 3 > scratch.length) return utf8(text);
+  return scratch.subarray(0, encoder.encodeInto(text, scratch).written);
+}
+
 export function concat(parts: ArrayLike<number>[]): Bytes {
   const joined = new Uint8Array(parts.reduce((length, part) => length + part.length, 0));
   let offset = 0;
@@ -39,7 +48,7 @@ type Digest = (data: Bytes) => Promise<ArrayBuffer> | Uint8Array;
 
 let digest: Digest = (data) => crypto.subtle.digest("SHA-256", data);
 
-/** For Node, whose WebCrypto sends every digest to a thread and back. */
+/** For Node, whose WebCrypto sends every digest to a thread and back. `sameSha256` must be done with `data` on return. */
 export function hashWith(sameSha256: Digest): void {
   digest = sameSha256;
 }
@@ -49,7 +58,7 @@ export async function sha256(data: Bytes): Promise<Bytes> {
 }
 
 export async function sha256Hex(text: string): Promise<string> {
-  return hex.encode(new Uint8Array(await digest(utf8(text))));
+  return hex.encode(new Uint8Array(await digest(borrowedUtf8(text))));
 }
 
 /** RFC 8785. Throws on a lone surrogate, which has no canonical form. */

@@ -1,5 +1,5 @@
 // RFC 6962 Merkle trees. Sizes can pass 2^32, so this file divides where others would shift.
-import { type Bytes, concat, HASH_BYTES, sameBytes, sha256, utf8 } from "./hash.ts";
+import { type Bytes, borrowedUtf8, concat, HASH_BYTES, sameBytes, sha256, utf8 } from "./hash.ts";
 
 /** The complete subtree over leaves [position * 2^level, (position + 1) * 2^level). */
 export interface Subtree {
@@ -13,13 +13,18 @@ export type ReadSubtree = (subtree: Subtree) => Uint8Array;
 type Span = readonly [start: number, end: number];
 
 export function leafHash(data: Uint8Array | string): Promise<Bytes> {
-  return sha256(typeof data === "string" ? utf8(`\0${data}`) : concat([[0], data]));
+  return sha256(typeof data === "string" ? borrowedUtf8(`\0${data}`) : concat([[0], data]));
 }
+
+// Reused, like `borrowedUtf8`.
+const nodeInput = new Uint8Array(1 + 2 * HASH_BYTES).fill(1);
 
 function nodeHash(left: Uint8Array, right: Uint8Array): Promise<Bytes> {
   if (left.length !== HASH_BYTES || right.length !== HASH_BYTES)
     throw new RangeError("a tree node must be a SHA-256 hash");
-  return sha256(concat([[1], left, right]));
+  nodeInput.set(left, 1);
+  nodeInput.set(right, 1 + HASH_BYTES);
+  return sha256(nodeInput);
 }
 
 /** The size of the left child of a tree of `size` > 1 leaves. */
