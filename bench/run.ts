@@ -6,6 +6,7 @@ import { benchGrowth } from "./growth.ts";
 import { benchHistory } from "./history.ts";
 import { benchHook } from "./hook.ts";
 import { benchImport } from "./import.ts";
+import { benchJobs } from "./jobs.ts";
 import { benchMemory } from "./memory.ts";
 import { benchOffline } from "./offline.ts";
 import { benchRestore } from "./restore.ts";
@@ -27,6 +28,7 @@ const SUITES = new Map([
   ["transcripts", benchTranscripts],
   ["restore", benchRestore],
   ["import", benchImport],
+  ["jobs", benchJobs],
   ["hook", benchHook],
   ["work", benchWork],
   ["why", benchWhy],

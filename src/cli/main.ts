@@ -4,7 +4,7 @@ import { version } from "../../package.json";
 import * as field from "../schema/fields.ts";
 import { listGrants, revokeGrant } from "./admin/grants.ts";
 import { keygen } from "./admin/keygen.ts";
-import { createToken, listTokens, revokeToken } from "./admin/tokens.ts";
+import { addTokenCommands } from "./admin/token-commands.ts";
 import { addAgentCommands } from "./agent/commands.ts";
 import { exportHistory } from "./audit/export.ts";
 import { restore } from "./audit/restore.ts";
@@ -72,17 +72,7 @@ serverCommand(program, "import", "bring in a backlog from another tool; safe to 
   .option("--open-only", "leave out closed items")
   .action(importBacklog);
 
-const token = program.command("token").description("manage tokens (needs an admin token)");
-serverCommand(token, "create <name>", "create a token and print its secret")
-  .option("--role <role>", "auditor, agent, lead or admin", "agent")
-  .option("--expires-at <time>", "an ISO time, like 2030-01-31T12:00:00Z")
-  .option("--project <id>", "limit it to this project; repeat for more", (id, earlier: string[] = []) => [
-    ...earlier,
-    id,
-  ])
-  .action(createToken);
-serverCommand(token, "list", "list tokens").action(listTokens);
-serverCommand(token, "revoke <name>", "revoke a token").action(revokeToken);
+addTokenCommands(program);
 
 const grant = program.command("grant").description("manage browser sign-ins and OAuth clients");
 serverCommand(grant, "list", "list your own, or everyone's with an admin token").action(listGrants);

@@ -19,7 +19,7 @@ describe("commands that call a server", () => {
       code: 3,
       stderr: expect.stringContaining("ERR_FORBIDDEN"),
     });
-    expect((await cairn(["token", "list", ...local])).stdout).toMatch(/^bot +lead +active\n$/);
+    expect((await cairn(["token", "list", ...local])).stdout).toMatch(/^bot +lead +active, made by admin on [\d-]+\n$/);
     await cairn(["token", "revoke", "bot", ...local]);
     expect(JSON.parse((await cairn(["token", "list", "--json", ...local])).stdout).tokens).toMatchObject([
       { revoked_at: expect.any(String) },

@@ -1,4 +1,4 @@
-import type { TokenInfo } from "../../schema/access.ts";
+import type { CreatedToken, RevokedToken, TokenInfo } from "../../schema/access.ts";
 import { callApi, type ServerOptions } from "../common/api.ts";
 import { type JsonOption, printLines, printResult } from "../common/output.ts";
 
@@ -18,28 +18,70 @@ async function findUnknownProjects(options: Options, names: string[] = []): Prom
   return [...unknown];
 }
 
-export async function createToken(
-  name: string,
-  options: Options & { role: string; expiresAt?: string; project?: string[] },
-): Promise<void> {
-  const body = { name, role: options.role, expires_at: options.expiresAt, projects: options.project };
+interface CreateOptions extends Options {
+  role: string;
+  expiresAt?: string;
+  project?: string[];
+  invite?: true;
+  owner?: string;
+  issuer?: string;
+  claim?: Record<string, string>;
+}
+
+/** Only the secret or the link goes to standard output, so that a script can take it. */
+function printSecret(options: Options, done: string, made: CreatedToken): void {
+  const { token, invite_url } = made;
+  const next = invite_url
+    ? "Send them this link, which works once, within a week:"
+    : token
+      ? "Its token is shown only now:"
+      : "It needs no secret.";
+  if (!options.json) printLines([`${done} ${next}`], process.stderr);
+  printResult(options, made, [invite_url ?? token ?? []].flat());
+}
+
+export async function createToken(name: string, options: CreateOptions): Promise<void> {
+  const { role, expiresAt: expires_at, project: projects, invite, owner, issuer, claim } = options;
+  const identity = (issuer ?? claim) && { issuer, claims: claim ?? {} };
   // Asked first, so that no failure can come between making the secret and showing it.
-  const unknown = await findUnknownProjects(options, options.project);
-  const created: TokenInfo & { token: string } = await (await callApi(options, "POST", "/tokens", body)).json();
+  const unknown = await findUnknownProjects(options, projects);
+  const body = { name, role, expires_at, projects, invite, owner, identity };
+  const created: CreatedToken = await (await callApi(options, "POST", "/tokens", body)).json();
   printLines(
     unknown.map(
       (id) => `Warning: no task or policy names the project ${JSON.stringify(id)}. For several, repeat --project.`,
     ),
     process.stderr,
   );
-  if (!options.json)
-    printLines(
-      [
-        `Created ${created.name} (${created.role}${describeScope(created.projects?.map((id) => JSON.stringify(id)))}). Its token is shown only now:`,
-      ],
-      process.stderr,
-    );
-  printResult(options, created, [created.token]);
+  const scope = describeScope(created.projects?.map((id) => JSON.stringify(id)));
+  printSecret(options, `Created ${created.name} (${created.role}${scope}).`, created);
+}
+
+export async function rotateToken(name: string, options: Options): Promise<void> {
+  const rotated: CreatedToken = await (
+    await callApi(options, "POST", `/tokens/${encodeURIComponent(name)}/rotate`)
+  ).json();
+  printSecret(options, `The old way in as ${rotated.name} ends within 5 seconds.`, rotated);
+}
+
+function describeHolder({
+  holder,
+  owner,
+  identity,
+  issuer,
+  invite_expires_at,
+  created_by,
+  created_at,
+}: TokenInfo): string {
+  return [
+    invite_expires_at ? `a person, invited until ${invite_expires_at}` : holder && `a ${holder}`,
+    (identity ?? issuer) && `of ${identity?.issuer ?? issuer}`,
+    owner && `owned by ${owner}`,
+    // A server of release 1.1 does not say.
+    created_by && `made by ${created_by} on ${created_at.slice(0, 10)}`,
+  ]
+    .flatMap((part) => (part ? `, ${part}` : []))
+    .join("");
 }
 
 function describeScope(projects?: string[]): string {
@@ -57,7 +99,7 @@ export async function listTokens(options: Options): Promise<void> {
   const width = Math.max(...tokens.map(({ name }) => name.length));
   const rows = tokens.map(
     (token) =>
-      `${token.name.padEnd(width)}  ${token.role.padEnd(7)}  ${describeState(token)}${describeScope(token.projects)}`,
+      `${token.name.padEnd(width)}  ${token.role.padEnd(7)}  ${describeState(token)}${describeScope(token.projects)}${describeHolder(token)}`,
   );
   printResult(
     options,
@@ -67,6 +109,11 @@ export async function listTokens(options: Options): Promise<void> {
 }
 
 export async function revokeToken(name: string, options: Options): Promise<void> {
-  const revoked: TokenInfo = await (await callApi(options, "DELETE", `/tokens/${encodeURIComponent(name)}`)).json();
-  printResult(options, revoked, [`Revoked ${revoked.name}. It stops working within 5 seconds.`]);
+  const revoked: RevokedToken = await (await callApi(options, "DELETE", `/tokens/${encodeURIComponent(name)}`)).json();
+  const { owned_tokens = [], held_tasks = [] } = revoked;
+  printResult(options, revoked, [
+    `Revoked ${revoked.name}. It stops working within 5 seconds.`,
+    ...(owned_tokens.length > 0 ? [`So do the tokens that it owned: ${owned_tokens.join(", ")}.`] : []),
+    ...held_tasks.map(({ id, actor }) => `${actor} still holds ${id}. To free it: cairn release ${id} --force`),
+  ]);
 }

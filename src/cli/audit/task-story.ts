@@ -12,17 +12,17 @@ import type { Transcript } from "../../schema/transcripts.ts";
 import { REDACTED } from "../../schema/vocabulary.ts";
 import { plainText, proseOf, sentenceOf } from "../common/history.ts";
 import { ownPulls, type Proven } from "./proven-lines.ts";
+import { type Standing, standingOf } from "./standing.ts";
 
 const TEXT_CHARACTERS = 160;
 
 export const TASK_PROOF_LIMITS =
   "This proof cannot show that the task has no later entry, or that no other CI result or policy exists. Its sessions, parent and subtasks are not judged, nor is the right to supersede a record whose author's token it lacks. An export shows all of those.";
 
-export interface Step {
+export interface Step extends Standing {
   index: number;
   at: string;
   actor: string;
-  role?: string;
   did: string;
 }
 
@@ -94,7 +94,7 @@ export function tellStory(lines: LineWithText[], replay: Replay, broken: Set<num
     if (did === undefined) return [];
     const actor = String(entry.actor);
     const evidence = broken.has(location.index) ? undefined : (entry.evidence as Evidence | undefined);
-    const step = { index: location.index, at: String(entry.at), actor, role: replay.stateOf("token", actor)?.role };
+    const step = { index: location.index, at: String(entry.at), actor, ...standingOf(replay, actor) };
     return [{ ...step, did: evidence ? `${did}. ${describeEvidence(evidence, lines)}` : did }];
   });
 }

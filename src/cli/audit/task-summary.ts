@@ -15,11 +15,11 @@ import type { PullRequest } from "../../schema/pulls.ts";
 import type { TaskRow } from "../../schema/tables.ts";
 import { REDACTED } from "../../schema/vocabulary.ts";
 import { entriesOf, namedCommits, ownPulls } from "./proven-lines.ts";
+import { type Standing, standingOf } from "./standing.ts";
 
-export interface Contributor {
+export interface Contributor extends Standing {
   /** The token's name. */
   actor: string;
-  role?: string;
   agent_ids: string[];
   programs: string[];
   models: string[];
@@ -49,7 +49,7 @@ export interface TaskSummary {
   decisions: (Placed & { content: string })[];
   /** Null if the proof holds no result on the task's commit. */
   ci: { status: string; checks: { name: string; status: string; log_index: number }[] } | null;
-  approvals: (Placed & { commit: string | null; comment?: string })[];
+  approvals: (Placed & Standing & { commit: string | null; comment?: string })[];
   pull_requests: PullRequest[];
   proof: Inspected & { origin: string; size: number; witnessed?: Witnessed };
 }
@@ -67,7 +67,7 @@ function contributorsOf(lines: LineWithText[], replay: Replay): Contributor[] {
     const [{ actor }] = own;
     return {
       actor,
-      role: replay.stateOf("token", actor)?.role,
+      ...standingOf(replay, actor),
       agent_ids: distinct(own.flatMap(({ agent_id = actor }) => (agent_id === actor ? [] : agent_id))),
       programs: distinct(own.flatMap(({ program }) => program ?? [])),
       models: distinct(own.flatMap(({ usage = [] }) => usage.map(({ model }) => model))),
@@ -93,12 +93,19 @@ function ciOf(lines: LineWithText[], replay: Replay, { commit, project_id }: Tas
   return { status, checks: counted.map(({ name, status, index }) => ({ name, status, log_index: index })) };
 }
 
-function approvalsOf(lines: LineWithText[], { approvals }: TaskRow): TaskSummary["approvals"] {
+function approvalsOf(lines: LineWithText[], replay: Replay, { approvals }: TaskRow): TaskSummary["approvals"] {
   const authors = entriesOf(lines, "thought").map(({ actor }) => actor);
   const counting = countingApprovals(approvals, authors).map(({ task_seq }) => task_seq);
   return entriesOf(lines, "task.approved")
     .filter(({ task_seq }) => counting.includes(task_seq))
-    .map(({ actor, at, index, commit, prose }) => ({ actor, at, log_index: index, commit, comment: prose?.comment }));
+    .map(({ actor, at, index, commit, prose }) => ({
+      actor,
+      ...standingOf(replay, actor),
+      at,
+      log_index: index,
+      commit,
+      comment: prose?.comment,
+    }));
 }
 
 /** Throws unless `proof` is a sound proof of the task `id`. Rules that were broken are listed in the summary's `proof`. */
@@ -130,7 +137,7 @@ export async function summariseProof(id: string, proof: unknown, trust: Trust): 
     contributors: contributorsOf(lines, replay),
     decisions: decisionsOf(lawful),
     ci: ciOf(lines, replay, task),
-    approvals: approvalsOf(lawful, task),
+    approvals: approvalsOf(lawful, replay, task),
     pull_requests: ownPulls(lines).map(presentPull),
     proof: { origin, size, witnessed, ...inspected },
   };

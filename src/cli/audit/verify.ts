@@ -15,6 +15,7 @@ import { type LineWithText, openTaskProof, TASK_PROOF_HEADER } from "../../core/
 import { readJsonValues } from "../common/files.ts";
 import { CliError, EXIT, type JsonOption, printResult, withProgress } from "../common/output.ts";
 import { describeInspection, verdictOf } from "./inspection.ts";
+import { withStanding } from "./standing.ts";
 import { TASK_PROOF_LIMITS, tellStory } from "./task-story.ts";
 import { describeWitnesses, openSavedCheckpoint, readKey, readTrust, type TrustOptions } from "./trust.ts";
 
@@ -109,7 +110,7 @@ async function checkTaskProof(proof: JsonObject, { trust, inspection, since }: C
     },
     lines: [
       `task ${task_id} was ${deleted ? "deleted" : status} as of entry #${as_of.index} (${as_of.at}); the log ${origin} had ${counted(size, "entry", "entries")}.`,
-      ...story.map(({ index, at, actor, role, did }) => `  #${index} ${at} ${actor}${role ? ` (${role})` : ""} ${did}`),
+      ...story.map((step) => `  #${step.index} ${step.at} ${withStanding(step)} ${step.did}`),
       TASK_PROOF_LIMITS,
     ],
   };

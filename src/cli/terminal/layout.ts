@@ -77,12 +77,12 @@ function replacements({ superseded_by, ...entry }: HistoryEntry): string[] {
 }
 
 export function entryLines(entry: HistoryEntry, { withTask = false } = {}): string[] {
-  const { log_index, at, task_id, actor } = entry;
+  const { log_index, at, task_id, actor, actor_owner } = entry;
   const head = [
     `#${log_index}`,
     shortTime(at),
     withTask && task_id,
-    [actor, sentenceOf(entry), ...replacements(entry)].join(" "),
+    [actor_owner ? `${actor} (for ${actor_owner})` : actor, sentenceOf(entry), ...replacements(entry)].join(" "),
   ];
   return [head.filter(Boolean).join("  "), ...proseOf(entry).flatMap(quoted)];
 }

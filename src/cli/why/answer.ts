@@ -3,6 +3,7 @@
 import { counted } from "../../core/model/counted.ts";
 import { pullLabel } from "../../core/model/pulls/event.ts";
 import { describeInspection, verdictOf } from "../audit/inspection.ts";
+import { withStanding } from "../audit/standing.ts";
 import type { Contributor, TaskSummary } from "../audit/task-summary.ts";
 import { describeWitnesses, type TrustOptions } from "../audit/trust.ts";
 import { shortTime } from "../common/history.ts";
@@ -35,17 +36,17 @@ export function answerFor({ task, ...link }: Link, others: string[]): Answer {
   return { ...task, ...link, valid: verdictOf(proof).valid, commit_shared_with: others, warnings };
 }
 
-function describeContributor({ actor, role, agent_ids, programs, models }: Contributor): string {
+function describeContributor({ agent_ids, programs, models, ...who }: Contributor): string {
   const listed = (word: string, names: string[]): string =>
     names.length > 0 ? `, ${word} ${names.join(" and ")}` : "";
-  return `${actor}${role ? ` (${role})` : ""}${listed("as", agent_ids)}${listed("in", programs)}${listed("with", models)}`;
+  return `${withStanding(who)}${listed("as", agent_ids)}${listed("in", programs)}${listed("with", models)}`;
 }
 
 export function describeAnswer(answer: Answer, options: TrustOptions): string[] {
   const { id, title, status, deleted, commit, ci, approvals, decisions, proof } = answer;
   const approved = approvals.map(
-    ({ actor, at, commit, log_index }) =>
-      `${actor}${commit ? `, of ${shortHash(commit)}` : ""}, ${shortTime(at)} (#${log_index})`,
+    ({ actor, issuer, at, commit, log_index }) =>
+      `${actor}${issuer ? ` (vouched for by ${issuer})` : ""}${commit ? `, of ${shortHash(commit)}` : ""}, ${shortTime(at)} (#${log_index})`,
   );
   return [
     `${id}  ${title}`,
