@@ -56,6 +56,15 @@ beforeEach(async () => {
 });
 
 describe("the cairn status", () => {
+  it("counts an independent approval as an approval", async () => {
+    await admin.remove("/tasks/t");
+    await admin.put("/projects/p", { gates: ["independent"], repositories: ["Acme/Shop"] });
+    await naming("u", "p");
+    expect(await sent()).toBe("a pending Task u has not met: independent.");
+    await approve("u");
+    expect(await sent()).toBe("a success Task u is approved.");
+  });
+
   it.each([
     ["a rework", () => lead.post("/tasks/t/rework", { comment: "Again" }), WAITING],
     ["the approver's thought", () => lead.think("t"), WAITING],

@@ -1,6 +1,7 @@
 // What a commit's status should say. Anyone who sees the repository reads it, so it holds ids and no prose.
 
 import type { ProjectRow } from "../../../schema/tables.ts";
+import { asksForApproval } from "../../model/independence.ts";
 import { findCommitObstacle } from "../../model/pulls/commit-verdict.ts";
 import { namesRepository } from "../../model/pulls/gate.ts";
 import { decidingEvent } from "../../model/pulls/state.ts";
@@ -60,7 +61,7 @@ async function judgeCommit(workspace: Workspace, policies: ProjectRow[], commit:
     return about(id, "pending", obstacle.is === "cancelled" ? "is cancelled" : `has not met: ${fields}`);
   }
   const live = found.filter(({ status }) => status !== "CANCELLED");
-  const approved = live.find((task) => [...gates, ...task.gates].includes("approval"));
+  const approved = live.find((task) => asksForApproval([...gates, ...task.gates]));
   if (approved) return about(approved.id, "success", "is approved");
   return about(live[0]?.id ?? "", "success", "names this commit. Green means only that: no approval is required");
 }
