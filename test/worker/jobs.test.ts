@@ -90,3 +90,9 @@ it("serves a crowd at its first fetch, and follows a rolled key", async () => {
   skip(11_000);
   expect([(await ping()).actor, provider.fetched.length]).toEqual(["build", 4]);
 });
+
+it("takes an admin token that looks like a JWT", async () => {
+  const CAIRN_ADMIN_TOKEN = await provider.sign({});
+  useSettings({ CAIRN_ADMIN_TOKEN });
+  expect(await withToken(CAIRN_ADMIN_TOKEN).get("/ping")).toMatchObject({ actor: "admin" });
+});

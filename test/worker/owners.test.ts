@@ -1,9 +1,10 @@
 import { beforeEach, describe, expect, it } from "vitest";
+import { sha256Hex } from "../../src/core/proof/hash.ts";
 import { inParallel } from "../support/client.ts";
 import { expectValid, ids, inSeconds, useNewKey } from "../support/fleet.ts";
 import { person, tokenOf } from "../support/provider.ts";
 import { connectClient, mcpStatus, pageStatus, readPage, signIn } from "../support/sign-in.ts";
-import { admin, tamper, verifyExport, withToken } from "../support/workerd.ts";
+import { admin, query, tamper, verifyExport, withToken } from "../support/workerd.ts";
 
 const works = async (client) => (await client.send("GET", "/ping")).status === 200;
 let ada;
@@ -98,6 +99,70 @@ describe("a person's own tokens", () => {
     expect(await scoped.history("t")).toMatchObject([{ actor: "bot", actor_owner: "ada" }]);
     for (const path of ["/ui/tasks/t", "/ui/activity"])
       expect(await readPage(scoped.token, path)).toMatch(/bot<.{0,40} for ada/);
+  });
+});
+
+describe("an edit of D1", () => {
+  const stored = async (name, kind) =>
+    (await query("SELECT entry, mac FROM ledger WHERE subject = ? AND kind = ? ORDER BY idx", name, kind))[0];
+  const append = ({ entry, mac = "" }) =>
+    query("INSERT INTO ledger (idx, entry, mac) SELECT count(*), ?, ? FROM ledger", entry, mac);
+  const altered = ({ entry }, fields) => ({ entry: JSON.stringify({ ...JSON.parse(entry), ...fields }) });
+
+  it("makes no token by an entry that is filed under another name", async () => {
+    const token_hash = await sha256Hex("cairn_mine");
+    const fields = { name: "boss", session_id: "other", role: "admin", owner: undefined, token_hash };
+    await append(altered(await stored("bot", "token.created"), fields));
+    await query(
+      "INSERT INTO tokens (log_index, name, role, token_hash, created_at) SELECT max(idx), 'boss', 'admin', ?, '' FROM ledger",
+      token_hash,
+    );
+    expect(await works(withToken("cairn_mine"))).toBe(false);
+  });
+
+  it("lends no role by filing one token's true entry under another", async () => {
+    await admin.as("admin", "boss");
+    const fresh = withToken((await ada.post("/tokens/bot/rotate")).token);
+    await query("ALTER TABLE ledger RENAME subject TO was");
+    await query("ALTER TABLE ledger ADD subject AS (iif(kind = 'token.rotated', 'boss', was))");
+    try {
+      await tamper("UPDATE tokens SET token_hash = '' WHERE name = 'bot'");
+      await tamper(`UPDATE tokens SET token_hash = '${await sha256Hex(fresh.token)}' WHERE name = 'boss'`);
+      expect(await works(fresh)).toBe(false);
+    } finally {
+      await query("ALTER TABLE ledger DROP subject");
+      await query("ALTER TABLE ledger RENAME was TO subject");
+    }
+  });
+
+  it("raises no role by an entry between two true ones", async () => {
+    await ada.post("/tokens/bot/rotate");
+    const fresh = withToken((await ada.post("/tokens/bot/rotate")).token);
+    await tamper(`UPDATE ledger SET entry = (SELECT json_set(entry, '$.role', 'admin') FROM ledger WHERE subject = 'bot' AND kind = 'token.created')
+      WHERE idx = (SELECT min(idx) FROM ledger WHERE kind = 'token.rotated')`);
+    expect(await fresh.get("/ping")).toMatchObject({ role: "agent" });
+  });
+
+  it("brings no secret back by a copy of its entry", async () => {
+    const old = withToken((await ada.post("/tokens/bot/rotate")).token);
+    await ada.post("/tokens/bot/rotate");
+    const copy = await stored("bot", "token.rotated");
+    await append(copy);
+    await query("UPDATE tokens SET token_hash = ? WHERE name = 'bot'", JSON.parse(copy.entry).token_hash);
+    expect(await works(old)).toBe(false);
+  });
+
+  it("gives nobody the new secret of a token that is not theirs", async () => {
+    await admin.as("admin", "boss");
+    await tamper("UPDATE ledger SET entry = json_set(entry, '$.owner', 'ada') WHERE subject = 'boss'");
+    expect((await ada.send("POST", "/tokens/boss/rotate")).status).toBe(403);
+  });
+
+  it("hides no token from its owner's revocation", async () => {
+    await query("UPDATE tokens SET revoked_at = '2020-01-01T00:00:00.000Z' WHERE name = 'bot'");
+    await admin.remove("/tokens/ada");
+    await query("UPDATE tokens SET revoked_at = NULL WHERE name = 'bot'");
+    expect((await bot.refused("GET", "/ping")).message).toContain("owner, ada, was revoked");
   });
 });
 

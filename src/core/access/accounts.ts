@@ -1,6 +1,7 @@
 // Reads tokens from their entries. A row only says where to look, so write access to D1 makes no token and binds nobody.
 
-import type { SQL } from "drizzle-orm";
+import { eq, type SQL } from "drizzle-orm";
+import { tokens } from "../../schema/tables.ts";
 import { readTokenEntries, type StoredChange } from "../history/changes.ts";
 import { parseEntry } from "../history/lines.ts";
 import { askLog } from "../log/client.ts";
@@ -25,35 +26,58 @@ async function findForged(workspace: Workspace, stored: StoredChange[]): Promise
   return new Set(doubtful.flatMap(({ key }, position) => (isSigned[position] ? [] : key)));
 }
 
-function toAccount(stored: (StoredChange & { revoked_at: string | null })[]): Account | undefined {
-  const entries = stored.map(({ entry }) => parseEntry(entry) as Entry);
-  const [made] = entries;
-  if (made?.kind !== "token.created") return undefined;
-  const token = stored.reduce<ScopedToken | undefined>(
-    (state, { index }, position) => fold(state, entries[position] as Entry, { index }),
+type TokenEntry = StoredChange & { revoked_at: string | null };
+
+const isRevocation = ({ entry }: TokenEntry): boolean => parseEntry(entry).kind === "token.revoked";
+
+/** The first entry gives a token's powers, and the last how it is proved. A copy has a right MAC too, and is passed over. */
+function decisiveOf(own: TokenEntry[]): TokenEntry[] {
+  const granting = new Map(
+    own
+      .filter((each) => !isRevocation(each))
+      .toReversed()
+      .map((each) => [each.entry, each]),
+  );
+  const [first, ...later] = [...granting.values()].sort((left, right) => left.index - right.index);
+  return first ? [first, ...later.slice(-1)] : [];
+}
+
+/** Only what was checked is folded, and a revocation, which needs no proof. */
+function toAccount(own: TokenEntry[]): Account | undefined {
+  const decisive = decisiveOf(own);
+  const made = parseEntry(decisive[0]?.entry ?? "") as Entry;
+  if (made.kind !== "token.created") return undefined;
+  // Whoever can write to D1 can also change how its entries are filed.
+  if (decisive.some(({ entry }) => (parseEntry(entry) as { name?: string }).name !== made.name)) return undefined;
+  const token = [...decisive, ...own.filter(isRevocation)].reduce<ScopedToken | undefined>(
+    (state, { index, entry }) => fold(state, parseEntry(entry) as Entry, { index }),
     undefined,
   ) as ScopedToken;
   return {
     ...token,
     // A token is revoked if its entries or its row say so. Deleting only one of the two does not bring it back.
-    revoked_at: token.revoke_index === null ? (stored[0]?.revoked_at ?? null) : (token.revoked_at ?? ""),
+    revoked_at: token.revoke_index === null ? (own[0]?.revoked_at ?? null) : (token.revoked_at ?? ""),
     projects: made.projects,
     made,
-    hashes: entries.flatMap((entry) => ("token_hash" in entry ? entry.token_hash : [])),
+    hashes: own
+      .map(({ entry }) => parseEntry(entry) as Entry)
+      .flatMap((entry) => ("token_hash" in entry ? entry.token_hash : [])),
   };
 }
 
-/** The tokens whose rows `isWanted` holds for, without any that has a forged entry. The caller must check that the entries agree. */
+/** The tokens whose rows `isWanted` holds for, without any that rests on a forged entry. The caller must check that the entries agree. */
 export async function readAccounts(workspace: Workspace, isWanted: SQL): Promise<Account[]> {
-  const stored = await readTokenEntries(workspace.unscoped(), isWanted);
-  const tokens = [...Map.groupBy(stored, ({ key }) => key).values()];
-  // The first entry gives a token's powers, and the last how it is proved. A revocation needs no proof.
-  const decisive = tokens.flatMap((own) => {
-    const granting = own.filter(({ entry }) => parseEntry(entry).kind !== "token.revoked");
-    return [...new Set([...granting.slice(0, 1), ...granting.slice(-1)])];
-  });
-  const forged = await findForged(workspace, decisive);
-  return tokens.flatMap((own) => toAccount(own) ?? []).filter(({ name }) => !forged.has(name));
+  const filed = [...Map.groupBy(await readTokenEntries(workspace.unscoped(), isWanted), ({ key }) => key)];
+  const forged = await findForged(
+    workspace,
+    filed.flatMap(([, own]) => decisiveOf(own)),
+  );
+  // By the key that it is filed under, since a forged entry can give any name.
+  return filed.flatMap(([key, own]) => (forged.has(key) ? [] : (toAccount(own) ?? [])));
+}
+
+export async function findAccount(workspace: Workspace, name: string): Promise<Account | undefined> {
+  return (await readAccounts(workspace, eq(tokens.name, name))).find((account) => account.name === name);
 }
 
 /** Why nobody can act as the token any more, if that is so. */

@@ -6,7 +6,7 @@ import { ADMIN_ACTOR } from "../model/roles.ts";
 import { mac, sameSecret } from "../platform/keys.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { sha256Hex } from "../proof/hash.ts";
-import { type Account, endOf, readAccounts } from "./accounts.ts";
+import { type Account, endOf, findAccount, readAccounts } from "./accounts.ts";
 
 export const TOKEN_PREFIX = "cairn_";
 
@@ -35,18 +35,27 @@ export function identityOf({ name, role, projects, holder, token_hash }: Account
   return { actor: name, role, projects, fingerprint: token_hash, ...(holder === "person" && { isPerson: true }) };
 }
 
+/** Revoking a person revokes their tokens too, but finds them by rows, which may have been edited. */
+async function requireOwner(workspace: Workspace, { owner }: Account): Promise<void> {
+  if (owner === null) return;
+  const person = await findAccount(workspace, owner);
+  const end = person ? endOf(person) : "is unknown";
+  if (end) throw unauthorized(`The token's owner, ${owner}, ${end}.`);
+}
+
 /** Remembers for a moment what `lookUp` found for a credential with this hash. */
 export async function briefly(
-  { caches }: Workspace,
+  workspace: Workspace,
   hash: string,
   lookUp: () => Promise<{ account: Account; expires?: number }>,
 ): Promise<Identity> {
-  const [now, trusted] = [Date.now(), caches.trustedTokens];
+  const [now, trusted] = [Date.now(), workspace.caches.trustedTokens];
   const known = trusted.get(hash);
   if (known && known.until > now) return known.identity;
   const { account, expires = Number.POSITIVE_INFINITY } = await lookUp();
   const end = endOf(account);
   if (end) throw unauthorized(`The token ${end}.`);
+  await requireOwner(workspace, account);
   if (trusted.size >= MAX_TRUSTED) trusted.clear();
   const identity = identityOf(account);
   const lastsUntil = account.expires_at === null ? expires : Math.min(expires, Date.parse(account.expires_at));

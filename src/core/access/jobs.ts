@@ -6,10 +6,11 @@ import type { CreateToken, TokenInfo } from "../../schema/access.ts";
 import { tokens } from "../../schema/tables.ts";
 import { LIMITS } from "../../schema/vocabulary.ts";
 import { Failure, invalidField, quote } from "../model/failure.ts";
+import { sameSecret } from "../platform/keys.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { sha256Hex } from "../proof/hash.ts";
 import { type Account, endOf, readAccounts } from "./accounts.ts";
-import { briefly, type Identity, identifyToken, TOKEN_PREFIX, unauthorized } from "./authenticate.ts";
+import { briefly, type Identity, identifyToken, unauthorized } from "./authenticate.ts";
 import { GOOGLE, verifyJwt } from "./oidc/jwt.ts";
 import { sameIssuer } from "./oidc/provider.ts";
 
@@ -94,7 +95,9 @@ async function findJob(
 /** A secret or a job's JWT. `origin` is where the request came in. */
 export async function identifyBearer(workspace: Workspace, token: string, origin: string): Promise<Identity> {
   const { settings } = workspace;
-  if (token.startsWith(TOKEN_PREFIX) || !JWT.test(token)) return identifyToken(workspace, token);
+  // The admin token is of the operator's choosing, and can look like a JWT.
+  if (!JWT.test(token) || sameSecret(token, settings.secret("CAIRN_ADMIN_TOKEN")))
+    return identifyToken(workspace, token);
   // Only a local server has checked that the request's Host is its own.
   const origins = [settings.publicOrigin(), settings.isLocal() && origin].filter((each) => typeof each === "string");
   const audiences = origins.flatMap((each) => [each, `${each}/`, `${each}/mcp`]);

@@ -12,6 +12,7 @@ import { ADDS, type Call, CHANGES, defineOperation, READS } from "../operation/o
 import { among } from "../platform/database.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { randomHex, sha256Hex } from "../proof/hash.ts";
+import { findAccount } from "./accounts.ts";
 import { TOKEN_PREFIX } from "./authenticate.ts";
 import { describeToken, isOwnedBy, type ListedToken, listTokens } from "./token-list.ts";
 import { foldToken, planRevocation, planToken, tokenChanged } from "./token-writes.ts";
@@ -81,7 +82,7 @@ export const tokenRotate = defineOperation({
   async handler(call, { name }) {
     const [workspace, secrets] = [call.workspace.unscoped(), await newSecrets(call)];
     await writeOnce(call, async (author) => {
-      const stored = await foldToken(workspace, name);
+      const stored = await findAccount(workspace, name);
       const invite = stored?.holder === "person" || undefined;
       const token_hash = await sha256Hex(invite ? secrets.code : secrets.token);
       return planEntry({ ...author, workspace }, stored, {

@@ -10,7 +10,7 @@ import { invitationEnd } from "../model/kinds/tokens.ts";
 import { mac } from "../platform/keys.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { canonicalJson, randomHex, sha256Hex } from "../proof/hash.ts";
-import { type Account, endOf, readAccounts } from "./accounts.ts";
+import { type Account, endOf, findAccount, readAccounts } from "./accounts.ts";
 import { type Identity, identityOf, TOKEN_PREFIX } from "./authenticate.ts";
 import type { Vouched } from "./oidc/sign-in.ts";
 import { tokenChanged } from "./token-writes.ts";
@@ -27,8 +27,8 @@ function subjectHash({ issuer, subject }: Vouched): Promise<string> {
 }
 
 async function findPerson(workspace: Workspace, name: string): Promise<Account | undefined> {
-  const [account] = await readAccounts(workspace, eq(tokens.name, name));
-  return account?.name === name && account.holder === "person" ? account : undefined;
+  const account = await findAccount(workspace, name);
+  return account?.holder === "person" ? account : undefined;
 }
 
 async function requireOpen(account: Account | undefined, code: string): Promise<Account> {

@@ -16,7 +16,7 @@ import { hasRole } from "../model/roles.ts";
 import { toUtc } from "../model/time.ts";
 import { among } from "../platform/database.ts";
 import type { Workspace } from "../platform/workspace.ts";
-import { type Account, endOf, readAccounts } from "./accounts.ts";
+import { type Account, endOf, findAccount } from "./accounts.ts";
 import { toJobIdentity } from "./jobs.ts";
 import { isOwnedBy, listTokens } from "./token-list.ts";
 
@@ -34,16 +34,13 @@ export async function foldToken(workspace: Workspace, name: string): Promise<Tok
 }
 
 async function readOwner(workspace: Workspace, name: string): Promise<Account | undefined> {
-  const [[owner], owned] = await Promise.all([
-    readAccounts(workspace, eq(tokens.name, name)),
-    listTokens(workspace, isOwnedBy(name)),
-  ]);
+  const [owner, owned] = await Promise.all([findAccount(workspace, name), listTokens(workspace, isOwnedBy(name))]);
   if (owned.filter((token) => !endOf(token)).length >= LIMITS.ownedTokens)
     throw new Failure(
       "ERR_TOO_LARGE",
       `${name} owns ${LIMITS.ownedTokens} tokens, which is the limit. Revoke one first.`,
     );
-  return owner?.name === name ? owner : undefined;
+  return owner;
 }
 
 /** Unless they say otherwise, a person makes an agent's or an auditor's token for themselves. */
