@@ -1,6 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { ADMIN_TOKEN_FILE, DEFAULT_DATA } from "./data-folder.ts";
+import { jobToken } from "./job-token.ts";
 import { CliError, EXIT } from "./output.ts";
 
 export const DEFAULT_PORT = 8787;
@@ -63,13 +64,16 @@ export function refusal({ code, message, retry_after }: Problem): CliError {
   );
 }
 
-async function tokenFor(root: URL, { token, data = DEFAULT_DATA }: ServerOptions): Promise<string> {
+export async function tokenFor(root: URL, { token, data = DEFAULT_DATA }: ServerOptions): Promise<string> {
   // The local admin token is a default for this machine only, so that it is never sent elsewhere by accident.
   const local = async (): Promise<string> =>
     process.env.CAIRN_ADMIN_TOKEN || readFile(join(data, ADMIN_TOKEN_FILE), "utf8").catch(() => "");
-  const found = (token || (isLocal(root) ? await local() : "")).trim();
+  const found = (token || (isLocal(root) ? await local() : "") || (await jobToken(root.origin)) || "").trim();
   if (!found)
-    throw new CliError(EXIT.usage, "No token. Set CAIRN_TOKEN, or pass --token. `cairn login URL` keeps one.");
+    throw new CliError(
+      EXIT.usage,
+      "No token. Set CAIRN_TOKEN, or pass --token. `cairn login URL` keeps one. A job needs `id-token: write` on GitHub, or CAIRN_ID_TOKEN on GitLab.",
+    );
   if (!/^[ -~]+$/.test(found))
     throw new CliError(EXIT.usage, "The token holds characters that no token has. Copy it again.");
   return found;

@@ -43,9 +43,10 @@ export function serverCommand(parent: Command, usage: string, description: strin
   return command(parent, usage, description)
     .addOption(urlOption())
     .addOption(
-      new Option("--token <token>", "your token (default: your login, or a local server's admin token)").env(
-        "CAIRN_TOKEN",
-      ),
+      new Option(
+        "--token <token>",
+        "your token (default: your login, a local server's admin token, or a CI job's JWT)",
+      ).env("CAIRN_TOKEN"),
     )
     .option("--data <dir>", "where a local server keeps its admin token", DEFAULT_DATA)
     .hook("preAction", useKeptLogin);

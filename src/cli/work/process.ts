@@ -34,6 +34,7 @@ function environmentFor({ server }: Runner, { task, claim }: Claimed, cwd: strin
     PWD: cwd,
     CAIRN_URL: server.url,
     CAIRN_TOKEN: server.token,
+    CAIRN_ID_TOKEN: server.token ? undefined : process.env.CAIRN_ID_TOKEN,
     CAIRN_TASK: task.id,
     CAIRN_CLAIM_ID: claim.claim_id,
   };

@@ -7,6 +7,7 @@ import { connections } from "./connections.tsx";
 import { inbox } from "./inbox.tsx";
 import { LOGO } from "./layout.tsx";
 import { log } from "./log.tsx";
+import { login } from "./login.tsx";
 import { projects } from "./projects.tsx";
 import { errorPage } from "./refusal.tsx";
 import { search } from "./search.tsx";
@@ -30,6 +31,7 @@ export const ui = new Hono<AppEnv>()
   .route("/", tokenSignIn)
   .route("/sign-in", providerSignIn)
   .route("/invitation", invitation)
+  .route("/login", login)
   .use(requireSignIn)
   .route("/", inbox)
   .route("/", task)

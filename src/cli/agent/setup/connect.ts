@@ -1,8 +1,9 @@
 import { rmSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { randomHex } from "../../../core/proof/hash.ts";
-import { callApi, isLocal, type ServerOptions, serverRoot } from "../../common/api.ts";
+import { callApi, isLocal, type ServerOptions, serverRoot, tokenFor } from "../../common/api.ts";
 import { codeOf } from "../../common/client.ts";
+import { refuseToKeepJwt } from "../../common/job-token.ts";
 import { CliError, EXIT, type JsonOption, printLines, printResult } from "../../common/output.ts";
 import { keep } from "../../common/user-files.ts";
 import { type Connection, connectionOf, connectionPath, signsPath } from "../capture/connection.ts";
@@ -29,13 +30,14 @@ async function isLive(server: ServerOptions): Promise<boolean> {
 /** The agent's token that was given. With a local server's admin token, one that is this program's own. */
 async function agentToken(program: Program, options: Options): Promise<string> {
   const root = serverRoot(options.url);
+  refuseToKeepJwt(await tokenFor(root, options));
   const { role } = await identify(options);
   if (role === "agent" && options.token) return options.token.trim();
   if (role !== "admin" || !isLocal(root)) {
     throw new CliError(
       EXIT.usage,
       `${program.title} needs an agent's token, and this one has the role ${role}. ` +
-        `Make one with \`cairn token create NAME\`, and give it to \`cairn login ${root.origin}\`.`,
+        `Get one with \`cairn login ${root.origin}\`.`,
     );
   }
   const earlier = connectionOf(program.name);

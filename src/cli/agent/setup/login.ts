@@ -2,10 +2,18 @@ import { createInterface } from "node:readline/promises";
 import { Writable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { serverRoot } from "../../common/api.ts";
+import { refuseToKeepJwt } from "../../common/job-token.ts";
 import { keptLogin, type Login, loginPath } from "../../common/kept-login.ts";
 import { CliError, EXIT, type JsonOption, printLines, printResult } from "../../common/output.ts";
 import { keep } from "../../common/user-files.ts";
+import { tokenFromBrowser } from "./browser-login.ts";
 import { describeKeyChange, identify } from "./identity.ts";
+
+interface Options extends JsonOption {
+  browser?: boolean;
+  paste?: boolean;
+  timeout: number;
+}
 
 async function askForToken(): Promise<string> {
   if (!process.stdin.isTTY) return text(process.stdin);
@@ -18,10 +26,12 @@ async function askForToken(): Promise<string> {
   });
 }
 
-export async function login(address: string, options: JsonOption): Promise<void> {
+export async function login(address: string, options: Options): Promise<void> {
   const url = serverRoot(address).origin;
-  const token = (await askForToken()).trim();
-  if (!token) throw new CliError(EXIT.usage, "No token was given. Paste one, or pipe it to this command.");
+  const usesBrowser = options.browser || (process.stdin.isTTY && !options.paste);
+  const token = usesBrowser ? await tokenFromBrowser(url, options.timeout) : (await askForToken()).trim();
+  if (!token) throw new CliError(EXIT.usage, "No token was given. Pipe one to this command, or add --browser.");
+  refuseToKeepJwt(token);
   const { actor, role, key } = await identify({ url, token });
   if (role !== "agent" && role !== "auditor") {
     throw new CliError(
