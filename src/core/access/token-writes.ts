@@ -12,7 +12,7 @@ import { enforce } from "../model/breach.ts";
 import { Failure, invalidField } from "../model/failure.ts";
 import { needsAdminOrOwner } from "../model/ownership.ts";
 import { type Entry, fold } from "../model/registry.ts";
-import { hasRole } from "../model/roles.ts";
+import { ADMIN_ACTOR, hasRole } from "../model/roles.ts";
 import { toUtc } from "../model/time.ts";
 import { among } from "../platform/database.ts";
 import type { Workspace } from "../platform/workspace.ts";
@@ -31,6 +31,10 @@ export async function foldToken(workspace: Workspace, name: string): Promise<Tok
   for await (const { index, entry } of readChanges(workspace.unscoped(), "token", [name]))
     token = fold(token, JSON.parse(entry) as Entry, { index });
   return token;
+}
+
+export async function isNameTaken(workspace: Workspace, name: string): Promise<boolean> {
+  return name.toLowerCase() === ADMIN_ACTOR || (await findRow(workspace.unscoped(), "token", name)) !== undefined;
 }
 
 async function readOwner(workspace: Workspace, name: string): Promise<Account | undefined> {

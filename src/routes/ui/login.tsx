@@ -1,18 +1,17 @@
 // The server's half of `cairn login`. The browser carries only a code, which is useless without the command's verifier.
 
-import { eq } from "drizzle-orm";
 import { Hono } from "hono";
 import * as z from "zod";
 import { type Identity, identifyFingerprint } from "../../core/access/authenticate.ts";
 import { tokenCreate } from "../../core/access/operations.ts";
+import { isNameTaken } from "../../core/access/token-writes.ts";
 import { Failure, quote } from "../../core/model/failure.ts";
-import { ADMIN_ACTOR, hasRole, type Principal } from "../../core/model/roles.ts";
+import { hasRole, type Principal } from "../../core/model/roles.ts";
 import { invoke } from "../../core/operation/operation.ts";
 import { openValue, signValue } from "../../core/platform/keys.ts";
 import { workspaceOf } from "../../core/platform/workspace.ts";
 import { sha256Hex } from "../../core/proof/hash.ts";
 import { newId } from "../../schema/fields.ts";
-import { tokens } from "../../schema/tables.ts";
 import { readForm } from "../body.ts";
 import { type AppContext, type AppEnv, callerOf } from "../context.ts";
 import { admit } from "../guards.ts";
@@ -58,8 +57,7 @@ function requestOf(c: AppContext): LoginRequest {
 async function faultIn(c: AppContext, name: string): Promise<string | undefined> {
   const { error } = newId.safeParse(name);
   if (error) return `The name ${error.issues[0]?.message}.`;
-  const isTaken =
-    name.toLowerCase() === ADMIN_ACTOR || (await workspaceOf(c.env).db.$count(tokens, eq(tokens.name, name))) > 0;
+  const isTaken = await isNameTaken(workspaceOf(c.env), name);
   return isTaken ? `The name ${quote(name)} is taken, and names are never reused. Choose another.` : undefined;
 }
 
