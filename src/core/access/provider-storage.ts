@@ -60,7 +60,9 @@ export class ProviderStorage {
 
   async commitConsent(clientName: string): Promise<void> {
     const { key, text, record } = this.written();
-    await addGrants(this.workspace, [{ ...(await oauthRow(key, record, clientName)), record: text }]);
+    // The record's time has whole seconds, which could put the grant before its token's last rotation.
+    const created_at = new Date().toISOString();
+    await addGrants(this.workspace, [{ ...(await oauthRow(key, record, clientName)), created_at, record: text }]);
   }
 
   /** The refresh token that has taken the place of `presented`, if that may still be used. */
