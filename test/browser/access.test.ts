@@ -120,7 +120,8 @@ describe("the tokens page", () => {
 
     const token = await text(page, "[role=status] pre");
     const visitor = await signIn(server, { token });
-    await page.getByLabel("Revoke visitor").click();
+    await follow(page, "Revoke visitor");
+    expect(await texts(page, ".bullets li")).toEqual(["the secret", "1 sign-in"]);
     await press(page, "Yes, revoke visitor");
     await visitor.reload();
     expect(await text(visitor, "h1")).toBe("Sign in");
@@ -231,6 +232,9 @@ describe("the consent page", () => {
     await consent.exchange(consent.page.url());
     const page = await signIn(server, { token, path: "/ui/connections" });
     expect(await texts(page, ".listing strong")).toEqual(["Ended", "agent"]);
+    expect(await text(page, ".listing >> nth=0")).toMatch(
+      RegExp(`${(await grantsOf("Ended"))[0].id.slice(0, 6)}.*Since \\S+ \\d\\d:\\d\\d:\\d\\d UTC. Ends `, "s"),
+    );
     await press(page, "Disconnect");
     expect([await texts(page, ".listing strong"), await grantsOf("Ended")]).toEqual([["agent"], []]);
   });

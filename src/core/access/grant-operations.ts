@@ -29,7 +29,7 @@ function describe(row: GrantRow, { grantId }: Caller): shape.GrantInfo {
 }
 
 /** Neither the grant, nor its token, nor the key that signed it has ended. */
-async function stillWorks(workspace: Workspace): Promise<SQL | undefined> {
+export async function stillWorks(workspace: Workspace): Promise<SQL | undefined> {
   const now = new Date().toISOString();
   const liveToken = workspace.db
     .select({ name: tokens.name })

@@ -1,19 +1,18 @@
-import { and, eq, gt, or, sql } from "drizzle-orm";
+import { eq, or } from "drizzle-orm";
 import * as z from "zod";
 import * as shape from "../../schema/access.ts";
-import { tasks, tokens } from "../../schema/tables.ts";
-import { LIMITS } from "../../schema/vocabulary.ts";
+import { tokens } from "../../schema/tables.ts";
 import { planEntry } from "../ledger/plan.ts";
 import { writeOnce } from "../ledger/write.ts";
 import { refusalFor } from "../model/breach.ts";
 import { invalidField } from "../model/failure.ts";
 import { noSuchToken } from "../model/kinds/tokens.ts";
 import { ADDS, type Call, CHANGES, defineOperation, READS } from "../operation/operation.ts";
-import { among } from "../platform/database.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { randomHex, sha256Hex } from "../proof/hash.ts";
 import { findAccount } from "./accounts.ts";
 import { TOKEN_PREFIX } from "./authenticate.ts";
+import { heldBy } from "./reach.ts";
 import { describeToken, isOwnedBy, type ListedToken, listTokens } from "./token-list.ts";
 import { foldToken, planRevocation, planToken, tokenChanged } from "./token-writes.ts";
 
@@ -132,13 +131,7 @@ export const tokenRevoke = defineOperation({
     workspace.caches.trustedTokens.clear();
     const [stored, owned] = await Promise.all([getToken(workspace, name), listTokens(workspace, isOwnedBy(name))]);
     const owned_tokens = owned.map((each) => each.name);
-    const held_tasks = await workspace.db
-      .select({ id: tasks.id, actor: sql<string>`claim_actor` })
-      .from(tasks)
-      .where(
-        and(among(tasks.claim_actor, [name, ...owned_tokens]), gt(tasks.claim_expires_at, new Date().toISOString())),
-      )
-      .limit(LIMITS.pageItems);
+    const held_tasks = (await heldBy(workspace, [name, ...owned_tokens])).map(({ id, actor }) => ({ id, actor }));
     return { ...describeToken(stored), owned_tokens, held_tasks };
   },
 });

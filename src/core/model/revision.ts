@@ -6,7 +6,7 @@ import type { Stamp } from "./kind.ts";
 import { rulesOf } from "./kind.ts";
 
 /** Rules 1 kept no revision. For their rows the count of entries stands in, which can only be too high. */
-export function revisionOf({ revision, task_seq }: TaskRow): number {
+export function revisionOf({ revision, task_seq }: Pick<TaskRow, "revision" | "task_seq">): number {
   return revision ?? task_seq + 1;
 }
 

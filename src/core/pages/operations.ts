@@ -117,8 +117,9 @@ export const pageProjects = defineInternal({
 export const pageTokenProblems = defineInternal({
   name: "page_token_problems",
   role: "admin",
-  input: z.strictObject({ names: z.array(z.string()) }),
-  handler: ({ workspace }, { names }) => readSignedRowProblems(new PageCheck(workspace), "token", names),
+  isOpenToPeople: true,
+  input: z.strictObject({ names: z.array(z.string()).describe("From the caller's own list of tokens") }),
+  handler: ({ workspace }, { names }) => readSignedRowProblems(new PageCheck(workspace.unscoped()), "token", names),
 });
 
 /** Whether the log knows of damage anywhere. It verifies nothing itself. */

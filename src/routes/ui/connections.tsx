@@ -29,7 +29,8 @@ function Row({ c, grant }: { c: AppContext; grant: GrantInfo }): JSX.Element {
         <strong>
           <bdi>{isClient ? (client_name ?? "A client") : actor}</bdi>
         </strong>{" "}
-        <Badge>{role}</Badge> {current && <Badge tone="info">this browser</Badge>}
+        <span class="id">{id.slice(0, 6)}</span> <Badge>{role}</Badge>{" "}
+        {current && <Badge tone="info">this browser</Badge>}
         <div class="muted small">
           {isClient && (
             <>
@@ -37,7 +38,8 @@ function Row({ c, grant }: { c: AppContext; grant: GrantInfo }): JSX.Element {
               {redirect_host && `, from ${redirect_host}`}.{" "}
             </>
           )}
-          Since <Time at={created_at} />, until <Time at={expires_at} />
+          Since <Time at={created_at} hasSeconds />. Ends <Time at={expires_at} />
+          {isClient && ", unless it refreshes and its token lasts longer"}.
         </div>
       </div>
       <PostForm c={c} action={current ? "/ui/sign-out" : `/ui/connections/${encodeURIComponent(id)}/end`}>
@@ -59,7 +61,7 @@ export const connections = new Hono<AppEnv>()
         <h1>Connections</h1>
         <p class="muted">
           The clients and browsers that act under {powersOf(c).managesTokens ? "any token" : "your token"}. Ending one
-          leaves its token and the others working.
+          leaves its token and the others working. None outlasts its token.
         </p>
         {KINDS.map(({ kind, title, none }) => {
           const own = grants.filter((grant) => grant.kind === kind);

@@ -19,7 +19,7 @@ import { providerSignIn } from "./sign-in/provider.ts";
 import { BASE_STYLE } from "./style/base.ts";
 import { PAGE_STYLE } from "./style/pages.ts";
 import { task } from "./task/index.ts";
-import { tokens } from "./tokens.tsx";
+import { tokens } from "./tokens/index.ts";
 
 const CACHED = { "Cache-Control": "max-age=300" };
 

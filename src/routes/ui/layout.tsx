@@ -34,7 +34,7 @@ interface PageOptions {
 
 function Navigation({ c, section }: { c: AppContext; section?: string }): JSX.Element {
   const { actor, role } = c.get("principal");
-  const offered = Object.entries(SECTIONS).filter(([name]) => name !== "Tokens" || powersOf(c).managesTokens);
+  const offered = Object.entries(SECTIONS).filter(([name]) => name !== "Tokens" || powersOf(c).makesTokens);
   return (
     <>
       <nav aria-label="Main">

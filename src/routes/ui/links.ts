@@ -26,6 +26,10 @@ export function sessionHref(id: string): string {
   return `/ui/sessions/${encodeURIComponent(id)}`;
 }
 
+export function tokenHref(name: string, action: "rotate" | "revoke" | "release"): string {
+  return `/ui/tokens/${encodeURIComponent(name)}/${action}`;
+}
+
 export function boardHref(filter: Parameters<typeof withQuery>[1]): string {
   return withQuery("/ui/board", filter);
 }

@@ -27,8 +27,9 @@ export function Notice({ tone, children }: { tone: Tone; children: Child }): JSX
   );
 }
 
-export function Time({ at }: { at: string }): JSX.Element {
-  return <time datetime={at}>{String(at).slice(0, 16).replace("T", " ")} UTC</time>;
+export function Time({ at, hasSeconds }: { at: string; hasSeconds?: boolean }): JSX.Element {
+  const shown = String(at).slice(0, hasSeconds ? 19 : 16);
+  return <time datetime={at}>{shown.replace("T", " ")} UTC</time>;
 }
 
 export function Ago({ at }: { at: string }): JSX.Element {

@@ -15,6 +15,8 @@ const FIELD_NAMES: Record<string, string> = {
   deleted_at: "deletion",
   prev_hash: "link to the thought before",
   if_revision: "revision",
+  "identity.issuer": "issuer",
+  "identity.claims": "claims",
   query: "search",
   claimed_by: "holder",
   task_seq: "last change",

@@ -81,6 +81,8 @@ dd { margin: 0; }
 .listing > li { padding: .65rem 0; }
 .listing > li + li { border-top: 1px solid var(--line); }
 .listing p { margin: .15rem 0; }
+.listing.owned { margin: .5rem 0 0 .25rem; padding-left: 1rem; border-left: 2px solid var(--line); }
+.bullets { padding-left: 1.25rem; list-style: disc; }
 
 .field { display: grid; grid-template-columns: minmax(0, 1fr); align-content: start; gap: .2rem; }
 label, legend { font-size: .85rem; font-weight: 600; }
