@@ -79,3 +79,16 @@ it("prefers a given token, says when GitHub refuses, and keeps no JWT", async ()
   expect(await inJob({}, ["login", server.url], { home, input })).toMatchObject(notKept);
   expect(readdirSync(home)).toEqual([]);
 });
+
+it("sends CAIRN_ID_TOKEN only to the server that its aud names", async () => {
+  for (const [CAIRN_ID_TOKEN, code, message] of [
+    [await sign(["other", `${server.url}/mcp`]), 0, ""],
+    [await sign(`${server.url}0`), 2, `was not sent to ${server.url}`],
+    [await sign(undefined), 2, "its aud is []"],
+    ["cairn_secret", 2, "is not a JWT"],
+  ])
+    expect(await inJob({ CAIRN_ID_TOKEN }, ["tasks"])).toMatchObject({
+      code,
+      stderr: expect.stringContaining(message),
+    });
+});

@@ -16,10 +16,28 @@ async function askGitHub(address: string, bearer: string, audience: string): Pro
   return (await response.json()).value;
 }
 
+function audiencesOf(jwt: string): unknown[] {
+  try {
+    return [decodeJwt(jwt).aud ?? []].flat();
+  } catch {
+    throw new CliError(EXIT.usage, "CAIRN_ID_TOKEN is not a JWT. A token's secret goes in CAIRN_TOKEN.");
+  }
+}
+
+/** Any other server that was sent the JWT could use it at the one that it names. */
+function meantFor(origin: string, jwt: string): string {
+  const audiences = audiencesOf(jwt);
+  if (audiences.some((each) => `${each}/`.startsWith(`${origin}/`))) return jwt;
+  throw new CliError(
+    EXIT.usage,
+    `CAIRN_ID_TOKEN was not sent to ${origin}, since its aud is ${JSON.stringify(audiences)}. Set CAIRN_URL and aud to the server's CAIRN_PUBLIC_URL.`,
+  );
+}
+
 /** Undefined outside a job. GitLab gives one JWT for the whole job, and GitHub short ones on request. */
 export async function jobToken(audience: string): Promise<string | undefined> {
   const { CAIRN_ID_TOKEN, ACTIONS_ID_TOKEN_REQUEST_URL: address, ACTIONS_ID_TOKEN_REQUEST_TOKEN: bearer } = process.env;
-  if (CAIRN_ID_TOKEN) return CAIRN_ID_TOKEN;
+  if (CAIRN_ID_TOKEN) return meantFor(audience, CAIRN_ID_TOKEN.trim());
   if (!address || !bearer) return undefined;
   const known = fetched.get(audience);
   if (known && known.renewAt > Date.now()) return known.jwt;
