@@ -12,7 +12,7 @@ import type { Transcript } from "../../schema/transcripts.ts";
 import { REDACTED } from "../../schema/vocabulary.ts";
 import { plainText, proseOf, sentenceOf } from "../common/history.ts";
 import { ownPulls, type Proven } from "./proven-lines.ts";
-import { type Standing, standingOf } from "./standing.ts";
+import { type Standing, standingsIn } from "./standing.ts";
 
 const TEXT_CHARACTERS = 160;
 
@@ -83,6 +83,7 @@ export function tellStory(lines: LineWithText[], replay: Replay, broken: Set<num
     parts.map(({ entry, location }) => ({ ...(entry as unknown as PartEntry), log_index: location.index })),
   );
   const pullEvents = new Map(ownPulls(lines).flatMap((events) => events.map((event) => [event.index, event] as const)));
+  const standingAt = standingsIn(lines, replay);
   return lines.flatMap((line): Step[] => {
     const { entry, location } = line;
     const pullEvent = pullEvents.get(location.index);
@@ -94,7 +95,7 @@ export function tellStory(lines: LineWithText[], replay: Replay, broken: Set<num
     if (did === undefined) return [];
     const actor = String(entry.actor);
     const evidence = broken.has(location.index) ? undefined : (entry.evidence as Evidence | undefined);
-    const step = { index: location.index, at: String(entry.at), actor, ...standingOf(replay, actor) };
+    const step = { index: location.index, at: String(entry.at), actor, ...standingAt(actor, location.index) };
     return [{ ...step, did: evidence ? `${did}. ${describeEvidence(evidence, lines)}` : did }];
   });
 }

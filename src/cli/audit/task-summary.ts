@@ -15,7 +15,7 @@ import type { PullRequest } from "../../schema/pulls.ts";
 import type { TaskRow } from "../../schema/tables.ts";
 import { REDACTED } from "../../schema/vocabulary.ts";
 import { entriesOf, namedCommits, ownPulls } from "./proven-lines.ts";
-import { type Standing, standingOf } from "./standing.ts";
+import { type Standing, standingsIn } from "./standing.ts";
 
 export interface Contributor extends Standing {
   /** The token's name. */
@@ -57,7 +57,8 @@ export interface TaskSummary {
 const distinct = (values: string[]): string[] => [...new Set(values)];
 
 function contributorsOf(lines: LineWithText[], replay: Replay): Contributor[] {
-  const acts: { actor: string; agent_id?: string; program?: string; usage?: { model: string }[] }[] = [
+  const standingAt = standingsIn(lines, replay);
+  const acts: { actor: string; index: number; agent_id?: string; program?: string; usage?: { model: string }[] }[] = [
     ...entriesOf(lines, "task.claimed"),
     ...entriesOf(lines, "transcript"),
     ...entriesOf(lines, "thought"),
@@ -65,9 +66,11 @@ function contributorsOf(lines: LineWithText[], replay: Replay): Contributor[] {
   ];
   return groupBy(acts, ({ actor }) => actor).map((own) => {
     const [{ actor }] = own;
+    const standings = own.map(({ index }) => standingAt(actor, index));
     return {
       actor,
-      ...standingOf(replay, actor),
+      ...standings[0],
+      issuer: standings.reduce((agreed, { issuer }) => (issuer === agreed ? agreed : undefined), standings[0]?.issuer),
       agent_ids: distinct(own.flatMap(({ agent_id = actor }) => (agent_id === actor ? [] : agent_id))),
       programs: distinct(own.flatMap(({ program }) => program ?? [])),
       models: distinct(own.flatMap(({ usage = [] }) => usage.map(({ model }) => model))),
@@ -94,13 +97,14 @@ function ciOf(lines: LineWithText[], replay: Replay, { commit, project_id }: Tas
 }
 
 function approvalsOf(lines: LineWithText[], replay: Replay, { approvals }: TaskRow): TaskSummary["approvals"] {
+  const standingAt = standingsIn(lines, replay);
   const authors = entriesOf(lines, "thought").map(({ actor }) => actor);
   const counting = countingApprovals(approvals, authors).map(({ task_seq }) => task_seq);
   return entriesOf(lines, "task.approved")
     .filter(({ task_seq }) => counting.includes(task_seq))
     .map(({ actor, at, index, commit, prose }) => ({
       actor,
-      ...standingOf(replay, actor),
+      ...standingAt(actor, index),
       at,
       log_index: index,
       commit,
