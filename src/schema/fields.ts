@@ -57,10 +57,18 @@ export const commit = z
 export const count = z.int().min(0);
 export const limit = z.int().min(1).optional().register(spelling, { zeroIsUnset: true });
 export const waitSeconds = z.int().min(0).max(25).optional();
-export const time = z.iso.datetime({
+export const exactTime = z.iso.datetime({
   offset: true,
   error: "must be an ISO time with a zone, like 2030-01-31T12:00:00Z",
 });
+/** A date stands for its start in UTC. */
+export const time = z
+  .string()
+  .overwrite((text) => (/^\s*\d{4}-\d\d-\d\d\s*$/.test(text) ? `${text.trim()}T00:00:00Z` : text))
+  .refine(
+    (text) => exactTime.safeParse(text).success,
+    "must be an ISO time with a zone, like 2030-01-31T12:00:00Z, or a date",
+  );
 /** Cursors start with a letter, because some clients turn a string of digits into a number. */
 export const cursor = z
   .string()

@@ -9,6 +9,10 @@ const VIRTUAL = { mode: "virtual" } as const;
 
 // These are written out, because SQLite uses a partial index only when a query repeats its condition.
 export const TASK_IS_OPEN = sql.raw("status NOT IN ('DONE', 'CANCELLED') AND deleted_at IS NULL");
+export const LACKS_FINISH_TIME = sql.raw("finished_at IS NULL AND status IN ('DONE', 'CANCELLED')");
+export const IS_OPEN_WITH_USAGE = sql.raw(
+  "usage IS NOT NULL AND status NOT IN ('DONE', 'CANCELLED') AND deleted_at IS NULL",
+);
 export const WAITS_FOR_CI = sql.raw("json_extract(waiting, '$.for') = 'ci'");
 export const WAITS_FOR_GATES = sql.raw("json_extract(waiting, '$.for') = 'gates'");
 /** An entry that says something to the task's next holder. */
@@ -151,6 +155,9 @@ export const tasks = sqliteTable(
     /** Null in a row of release 1.1 or earlier, until the count next changes. Readers then count the entries: see `attemptsOf`. */
     attempts: integer(),
     unreviewed_change: text({ mode: "json" }).$type<UnreviewedChange>(),
+    /** Both can be null in a row of release 1.1 or earlier. Readers then look at the entries: see `STARTED_AT` and `FINISHED_AT`. */
+    started_at: text(),
+    finished_at: text(),
   },
   (table) => [
     index("tasks_project").on(table.project_id).where(sql`project_id IS NOT NULL`),
@@ -173,6 +180,10 @@ export const tasks = sqliteTable(
     index("tasks_ci_waits").on(table.commit).where(WAITS_FOR_CI),
     index("tasks_gate_waits").on(table.commit).where(WAITS_FOR_GATES),
     index("tasks_unreviewed").on(table.log_index).where(sql`unreviewed_change IS NOT NULL`),
+    index("tasks_finished").on(table.finished_at).where(sql`finished_at IS NOT NULL`),
+    index("tasks_project_finished").on(table.project_id, table.finished_at).where(sql`finished_at IS NOT NULL`),
+    index("tasks_untimed").on(table.log_index).where(LACKS_FINISH_TIME),
+    index("tasks_open_usage").on(table.log_index).where(IS_OPEN_WITH_USAGE),
     index("tasks_id_any_case").on(sql`lower(id)`),
   ],
 );

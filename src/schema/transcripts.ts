@@ -13,10 +13,10 @@ function wellFormed(value: unknown): unknown {
 
 const anyText = z.string().overwrite((text) => text.toWellFormed());
 
-const said = z.strictObject({ at: field.time, type: z.enum(["prompt", "message", "output"]), text: anyText });
+const said = z.strictObject({ at: field.exactTime, type: z.enum(["prompt", "message", "output"]), text: anyText });
 
 const toolCall = z.strictObject({
-  at: field.time,
+  at: field.exactTime,
   type: z.enum(["tool"]),
   name: anyText,
   input: z.any().overwrite(wellFormed).describe("Text, or any JSON"),

@@ -18,6 +18,8 @@ describe("tasks", () => {
     expect(task).toEqual({
       ...unset,
       attempts: 0,
+      started_at: null,
+      finished_at: null,
       pull_requests: [],
       id: expect.stringMatching(/^[0-9a-f-]{36}$/),
       title: "Ship",

@@ -123,3 +123,24 @@ export function selectWorkers(taskId: Value): SQL {
       UNION SELECT entry ->> 'actor' FROM ledger WHERE task_id = ${taskId} AND ${IS_TASK_CHANGE} AND kind = 'task.claimed'
     ) worker LEFT JOIN main.tokens ON name = worker.actor`;
 }
+
+function firstOfTask(taskId: Value, isWanted: SQL, field: string, order: "ASC" | "DESC"): SQL<string | null> {
+  return sql`(SELECT entry ->> ${field} FROM ledger WHERE task_id = ${taskId} AND ${IS_TASK_CHANGE} AND ${isWanted} ORDER BY idx ${sql.raw(order)} LIMIT 1)`;
+}
+
+const IS_CLAIM = sql`kind = 'task.claimed'`;
+const IS_FINISH = sql`entry ->> 'status' IN ('DONE', 'CANCELLED')`;
+
+/** The model's `started_at` of the row `tasks`, also where the row is older than that column. */
+export const STARTED_AT = sql<
+  string | null
+>`coalesce(tasks.started_at, ${firstOfTask(sql`tasks.id`, IS_CLAIM, "at", "ASC")})`;
+
+/** The same for `finished_at`. */
+export const FINISHED_AT = sql<string | null>`coalesce(tasks.finished_at,
+  iif(tasks.status IN ('DONE', 'CANCELLED'), ${firstOfTask(sql`tasks.id`, IS_FINISH, "at", "DESC")}, NULL))`;
+
+/** Who last held the task in the row `tasks`, or else who finished it. */
+export const LAST_WORKER = sql<
+  string | null
+>`coalesce(${firstOfTask(sql`tasks.id`, IS_CLAIM, "actor", "DESC")}, ${firstOfTask(sql`tasks.id`, IS_FINISH, "actor", "DESC")})`;

@@ -43,6 +43,8 @@ export function blankTask(id: string, log_index: number): TaskRow {
     usage: null,
     attempts: 0,
     unreviewed_change: null,
+    started_at: null,
+    finished_at: null,
   };
 }
 

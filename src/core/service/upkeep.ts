@@ -10,6 +10,7 @@ import { followSearch } from "../search/search.ts";
 import { finishInterruptedSeals } from "../sessions/seal.ts";
 import { endWaits } from "../tasks/operations/waits.ts";
 import { recheckReadiness } from "../tasks/readiness/rebuild.ts";
+import { fillFinishTimes } from "../tasks/reading/finished.ts";
 import { tendNotices, tendStatuses } from "./notices/client.ts";
 
 const CHORES: Record<string, (workspace: Workspace) => Promise<unknown>> = {
@@ -17,6 +18,7 @@ const CHORES: Record<string, (workspace: Workspace) => Promise<unknown>> = {
   catch_up_log: pinLog,
   end_ci_waits: endWaits,
   recheck_readiness: recheckReadiness,
+  fill_finish_times: fillFinishTimes,
   prune_receipts: pruneInternalReceipts,
   prune_grants: pruneGrants,
   verify_slice: verifyNextSlice,

@@ -60,9 +60,9 @@ function wasClosedUnrecorded(column: string, row: RawRow, { entry }: Fold): bool
   return column === "closed_at" && rulesOf(entry) === 1 && typeof row.closed_at === "string";
 }
 
-/** Rules 3 began to store attempts. Where they are not stored, readers count them. */
+/** Rules 3 began to store these. Where they are not stored, readers work them out from the entries. */
 function wasNeverStored(column: string, row: RawRow, { firstRules }: Fold): boolean {
-  return column === "attempts" && firstRules < 3 && row.attempts === null;
+  return ["attempts", "started_at", "finished_at"].includes(column) && firstRules < 3 && row[column] === null;
 }
 
 function differingColumns(subject: RowSubject, row: RawRow, folded: Fold): string[] {

@@ -39,8 +39,9 @@ export const taskClaimed = defineTaskChange({
     { is: "time", at: expires_at },
   ],
   role: ["agent", "Claiming a task"],
-  fold: (task, { actor, claim_id, agent_id, expires_at, renewed, resumed }) => ({
+  fold: (task, { actor, at, claim_id, agent_id, expires_at, renewed, resumed }) => ({
     ...task,
+    started_at: task.started_at ?? at,
     ...(!renewed && !resumed && { waiting: null, attempts: (task.attempts ?? 0) + 1 }),
     claim_id,
     claim_actor: actor,

@@ -69,7 +69,8 @@ export const taskReopened = defineTaskChange({
   prose: ["reason"],
   describe: ({ from_status }) => [`reopened it from ${from_status}`],
   role: ["lead", "Reopening a task"],
-  fold: (task, { gates, task_seq }) => reworked({ ...task, ...NEW_START, status: "INIT", gates }, task_seq),
+  fold: (task, { gates, task_seq }) =>
+    reworked({ ...task, ...NEW_START, status: "INIT", gates, finished_at: null }, task_seq),
   rule(task, { from_status, gates, default_gates }, facts) {
     const after: TaskRow = { ...task, status: "INIT", gates };
     return (

@@ -54,6 +54,7 @@ type Update = z.infer<z.ZodObject<typeof UPDATED>> & { task_seq: number };
 
 function withFields(task: TaskRow, entry: WrittenFields, prose: Prose = {}): TaskRow {
   const next = { ...task, ...fieldsOf(entry) };
+  if (entry.status && isFinal(entry.status)) next.finished_at = task.updated_at;
   for (const field of entry.prose ?? []) {
     next[field] = prose[field] ?? REDACTED;
     next[`${field}_seq`] = entry.task_seq;

@@ -6,6 +6,7 @@ import { TASK_IS_OPEN, tasks } from "../../../schema/tables.ts";
 import type { ListTasks } from "../../../schema/tasks.ts";
 import { hasThoughtBy, selectWorkers } from "../../history/sql.ts";
 import { readinessAt, waitAt } from "../readiness/readiness.ts";
+import { isFinishedIn } from "./finished.ts";
 import { hasEveryWord } from "./query.ts";
 
 export interface TaskFilter extends Omit<ListTasks, "limit" | "offset" | "cursor" | "order"> {
@@ -33,12 +34,13 @@ export function needsApproval(now: string): SQL {
 /** One condition for each filter that is set. Whether the task is deleted is left to the caller. */
 export function taskConditions(filter: TaskFilter, now: string): SQL[] {
   const { status, project_id, assignee, parent_id, commit, claimed_by, label, claim, needs, query, ready } = filter;
+  const { finished_since: since, finished_until: until } = filter;
   const { claim_expires_at: expiry } = tasks;
-  // Many projects share these values, so for a scoped caller a unary plus makes SQLite use the project's index.
-  const shared = (column: SQLWrapper): SQL => (filter.projects ? sql`+${column}` : sql`${column}`);
+  // Many tasks share these values, so a unary plus makes SQLite use the index of a scoped caller's project, or of the period.
+  const shared = (column: SQLWrapper): SQL => ((filter.projects ?? since ?? until) ? sql`+${column}` : sql`${column}`);
   const conditions = [
     status && eq(shared(tasks.status), status),
-    project_id && eq(tasks.project_id, project_id),
+    project_id && eq((since ?? until) ? sql`+${tasks.project_id}` : sql`${tasks.project_id}`, project_id),
     assignee && eq(shared(tasks.assignee), assignee),
     parent_id && eq(tasks.parent_id, parent_id),
     commit && eq(tasks.commit, commit),
@@ -49,6 +51,7 @@ export function taskConditions(filter: TaskFilter, now: string): SQL[] {
         ? isNull(expiry)
         : and(isNotNull(tasks.claim_actor), (claim === "running" ? gt : lte)(expiry, now))),
     needs && (needs === "answer" ? and(TASK_IS_OPEN, isNotNull(tasks.question)) : needsApproval(now)),
+    (since ?? until) && isFinishedIn({ since, until, project_id }),
     query && hasEveryWord(query),
     ready && sql`${readinessAt(now)} = 'ready'`,
   ];

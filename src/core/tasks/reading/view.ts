@@ -7,7 +7,7 @@ import { fieldsOf } from "../../../schema/task-fields.ts";
 import type { Check, Task } from "../../../schema/tasks.ts";
 import { presentVerdict, resultsByCommit } from "../../ci/results.ts";
 import { type CommitLines, readCommitLines } from "../../history/commits.ts";
-import { attemptsOf } from "../../history/sql.ts";
+import { attemptsOf, FINISHED_AT, STARTED_AT } from "../../history/sql.ts";
 import { TASK_COLUMNS } from "../../ledger/rows.ts";
 import { isLeased } from "../../model/lease.ts";
 import { presentPull } from "../../model/pulls/state.ts";
@@ -30,6 +30,8 @@ export const FOUND_COLUMNS = {
   task: {
     ...TASK_COLUMNS,
     attempts: sql<number>`coalesce(tasks.attempts, ${attemptsOf(sql`tasks.id`)})`.as("attempts"),
+    started_at: STARTED_AT.as("started_at"),
+    finished_at: FINISHED_AT.as("finished_at"),
   },
   subtasks:
     sql`(SELECT json_object('open', count(*) FILTER (WHERE child.status NOT IN ('DONE', 'CANCELLED')), 'total', count(*))
@@ -77,6 +79,8 @@ export function presentTask({ task: row, subtasks }: FoundTask, ofCommit: Commit
     ...fieldsOf(row),
     created_at,
     updated_at,
+    started_at: row.started_at,
+    finished_at: row.finished_at,
     deleted_at,
     claim: isClaimed ? { actor, agent_id, expires_at, lapsed: !isLeased(row, now) } : null,
     ...ofCommit,
