@@ -6,6 +6,7 @@ import { benchGrowth } from "./growth.ts";
 import { benchHistory } from "./history.ts";
 import { benchHook } from "./hook.ts";
 import { benchImport } from "./import.ts";
+import { benchInsights } from "./insights.ts";
 import { benchJobs } from "./jobs.ts";
 import { benchMemory } from "./memory.ts";
 import { benchOffline } from "./offline.ts";
@@ -28,6 +29,7 @@ const SUITES = new Map([
   ["transcripts", benchTranscripts],
   ["restore", benchRestore],
   ["import", benchImport],
+  ["insights", benchInsights],
   ["jobs", benchJobs],
   ["hook", benchHook],
   ["work", benchWork],

@@ -60,3 +60,14 @@ describe("cairn activity", () => {
     expect((await exited)[0]).toBe(0);
   });
 });
+
+it("prints a period's numbers, and calls an unknown cost unknown", async () => {
+  await admin.task("I-1", { project_id: "numbers" });
+  await admin.think("I-1");
+  const usage = [{ model: "local\x1b[2J", input_tokens: 1200, output_tokens: 5 }];
+  await admin.post("/tasks/I-1/transcripts", { transcript_id: "t", part: 0, program: "p", events: [], usage });
+  await admin.patch("/tasks/I-1", { status: "DONE" });
+  const { stdout } = await cairn(["insights", "--project", "numbers", "--since", "2020-01-01"], server);
+  expect(stdout).toMatch(/^From 2020-01-01T00:00:00Z.*1 done, 0 cancelled/);
+  expect(stdout).toMatch(/By model\n {2}local[ -~]+: 1,200 tokens in, 5 out, cost unknown/);
+});

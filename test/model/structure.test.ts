@@ -28,6 +28,7 @@ const FOLDERS = [
   "core/pages",
   "core/search",
   "core/activity",
+  "core/insights",
   "core/service",
   "routes",
   "worker.ts",

@@ -4,6 +4,7 @@ import { type Command, Option } from "commander";
 import * as field from "../../schema/fields.ts";
 import { serverCommand, shaped, wholeNumber } from "../common/options.ts";
 import { showActivity } from "./activity.ts";
+import { showInsights } from "./insights.ts";
 import { approveTask, commentOnTask } from "./review.ts";
 import { searchHistory } from "./search.ts";
 import { listTasks, showTask } from "./tasks.ts";
@@ -37,6 +38,12 @@ export function addTerminalCommands(program: Command): void {
     .option("--needs <what>", "only those that need a lead's approval or answer")
     .addOption(limitOption(100))
     .action(listTasks);
+
+  reading("insights", "count the tasks that finished in a period, with their cycle time and cost")
+    .option("--project <id>", "only this project's")
+    .option("--since <date>", "the first day, or a time (default: seven days before --until)")
+    .option("--until <date>", "the day after the last, or a time (default: tomorrow)")
+    .action(showInsights);
 
   reading("show", "show a task and its history")
     .argument(...taskId)

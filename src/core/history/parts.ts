@@ -73,3 +73,23 @@ export function readRestarts(workspace: Workspace): Promise<StoredEntry[]> {
 export function readPartsAt(workspace: Workspace, indexes: number[]): Promise<StoredPart[]> {
   return select(workspace, sql`${PARTS} AND ${among(sql`l.idx`, indexes)}`);
 }
+
+/** One row for each model in each part of the tasks that `taskIds` selects, as `part` and `used`. */
+function usageOf(taskIds: SQL): SQL {
+  return sql`ledger part INDEXED BY ledger_parts, json_each(part.entry, '$.usage') used WHERE part.kind = 'transcript' AND part.task_id IN (${taskIds})`;
+}
+
+/** Sums with and without a price stay apart, so that an unknown cost is never taken for none. */
+export function selectUsageSums(taskIds: SQL): SQL {
+  const sum = (name: string): SQL => sql.raw(`sum(used.value ->> '${name}') AS ${name}`);
+  return sql`SELECT part.entry ->> 'actor' AS actor, used.value ->> 'model' AS model, max(used.value ->> 'cost_estimated') AS cost_estimated,
+      ${sql.join(["input_tokens", "output_tokens", "cached_tokens", "cost_micros"].map(sum), sql`, `)}
+    FROM main.${usageOf(taskIds)} GROUP BY 1, 2, used.value ->> 'cost_micros' IS NULL`;
+}
+
+/** Whether the row `tasks` has usage that this actor reported, or of this model. */
+export function hasUsage({ actor, model }: { actor?: string; model?: string }): SQL {
+  const isWanted =
+    actor === undefined ? sql`used.value ->> 'model' = ${model}` : sql`part.entry ->> 'actor' = ${actor}`;
+  return sql`EXISTS (SELECT 1 FROM main.${usageOf(sql`tasks.id`)} AND ${isWanted})`;
+}

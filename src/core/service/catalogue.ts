@@ -7,6 +7,7 @@ import * as restore from "../audit/restore-operations.ts";
 import * as taskProof from "../audit/task-proof-operations.ts";
 import * as verify from "../audit/verify-operations.ts";
 import * as ci from "../ci/operations.ts";
+import * as insights from "../insights/operations.ts";
 import type { InternalOperation, Operation } from "../operation/operation.ts";
 import * as projects from "../projects/operations.ts";
 import * as pulls from "../pulls/operations.ts";
@@ -28,6 +29,7 @@ const MODULES = [
   transcripts,
   search,
   activity,
+  insights,
   projects,
   gates,
   sessions,

@@ -16,6 +16,7 @@ const SECTIONS = {
   Inbox: "/ui",
   Board: "/ui/board",
   Activity: "/ui/activity",
+  Insights: "/ui/insights",
   Search: "/ui/search",
   Sessions: "/ui/sessions",
   Projects: "/ui/projects",
