@@ -103,6 +103,41 @@ describe("a long timeline", () => {
   });
 });
 
+describe("on a phone", () => {
+  const viewport = { width: 360, height: 740 };
+
+  it("long texts are folded, and one link leads to the newest", async () => {
+    await admin.task("wordy");
+    await admin.batch(
+      "wordy",
+      times(30, (n) => `Thought ${n}. ${"It goes on and on. ".repeat(300)}`),
+    );
+    const page = await signIn(server, { path: "/ui/tasks/wordy", viewport });
+    expect((await page.locator("main").boundingBox()).height).toBeLessThan(30 * 350);
+    await page.getByRole("link", { name: "Go to the newest entry" }).click();
+    const newest = page.locator(".thought").last();
+    const { y, height } = await newest.boundingBox();
+    expect([y >= 0, y + height <= viewport.height]).toEqual([true, true]);
+    await newest.getByText("Show all").click();
+    expect((await newest.boundingBox()).height).toBeGreaterThan(2000);
+  });
+
+  it("the navigation fits one row and a thumb, with the rest behind More", async () => {
+    const page = await signIn(server, { viewport });
+    const items = "nav :is(a, summary):visible";
+    const boxes = () =>
+      page.locator(items).evaluateAll((all) => all.map((each) => each.getBoundingClientRect().toJSON()));
+    expect(await texts(page, items)).toEqual(["Inbox", "Board", "Activity", "Insights", "Search", "More"]);
+    expect(new Set((await boxes()).map(({ top }) => top)).size).toBe(1);
+    await page.getByText("More", { exact: true }).click();
+    expect(await boxes()).toHaveLength(11);
+    expect((await boxes()).filter(({ width, height, right }) => width < 44 || height < 44 || right > 360)).toEqual([]);
+    await follow(page, "Sessions");
+    await follow(page, "Projects");
+    expect(await text(page, "h1")).toBe("Projects");
+  });
+});
+
 describe("users' text", () => {
   it("is Markdown without HTML, images or other links, and exact one click away", async () => {
     const content = [

@@ -28,8 +28,6 @@ describe("the renderer", () => {
     ["nested lists", `${"- ".repeat(60)}text`],
     ["lazy quotes", `${">".repeat(30)} a\n${"b\n".repeat(30_000)}`],
     ["emphasis", filled("*a_")],
-    ["brackets", filled("[]()")],
-    ["open brackets", `*a* ${"[".repeat(90)}${"a+".repeat(5000)}`],
     ["letters in a host name", `[a](http://${"字".repeat(20_000)})`],
     ["addresses", filled("http://a.b/ ")],
     ["one run of addresses", filled("ftp://a.b/")],
@@ -75,5 +73,95 @@ describe("the renderer", () => {
     });
     fc.assert(property, { seed: 1, numRuns: 12 });
     expect(outcomes.size).toBe(2);
+  });
+});
+
+const { unescapeAll } = markdownIt().utils;
+
+/** The characters that a reader sees, with the numbers that a browser gives to a list's items. */
+function seen(text) {
+  const html = renderMarkdown(text, { work: PAGE_WORK });
+  if (html === undefined) return text;
+  const lists = [];
+  const shown = html.replace(/<(\/?\w+)(?: start="(\d+)")?[^>]*>/g, (_tag, name, start = 1) => {
+    if (name === "ol" || name === "ul") lists.push({ next: name === "ol" ? Number(start) : undefined });
+    if (name === "/ol" || name === "/ul") lists.pop();
+    return name === "li" && lists.at(-1).next !== undefined ? `${lists.at(-1).next++}. ` : "";
+  });
+  return unescapeAll(shown.replaceAll("\\", "\\\\"));
+}
+
+describe("formatting", () => {
+  const LITERALS = [
+    ...["__init__.py", "__main__", "_private_", "C:\\Users\\.config", "\\\\host\\share", "2*3*4", "a**b**c", "x~~y~~z"],
+    ...["src/**/*.ts", "count(*)", "/*note*/", "&amp;", "&#65;", "<https://a.example/>", "https://a.example/%41%20b"],
+    ...['[a](https://a.example/ "title")', "[](https://a.example/)", "![alt](https://a.example/x.png)"],
+  ];
+
+  it.each([
+    "| check | result |\n|---|---|\n| `a || b` | FAILED |",
+    "| a | b |\n|---|---|\n| `a | b` |",
+    "| a |\n|---|\n| x\\|y |",
+    "- old\n+ new",
+    "1. first\n5. fifth",
+    "007. agent",
+    ">= 5 fail",
+    ">>> print(1)",
+    "if a:\n    b()\nc()",
+    "name     size\nx        1",
+    "total\n=====",
+    "#",
+    "-",
+  ])("leaves %j as it was written", (text) => {
+    expect(seen(`**Note**\n\n${text}`)).toContain(text);
+  });
+
+  it("still applies to ordinary Markdown", () => {
+    const text =
+      "## A\n\n**Note:** (*b*), ~~c~~, **`d`**.\n\n3. e\n   - f\n4. g\n\n> h\n\n```js\ni\n```\n\n| j |\n|-|\n| k |";
+    const html = renderMarkdown(text, { work: PAGE_WORK });
+    const tags = ["h4", "strong", "em", "s", "code", 'ol start="3"', "ul", "blockquote", "small", "pre", "td"];
+    expect(tags.filter((tag) => !html.includes(`<${tag}>`))).toEqual([]);
+  });
+
+  it("keeps code, paths and sums whole, wherever they stand", () => {
+    const places = ["%", "# %", "- %", "1. %", "> %", "**a** % *b*", "| h |\n|-|\n| % |", "```%\nx\n```"];
+    const literals = fc.array(fc.constantFrom(...LITERALS), { minLength: 1, maxLength: 4 });
+    const property = fc.property(fc.constantFrom(...places), literals, (place, words) => {
+      const text = `**Note**\n\n${place.replace("%", () => words.join(" "))}`;
+      expect(seen(text)).toContain(words.join(" "));
+      expect(seen(text)).not.toContain("**Note**");
+    });
+    fc.assert(property, { seed: 1, numRuns: 500 });
+  });
+
+  it("removes nothing but its own marks, and adds and moves nothing", () => {
+    const piece = fc.constantFrom(
+      ...'*_~`[]()<>|-+#&"\\!=\n a字7✗',
+      ...[
+        "\n",
+        "\n\n",
+        "\n> ",
+        "\n- ",
+        "\n+ ",
+        "\n1. ",
+        "\n3) ",
+        "\n# ",
+        "\n```",
+        " **b** ",
+        " | ",
+        "\n\n|a|b|\n|-|-|\n",
+      ],
+      ...LITERALS,
+    );
+    const content = (text) => text.replace(/[\s*~`>|#.)-]|_{3,}/g, "");
+    let formatted = 0;
+    const property = fc.property(fc.array(piece, { maxLength: 14, size: "max" }), (pieces) => {
+      const text = pieces.join("");
+      if (seen(text) !== text) formatted++;
+      expect(content(seen(text))).toBe(content(text));
+    });
+    fc.assert(property, { seed: 1, numRuns: 1000 });
+    expect(formatted).toBeGreaterThan(150);
   });
 });

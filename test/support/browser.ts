@@ -90,7 +90,12 @@ export async function press(page, name, role = "button") {
   await Promise.all([page.waitForEvent("load"), page.getByRole(role, { name, exact: true }).first().click()]);
 }
 
-export const follow = (page, name) => press(page, name, "link");
+/** Opens the navigation's More first, if the link is behind it. */
+export async function follow(page, name) {
+  const more = page.locator("nav details:not([open])", { has: page.getByText(name, { exact: true }) });
+  if ((await more.count()) > 0) await more.locator("summary").click();
+  await press(page, name, "link");
+}
 
 /** Presses a button as a double click does: the form is sent, its answer is dropped, and it is sent again. */
 export async function pressTwice(page, name, between = () => undefined) {

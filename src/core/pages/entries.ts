@@ -18,6 +18,7 @@ import { isKnownKind } from "../model/registry.ts";
 import { isWellFormed } from "../model/replay.ts";
 import { among } from "../platform/database.ts";
 import type { Workspace } from "../platform/workspace.ts";
+import { findHidden } from "./hidden.ts";
 import type { PageCheck } from "./page-check.ts";
 
 /** Where an entry stands, for a link to it. */
@@ -39,7 +40,11 @@ export interface ShownEntry {
   /** The person whose token its actor is. */
   owner?: string;
   replaces?: EntryLink;
+  isReplaced?: boolean;
+  /** Absent if the replacement is outside the reader's projects. */
   replacedBy?: EntryLink;
+  /** The reader cannot open the session that this thought is in. */
+  isSessionHidden?: boolean;
 }
 
 function present(
@@ -54,21 +59,28 @@ function present(
   return { index, entry: isReadable ? (entry as Entry) : undefined, text, isRedacted, problems };
 }
 
-async function linkReplacements(workspace: Workspace, shown: ShownEntry[]): Promise<void> {
+async function linkThoughts(workspace: Workspace, shown: ShownEntry[]): Promise<void> {
   const thoughts = shown.flatMap((each) => (each.entry?.kind === "thought" ? { each, ...each.entry } : []));
-  const [later, earlier] = await Promise.all([
-    findReplacements(
-      workspace,
-      thoughts.map(({ id }) => id),
-    ),
+  const [ids, whole] = [thoughts.map(({ id }) => id), workspace.unscoped()];
+  const [later, laterAnywhere, earlier, hiddenSessions] = await Promise.all([
+    findReplacements(workspace, ids),
+    // Of a replacement elsewhere, the reader learns only that there is one.
+    workspace === whole ? undefined : findReplacements(whole, ids),
     findRecords(
       workspace,
       thoughts.flatMap(({ supersedes }) => supersedes ?? []),
     ),
+    findHidden(
+      workspace,
+      "session",
+      thoughts.flatMap(({ session_id }) => session_id ?? []),
+    ),
   ]);
-  for (const { each, id, supersedes } of thoughts) {
+  for (const { each, id, supersedes, session_id } of thoughts) {
+    each.isReplaced = (laterAnywhere ?? later).some((found) => found.id === id);
     each.replacedBy = later.find((found) => found.id === id);
     each.replaces = earlier.find((found) => found.id === supersedes);
+    each.isSessionHidden = hiddenSessions.some((hidden) => hidden === session_id);
   }
 }
 
@@ -116,6 +128,6 @@ export async function readShown(page: PageCheck, wanted: number[]): Promise<Show
     const own = unvouched.has(index) ? [{ index, task_id: line?.entry.task_id, message }] : [];
     return present(index, line, problemsAt.get(index) ?? own);
   });
-  await linkReplacements(workspace, shown);
+  await linkThoughts(workspace, shown);
   return shown;
 }

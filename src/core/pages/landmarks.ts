@@ -8,8 +8,6 @@ import type { Entry } from "../model/registry.ts";
 import { isOpen } from "../model/subtasks.ts";
 import type { Workspace } from "../platform/workspace.ts";
 
-const MAX_QUESTIONS = 5;
-
 export interface PlacedApproval {
   index: number;
   actor: string;
@@ -29,7 +27,7 @@ export class Landmarks {
   /** The index of each change, by its `task_seq`, in order. */
   readonly changes = new Map<number | null | undefined, number>();
   readonly claims: number[] = [];
-  /** The latest questions that nobody has answered. */
+  /** The questions that nobody has answered, oldest first. */
   questions: number[] = [];
   /** Reopening empties a task's approvals, but does not undo what they let through. The last round is the current one. */
   private readonly rounds: Round[] = [{ approvals: [], endedAt: NOT_ENDED }];
@@ -39,8 +37,7 @@ export class Landmarks {
     this.task = task;
     this.changes.set(entry.task_seq, index);
     if (entry.kind === "task.claimed") this.claims.push(index);
-    if (entry.kind === "task.commented" && entry.question)
-      this.questions = [...this.questions, index].slice(-MAX_QUESTIONS);
+    if (entry.kind === "task.commented" && entry.question) this.questions.push(index);
     if (!task?.question) this.questions = [];
     const ended = entry.kind === "task.reopened" ? undefined : this.rounds.pop();
     const endedAt = task && !isOpen(task) ? Math.min(ended?.endedAt ?? index, index) : NOT_ENDED;

@@ -70,7 +70,7 @@ export const pageQuestions = defineInternal({
     const { landmarks } = await readLandmarks(workspace, ids);
     return readShown(
       new PageCheck(workspace),
-      [...landmarks.values()].flatMap(({ questions }) => questions),
+      [...landmarks.values()].flatMap(({ questions }) => questions.slice(-1)),
     );
   },
 });

@@ -15,6 +15,7 @@ import type { Workspace } from "../platform/workspace.ts";
 import { readSession, viewSessions } from "../sessions/queries.ts";
 import type { ShownEntry } from "./entries.ts";
 import { readShown } from "./entries.ts";
+import { findHidden } from "./hidden.ts";
 import { PageCheck } from "./page-check.ts";
 import { type CheckedRow, readSignedRows } from "./rows.ts";
 import { countFitting, PAGE_ITEMS } from "./window.ts";
@@ -25,6 +26,7 @@ const MAX_CHECKED = 2000;
 
 export interface CheckedSession extends Session {
   problems: Problem[];
+  isTaskHidden: boolean;
 }
 
 export interface ShownSession extends CheckedSession {
@@ -39,7 +41,16 @@ export interface ShownSession extends CheckedSession {
 async function checkSessions(check: PageCheck, found: Session[]): Promise<(CheckedSession & CheckedRow)[]> {
   const ids = found.map(({ session_id }) => session_id);
   const rows = await readSignedRows(check, "session", ids);
-  return found.map((session) => ({ ...session, ...(rows.get(session.session_id) as CheckedRow) }));
+  const hidden = await findHidden(
+    check.workspace,
+    "task",
+    found.flatMap(({ task_id }) => task_id ?? []),
+  );
+  return found.map((session) => ({
+    ...session,
+    ...(rows.get(session.session_id) as CheckedRow),
+    isTaskHidden: hidden.some((id) => id === session.task_id),
+  }));
 }
 
 export async function readNewestSessions(

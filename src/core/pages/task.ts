@@ -24,15 +24,17 @@ import type { Workspace } from "../platform/workspace.ts";
 import { currentTerms, joinFacts, readGates, readPolicy, subtaskFacts } from "../tasks/plans/facts.ts";
 import type { Blocker } from "../tasks/readiness/graph.ts";
 import { readBlockers } from "../tasks/readiness/graph.ts";
-import type { FoundTask } from "../tasks/reading/view.ts";
+import { type FoundTask, findTask } from "../tasks/reading/view.ts";
 import type { TaskCard } from "./cards.ts";
 import { readCards, readSignedCards, supportingIndexes } from "./cards.ts";
 import type { ShownEntry } from "./entries.ts";
 import { nameOwners, readShown } from "./entries.ts";
+import { findHidden } from "./hidden.ts";
 import { PageCheck } from "./page-check.ts";
 import { PAGE_ITEMS, readWindow } from "./window.ts";
 
 const MAX_SUBTASKS = 30;
+const MAX_QUESTIONS = 25;
 
 interface Outlook {
   isOpen: boolean;
@@ -45,6 +47,10 @@ interface Outlook {
   parent?: TaskCard;
   dependencies: TaskCard[];
   subtasks: TaskCard[];
+  /** How many open subtasks are outside the caller's projects. */
+  hiddenSubtasks: number;
+  /** The tasks that `blockers` name, and that the caller cannot open. */
+  hiddenTasks: string[];
 }
 
 export interface TimelineItem extends ShownEntry {
@@ -59,6 +65,8 @@ export interface ShownTask extends TaskCard {
   /** Absent if the task's row is damaged. */
   outlook?: Outlook;
   questions: ShownEntry[];
+  /** The indexes of the open questions before those. */
+  earlierQuestions: number[];
   timeline: { items: TimelineItem[]; lostAtEnd: number; earlier?: string; later?: string };
   /** What is wrong with the entries that the page shows or relies on. */
   entryProblems: Problem[];
@@ -92,15 +100,24 @@ async function readOutlook({ workspace, principal }: Call, check: PageCheck, fou
   const cards = await readSignedCards(check, [...new Set([...above, ...below, ...task.depends_on])]);
   const cardsOf = (ids: string[]): TaskCard[] => cards.filter(({ id }) => ids.includes(id));
   const areAncestorsSound = cardsOf(above).every((card) => card.task);
+  // A subtask that the caller cannot see keeps the task from ending all the same.
+  const whole = workspace.unscoped();
+  const { subtasks } = (open && workspace !== whole && (await findTask(whole, task.id))) || found;
   const [{ unmet, workers = [] }, blockers, [firstThought]] = await Promise.all([
-    open ? judge(workspace, found) : { unmet: [], workers: [] },
+    open ? judge(workspace, { task, subtasks }) : { unmet: [], workers: [] },
     open ? readBlockers(workspace, areAncestorsSound ? task : { ...task, parent_id: null }) : [],
     findFirstThoughts(workspace, [{ task_id: task.id, actor: principal.actor }]),
   ]);
   const parent = cards.find(({ id }) => id === task.parent_id);
   const relatives = { parent, dependencies: cardsOf(task.depends_on), subtasks: cardsOf(below) };
   const reader = { isAuthor: Number.isFinite(firstThought), isDependent: hadPart(principal.actor, workers) };
-  return { isOpen: open, unmet, ...reader, blockers, ...relatives };
+  const hiddenTasks = await findHidden(
+    workspace,
+    "task",
+    blockers.flatMap(({ id, needed_by }) => [id, needed_by]),
+  );
+  const hiddenSubtasks = Math.max(subtasks.open - found.subtasks.open, 0);
+  return { isOpen: open, unmet, ...reader, blockers, ...relatives, hiddenTasks, hiddenSubtasks };
 }
 
 /** Where the log knows of damage among the task's entries. */
@@ -151,7 +168,8 @@ export async function readShownTask(call: Call, input: ShowTask): Promise<ShownT
     found && readOutlook(call, check, found),
     findKnownDamage(workspace, id, log),
   ]);
-  const asked = found ? landmarks.questions : [];
+  const questions = found ? landmarks.questions : [];
+  const asked = questions.slice(-MAX_QUESTIONS);
   // Besides the timeline's page, all that the rest of the page rests on is checked.
   const shown = await readShown(check, [
     ...slots.map(({ index }) => index),
@@ -175,6 +193,7 @@ export async function readShownTask(call: Call, input: ShowTask): Promise<ShownT
     ...card,
     outlook,
     questions: asked.map(at),
+    earlierQuestions: questions.slice(0, -MAX_QUESTIONS),
     timeline: { items: mergeParts(items), ...window },
     entryProblems,
     verified: isWhole ? await verifyHistory(call, { task_id: id }, { view: log, lines: check.lines }) : undefined,

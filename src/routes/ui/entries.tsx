@@ -10,11 +10,11 @@ import { entryHref, sessionHref, transcriptHref } from "./links.ts";
 import { Badge, CHECK_TONES, Time, WebLink, Who } from "./parts.tsx";
 import { fieldName } from "./words.ts";
 
-export function SessionLink({ id }: { id: string }): JSX.Element {
-  return <a href={sessionHref(id)}>session {id}</a>;
+export function SessionLink({ id, isHidden }: { id: string; isHidden?: boolean }): JSX.Element {
+  return isHidden ? <span>session {id}</span> : <a href={sessionHref(id)}>session {id}</a>;
 }
 
-function render(part: Part, { task_id }: Entry, { released, text }: TimelineItem): NonNullable<Child> {
+function render(part: Part, { task_id }: Entry, { released, text, isSessionHidden }: TimelineItem): NonNullable<Child> {
   if (typeof part === "string") return part;
   switch (part.is) {
     case "time":
@@ -28,7 +28,7 @@ function render(part: Part, { task_id }: Entry, { released, text }: TimelineItem
     case "thought":
       return <Badge tone="info">{part.type}</Badge>;
     case "session":
-      return <SessionLink id={part.id} />;
+      return <SessionLink id={part.id} isHidden={isSessionHidden} />;
     case "transcript":
       return <a href={transcriptHref(task_id as string, part.id)}>transcript {part.id}</a>;
     case "entry":

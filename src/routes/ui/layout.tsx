@@ -12,12 +12,15 @@ export const LOGO = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 32 32"
 
 const POLICY = "default-src 'none'; style-src 'self'; img-src 'self'; base-uri 'none'; frame-ancestors 'none'";
 
-const SECTIONS = {
+const DAILY_SECTIONS = {
   Inbox: "/ui",
   Board: "/ui/board",
   Activity: "/ui/activity",
   Insights: "/ui/insights",
   Search: "/ui/search",
+};
+
+const OTHER_SECTIONS = {
   Sessions: "/ui/sessions",
   Projects: "/ui/projects",
   Log: "/ui/log",
@@ -27,7 +30,7 @@ const SECTIONS = {
 
 interface PageOptions {
   title: string;
-  section?: keyof typeof SECTIONS;
+  section?: keyof typeof DAILY_SECTIONS | keyof typeof OTHER_SECTIONS;
   status?: number;
   /** Browsers hold a form's redirect to `form-action` too, and consent ends at the client's address. */
   redirectsAway?: boolean;
@@ -35,15 +38,20 @@ interface PageOptions {
 
 function Navigation({ c, section }: { c: AppContext; section?: string }): JSX.Element {
   const { actor, role } = c.get("principal");
-  const offered = Object.entries(SECTIONS).filter(([name]) => name !== "Tokens" || powersOf(c).makesTokens);
+  const others = Object.entries(OTHER_SECTIONS).filter(([name]) => name !== "Tokens" || powersOf(c).makesTokens);
+  const link = ([name, href]: [string, string]): JSX.Element => (
+    <a href={href} aria-current={name === section ? "page" : undefined}>
+      {name}
+    </a>
+  );
   return (
     <>
       <nav aria-label="Main">
-        {offered.map(([name, href]) => (
-          <a href={href} aria-current={name === section ? "page" : undefined}>
-            {name}
-          </a>
-        ))}
+        {Object.entries(DAILY_SECTIONS).map(link)}
+        <details>
+          <summary>More</summary>
+          <div class="menu">{others.map(link)}</div>
+        </details>
       </nav>
       <PostForm c={c} action="/ui/sign-out">
         <span class="muted small whoami">

@@ -1,8 +1,9 @@
 // Markdown to HTML, within a budget. The library escapes all of the text, and lets no HTML through.
 // A few kilobytes can ask it for millions of table cells, so its work is paid for as it goes, and stopped partway.
 
-import markdownIt from "markdown-it";
+import markdownIt, { type Token } from "markdown-it";
 import { isWebUrl } from "./links.ts";
+import { changesContent, marksWords } from "./markdown-fidelity.ts";
 
 /** Work is counted in units of about one character read or written. */
 export const TEXT_WORK = 500_000;
@@ -43,14 +44,16 @@ function spendOnStep({ env }: { env: unknown }): boolean {
 function workOfLinks(text: string): number {
   let work = 0;
   for (const word of text.split(/[ \n]/)) {
-    const links = word.match(/\/\/|\]\(|mailto:|@/gi)?.length;
+    const links = word.match(/\/\/|mailto:|@/gi)?.length;
     if (links) work += links * (LINK_WORK + word.length) + Math.floor(word.length ** 2 / 50);
   }
   return work;
 }
 
-// An image becomes a link. Definitions of references stay visible, since they would be text that no reader sees.
-const markdown = markdownIt({ html: false, linkify: true, breaks: true }).disable(["image", "reference"]);
+// These rules drop characters or hide them from the reader. An address is a link wherever it is written out.
+const HIDING_RULES = ["image", "link", "autolink", "reference", "escape", "entity", "lheading"];
+const markdown = markdownIt({ html: false, linkify: true, breaks: true }).disable(HIDING_RULES);
+markdown.normalizeLinkText = (address) => address;
 markdown.validateLink = isWebUrl;
 markdown.linkify.set({ fuzzyLink: false, fuzzyEmail: false });
 
@@ -65,14 +68,21 @@ markdown.inline.State = class extends markdown.inline.State {
     spendOnToken(this);
     return super.push(type, tag, nesting);
   }
+
+  override scanDelims(start: number, canSplitWord: boolean) {
+    const run = super.scanDelims(start, canSplitWord);
+    const { opens, closes } = marksWords(this.src, start, start + run.length);
+    return { ...run, can_open: run.can_open && opens, can_close: run.can_close && closes };
+  }
 };
 markdown.block.ruler.before("table", "spend", spendOnStep, { alt: ["paragraph", "blockquote", "list"] });
 markdown.inline.ruler.before("text", "spend", spendOnStep);
-// Each opening bracket looks ahead for its end, over tokens for which no rule runs again.
-const skipToken = markdown.inline.skipToken.bind(markdown.inline);
-markdown.inline.skipToken = (state) => {
-  spend(state.env, STEP_WORK);
-  skipToken(state);
+
+// What follows the opening of a fence is usually a language, but may be anything.
+markdown.renderer.rules.fence = (tokens, position) => {
+  const { info, content } = tokens[position] as Token;
+  const { escapeHtml } = markdown.utils;
+  return `${info.trim() && `<small>${escapeHtml(info)}</small>`}<pre><code>${escapeHtml(content)}</code></pre>\n`;
 };
 
 markdown.core.ruler.push("fit_page", ({ tokens }) => {
@@ -86,14 +96,19 @@ markdown.core.ruler.push("fit_page", ({ tokens }) => {
   }
 });
 
-/** Undefined if the text has no markup, or needs more work than it may take. The page pays for the attempt either way. */
+/**
+ * Undefined if the text has no markup, would say something else once formatted, or needs more work than it may take.
+ * The page pays for the attempt either way.
+ */
 export function renderMarkdown(text: string, page: Budget): string | undefined {
   const allowed = Math.min(TEXT_WORK, page.work);
   const budget = { work: allowed };
   try {
     spend(budget, text.length);
     spend(budget, workOfLinks(text));
-    const html = markdown.render(text, budget);
+    const tokens = markdown.parse(text, budget);
+    if (changesContent(text, tokens)) return undefined;
+    const html = markdown.renderer.render(tokens, markdown.options, budget);
     if (html === `<p>${markdown.utils.escapeHtml(text).replaceAll("\n", "<br>\n")}</p>\n`) return undefined;
     spend(budget, html.length);
     return html;

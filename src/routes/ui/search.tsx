@@ -36,7 +36,7 @@ function Result({ result, title, shown }: Found): JSX.Element {
       <Badge tone={type ? "info" : "plain"}>
         {type ?? (kind === "task.created" || kind === "task.updated" ? "task" : "comment")}
       </Badge>{" "}
-      {superseded_by && <Badge tone="warn">replaced</Badge>}
+      {(superseded_by || shown?.isReplaced) && <Badge tone="warn">replaced</Badge>}
       <Marks problems={problems} />
       <Causes problems={problems} />
       {snippet !== title && <p class="exact">{snippet}</p>}

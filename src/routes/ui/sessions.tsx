@@ -8,6 +8,7 @@ import { type AppEnv, callerOf } from "../context.ts";
 import { DamageNotice } from "./findings.tsx";
 import { page } from "./layout.tsx";
 import { queryValue, sessionHref, taskHref, withQuery } from "./links.ts";
+import { End, Folded, LinkToEnd } from "./long-text.tsx";
 import { Badge, Empty, Notice, Pager, Time, Who } from "./parts.tsx";
 import { Timeline } from "./timeline.tsx";
 
@@ -24,17 +25,15 @@ function SealBadge({ session, isVerified }: { session: CheckedSession; isVerifie
 }
 
 function Summary({ session, children }: { session: CheckedSession; children?: Child }): JSX.Element {
-  const { intent, actor, started_at, task_id } = session;
+  const { intent, actor, started_at, task_id, isTaskHidden } = session;
   return (
     <>
-      <p class="exact">{intent}</p>
+      <Folded text={String(intent)}>
+        <p class="exact">{intent}</p>
+      </Folded>
       <p class="muted small">
         Started by <Who actor={actor} /> at <Time at={started_at} />{" "}
-        {task_id && (
-          <>
-            for <a href={taskHref(task_id)}>{task_id}</a>
-          </>
-        )}
+        {task_id && <>for {isTaskHidden ? task_id : <a href={taskHref(task_id)}>{task_id}</a>}</>}
       </p>
       {children}
     </>
@@ -113,7 +112,9 @@ export const sessions = new Hono<AppEnv>()
         {thoughts.length === 0 && (
           <Empty title="No thoughts yet">Thoughts that name this session will show here.</Empty>
         )}
+        {thoughts.length > 1 && <LinkToEnd>Go to the end of this page</LinkToEnd>}
         <Timeline items={thoughts} namesTasks />
+        <End />
         <Pager
           links={{ "From the start": cursor && path, Later: next_cursor && withQuery(path, { cursor: next_cursor }) }}
         />

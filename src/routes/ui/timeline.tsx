@@ -90,9 +90,9 @@ function Item({
   standingApprovals,
   newFrom = Number.POSITIVE_INFINITY,
 }: { item: TimelineItem } & Options): JSX.Element {
-  const { index, entry, problems, replaces, replacedBy } = item;
+  const { index, entry, problems, replaces, replacedBy, isReplaced } = item;
   const isVoid = entry?.kind === "task.approved" && standingApprovals?.includes(index) === false;
-  const classes = [entry?.kind === "thought" && "thought", replacedBy && "replaced", problems.length > 0 && "damaged"];
+  const classes = [entry?.kind === "thought" && "thought", isReplaced && "replaced", problems.length > 0 && "damaged"];
   const taskId = typeof entry?.task_id === "string" ? entry.task_id : undefined;
   const hasLabel = entry?.kind === "thought" || entry?.kind === "task.claimed";
   return (
@@ -128,7 +128,7 @@ function Item({
             <Badge tone="warn">void</Badge>
           </>
         )}
-        {replacedBy && (
+        {isReplaced && (
           <>
             {" "}
             <Badge tone="warn">replaced</Badge>
@@ -158,11 +158,12 @@ function Item({
         {entry?.kind === "thought" && entry.session_id && (
           <>
             {" "}
-            · <SessionLink id={entry.session_id} />
+            · <SessionLink id={entry.session_id} isHidden={item.isSessionHidden} />
           </>
         )}
         <PlaceLink place={replaces}>replaces</PlaceLink>
         <PlaceLink place={replacedBy}>replaced by</PlaceLink>
+        {isReplaced && !replacedBy && " · replaced by a thought outside your projects"}
       </div>
       <Causes problems={problems} />
       <EntryText item={item} />

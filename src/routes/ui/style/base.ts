@@ -36,11 +36,17 @@ dd { margin: 0; }
 
 .skip { position: absolute; top: -4rem; padding: .5rem 1rem; background: var(--panel); }
 .skip:focus { top: 0; }
-.top { display: flex; flex-wrap: wrap; align-items: center; gap: .25rem 1.25rem; min-height: 3.4rem; padding: .5rem 1rem; border-bottom: 1px solid var(--line); background: var(--panel); }
+.top { display: flex; flex-wrap: wrap; align-items: center; gap: .25rem 1.25rem; min-height: 3.4rem; padding: .3rem 1rem; border-bottom: 1px solid var(--line); background: var(--panel); }
 .top nav { flex: 1; }
 .top nav, .tabs { display: flex; flex-wrap: wrap; gap: .1rem; white-space: nowrap; }
-.top nav a, .tabs a { padding: .4rem .65rem; border-radius: 6px; color: var(--muted); text-decoration: none; }
-.top nav a:hover, .tabs a:hover, a[aria-current]:is(.top nav *, .tabs *) { background: color-mix(in srgb, var(--text) 10%, transparent); color: var(--text); }
+.top nav :is(a, summary), .tabs a { display: flex; column-gap: .25em; align-items: center; justify-content: center; min-width: 2.75rem; min-height: 2.75rem; padding: 0 .65rem; border-radius: 6px; color: var(--muted); text-decoration: none; }
+.top nav :is(a, summary):hover, .tabs a:hover, a[aria-current]:is(.top nav *, .tabs *), .top nav details:has([aria-current]) summary { background: color-mix(in srgb, var(--text) 10%, transparent); color: var(--text); }
+.top nav details { position: relative; }
+.top nav details summary { width: auto; margin: 0; }
+.top nav summary::after { margin-left: .3rem; border: .25rem solid transparent; border-top-color: currentColor; border-bottom: 0; content: ""; }
+.menu { position: absolute; top: 100%; right: 0; z-index: 1; min-width: 11rem; padding: .3rem; border: 1px solid var(--line); border-radius: 10px; background: var(--panel); box-shadow: 0 4px 16px #0003; }
+.top nav .menu a { justify-content: start; padding-inline: .65rem; }
+.pager .button, .top button, .brand { min-height: 2.75rem; align-content: center; }
 .brand { display: flex; align-items: center; gap: .45rem; color: var(--text); font-size: 1.1rem; font-weight: 700; text-decoration: none; }
 .whoami { max-width: 9rem; overflow: hidden; text-overflow: ellipsis; white-space: nowrap; }
 
@@ -63,6 +69,15 @@ dd { margin: 0; }
 .empty pre { display: inline-block; }
 .exact { white-space: pre-wrap; unicode-bidi: plaintext; }
 .copyable { user-select: all; }
+.fold > details > summary, .to-end { display: block; width: fit-content; min-height: 2.75rem; align-content: center; font-size: .85rem; }
+.fold > details[open] > summary { margin: 0; }
+.fold > details[open] .when-folded, .fold > details:not([open]) .when-unfolded { display: none; }
+@media screen {
+  .fold:has(> details:not([open])) > div:not(:has(:focus-visible)) { overflow: hidden; max-height: 9rem; mask-image: linear-gradient(#000 7rem, transparent 9rem); }
+}
+@media print { .fold > details, .to-end { display: none; } }
+.row > .to-end { margin-left: auto; }
+#end { scroll-margin-top: 70vh; }
 .good { --tone: var(--good); }
 .warn { --tone: var(--warn); }
 .bad { --tone: var(--bad); }
@@ -105,6 +120,10 @@ button.quiet { border-color: transparent; color: var(--muted); font-weight: 400;
 @media (max-width: 66rem) {
   .top { justify-content: space-between; }
   .top nav { flex-basis: 100%; order: 2; font-size: .9rem; }
-  .top nav a { padding-inline: .5rem; }
+}
+@media (max-width: 30rem) {
+  .top { padding-inline: .5rem; }
+  .top nav > * { flex: auto; }
+  .top nav :is(a, summary) { padding-inline: .15rem; }
 }
 `;

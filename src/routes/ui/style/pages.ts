@@ -44,7 +44,7 @@ export const PAGE_STYLE = `
 .markdown :is(p, li, h4, h5) { unicode-bidi: plaintext; }
 .markdown :is(h4, h5) { margin: .7rem 0 .3rem; font-size: .95rem; }
 .markdown :is(ul, ol) { margin: .4rem 0; padding-left: 1.6rem; list-style: revert; }
-.markdown :not(pre) > code { padding: .1rem .3rem; border-radius: 4px; background: var(--well); }
+.markdown :not(pre) > code { padding: .1rem .3rem; border-radius: 4px; background: var(--well); white-space: pre-wrap; }
 .markdown blockquote { margin: .5rem 0; padding-left: .8rem; border-left: 3px solid var(--line); color: var(--muted); }
 .markdown table { margin: .5rem 0; border-collapse: collapse; font-size: .9rem; overflow-wrap: normal; }
 .markdown :is(th, td) { padding: .25rem .6rem; border: 1px solid var(--line); text-align: left; }

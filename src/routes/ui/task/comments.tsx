@@ -1,6 +1,8 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
+import { counted } from "../../../core/model/counted.ts";
 import { Marks } from "../findings.tsx";
 import { Field } from "../forms.tsx";
+import { entryHref } from "../links.ts";
 import { Ago, Who } from "../parts.tsx";
 import { powersOf } from "../powers.ts";
 import { EntryText } from "../timeline.tsx";
@@ -8,11 +10,19 @@ import { EntryText } from "../timeline.tsx";
 import { ActionForm, type Props, typedInto } from "./action-form.tsx";
 
 export function Questions(props: Props): JSX.Element | null {
-  const { c, questions } = props;
+  const { c, id, questions, earlierQuestions } = props;
+  const [first] = earlierQuestions;
+  const count = earlierQuestions.length + questions.length;
   if (questions.length === 0) return null;
   return (
     <section class="panel stack question">
-      <h2>Open question</h2>
+      <h2>{count === 1 ? "Open question" : `${count} open questions`}</h2>
+      {first !== undefined && (
+        <p>
+          These are the latest {questions.length}. The timeline has{" "}
+          <a href={entryHref(id, first)}>{counted(earlierQuestions.length, "earlier question")}</a>.
+        </p>
+      )}
       {questions.map((item) => (
         <div>
           <div class="muted small">

@@ -105,9 +105,14 @@ export function Checks({ task }: SoundTask): JSX.Element | null {
   );
 }
 
-export function Dependencies({ task, outlook: { dependencies, blockers } }: SoundTask): JSX.Element | null {
+export function Dependencies({
+  task,
+  outlook: { dependencies, blockers, hiddenTasks },
+}: SoundTask): JSX.Element | null {
   const unlisted = blockers.filter(({ id }) => !dependencies.some((card) => card.id === id));
   if (dependencies.length + unlisted.length === 0) return null;
+  const link = (id: string): JSX.Element =>
+    hiddenTasks.includes(id) ? <span>{id} (outside your projects)</span> : <a href={taskHref(id)}>{id}</a>;
   return (
     <section class="panel">
       <h2>Depends on</h2>
@@ -119,12 +124,8 @@ export function Dependencies({ task, outlook: { dependencies, blockers } }: Soun
         ))}
         {unlisted.map(({ id, needed_by }) => (
           <li>
-            <a href={taskHref(id)}>{id}</a> <Badge tone="warn">blocks</Badge>{" "}
-            {needed_by !== task.id && (
-              <span class="muted">
-                through <a href={taskHref(needed_by)}>{needed_by}</a>
-              </span>
-            )}
+            {link(id)} <Badge tone="warn">blocks</Badge>{" "}
+            {needed_by !== task.id && <span class="muted">through {link(needed_by)}</span>}
           </li>
         ))}
       </ul>
@@ -132,8 +133,8 @@ export function Dependencies({ task, outlook: { dependencies, blockers } }: Soun
   );
 }
 
-export function Subtasks({ task, outlook: { subtasks } }: SoundTask): JSX.Element | null {
-  const { open, total } = task.subtasks;
+export function Subtasks({ task, outlook: { subtasks, hiddenSubtasks } }: SoundTask): JSX.Element | null {
+  const [open, total] = [task.subtasks.open + hiddenSubtasks, task.subtasks.total + hiddenSubtasks];
   if (total === 0) return null;
   return (
     <section class="panel">
@@ -151,7 +152,12 @@ export function Subtasks({ task, outlook: { subtasks } }: SoundTask): JSX.Elemen
           </li>
         ))}
       </ul>
-      {total > subtasks.length && <a href={boardHref({ parent_id: task.id })}>See all {counted(total, "subtask")}</a>}
+      {task.subtasks.total > subtasks.length && (
+        <a href={boardHref({ parent_id: task.id })}>See all {counted(task.subtasks.total, "subtask")}</a>
+      )}
+      {hiddenSubtasks > 0 && (
+        <p class="muted">It has {counted(hiddenSubtasks, "open subtask")} outside your projects.</p>
+      )}
     </section>
   );
 }

@@ -9,6 +9,7 @@ import { DamageNotice } from "../findings.tsx";
 import { PostForm } from "../forms.tsx";
 import { page } from "../layout.tsx";
 import { queryValues, taskHref, withQuery } from "../links.ts";
+import { End, LinkToEnd } from "../long-text.tsx";
 import { Markdown } from "../markdown.tsx";
 import { Badge, Notice, Pager } from "../parts.tsx";
 import { Timeline } from "../timeline.tsx";
@@ -68,7 +69,7 @@ function TimelinePager({ id, timeline: { earlier, later } }: ShownTask): JSX.Ele
         First: earlier && at({ cursor: "c0-0" }),
         Earlier: earlier && at({ before: earlier }),
         Later: later && at({ cursor: later }),
-        Latest: later && at({}),
+        Latest: later && `${taskHref(id)}#end`,
       }}
     />
   );
@@ -117,6 +118,7 @@ export async function taskPage(c: AppContext, id: string, options: Options = {})
         {task && <Signals card={shown} />}
         {!!shown.outlook?.blockers.length && <Badge tone="warn">blocked</Badge>}
         <HistoryBadge isDamaged={isDamaged} verified={verified} />
+        <LinkToEnd path={timeline.later && taskHref(id)}>Go to the newest entry</LinkToEnd>
       </p>
       {options.notice?.(shown)}
       {task?.unreviewed_change && (
@@ -157,6 +159,7 @@ export async function taskPage(c: AppContext, id: string, options: Options = {})
             standingApprovals={standingApprovals}
             newFrom={options.newFrom}
           />
+          <End />
           <TimelinePager {...shown} />
           {sound && <CommentForm {...sound} />}
         </section>

@@ -11,6 +11,7 @@ import type { AppContext } from "../../context.ts";
 import { callerOf } from "../../context.ts";
 import { page } from "../layout.tsx";
 import { entryHref, queryValue, transcriptHref, withQuery } from "../links.ts";
+import { End, Folded, LinkToEnd } from "../long-text.tsx";
 import { Markdown } from "../markdown.tsx";
 import { Badge, Facts, Pager, Time, Who } from "../parts.tsx";
 
@@ -33,7 +34,13 @@ function Event({ event }: { event: TranscriptEvent }): JSX.Element {
         <div class="small">
           <Clock at={at} /> <strong>{SPEAKERS[type]}</strong>
         </div>
-        {type === "output" ? <pre>{text}</pre> : <Markdown text={text} />}
+        {type === "output" ? (
+          <Folded text={text}>
+            <pre>{text}</pre>
+          </Folded>
+        ) : (
+          <Markdown text={text} />
+        )}
       </li>
     );
   }
@@ -119,6 +126,7 @@ export async function transcriptPage(c: AppContext, names: { id: string; transcr
         , with {counted(failures, "failed tool call")}. They match the signed log, which vouches for what the agent's
         machine sent.
       </p>
+      {events.length > 1 && <LinkToEnd>Go to the end of this page</LinkToEnd>}
       {pager}
       <ol class="events">
         {events.map((event, position) => (
@@ -129,6 +137,7 @@ export async function transcriptPage(c: AppContext, names: { id: string; transcr
         ))}
         <Gaps gaps={gapsAt.get(events.length) ?? []} />
       </ol>
+      <End />
       {pager}
     </div>,
     { title, section: "Board" },
