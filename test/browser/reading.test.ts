@@ -124,7 +124,7 @@ describe("on a phone", () => {
 
   it("the navigation fits one row and a thumb, with the rest behind More", async () => {
     const page = await signIn(server, { viewport });
-    const items = "nav :is(a, summary):visible";
+    const items = ".top nav :is(a, summary):visible";
     const boxes = () =>
       page.locator(items).evaluateAll((all) => all.map((each) => each.getBoundingClientRect().toJSON()));
     expect(await texts(page, items)).toEqual(["Inbox", "Board", "Activity", "Insights", "Search", "More"]);
