@@ -1,5 +1,5 @@
 // The log page, on a server whose query budget makes verification take steps and cuts a long export.
-import { copyFileSync, mkdirSync, symlinkSync } from "node:fs";
+import { copyFileSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { beforeAll, describe, expect, it } from "vitest";
 import { generateKey } from "../../src/core/proof/note.ts";
@@ -49,6 +49,14 @@ describe("the log page", () => {
     expect(await paste(verifyCommand)).toMatchObject({ code: 0 });
   });
 
+  it("offers an export that its witness has cosigned", async () => {
+    await admin.task("unwitnessed");
+    const page = await signIn(server, { path: "/ui/log" });
+    expect(readFileSync(await download(page, "Download witnessed export"), "utf8")).toContain(
+      "— witness.test/outsider",
+    );
+  });
+
   it("is matched by a task's proof", async () => {
     const page = await signIn(server, { path: "/ui/tasks/t" });
     expect(await cairn(["verify", await download(page, "Download proof"), "--key", verifierKey])).toMatchObject({
@@ -82,6 +90,10 @@ describe("the log page", () => {
       "Entry 1, task t: This thought was changed after it was recorded.",
       expect.stringContaining(`Entry ${last.log_index}, task big`),
     ]);
+
+    await follow(page, "Entry 1, task t");
+    await page.goBack();
+    expect(await texts(page, ".findings li")).toEqual(findings);
 
     await admin.task("more");
     await admin.batch("more", times(340, String));

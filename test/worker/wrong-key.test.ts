@@ -2,10 +2,13 @@ import { expect, it } from "vitest";
 import { generateKey } from "../../src/core/proof/note.ts";
 import { inParallel } from "../support/client.ts";
 import { useNewKey } from "../support/fleet.ts";
-import { pressButton, signIn } from "../support/sign-in.ts";
+import { pressButton, readPage, signIn } from "../support/sign-in.ts";
 import { admin, BASE, fetchWorker, logObject, tamper, useSettings, useSettingsIn } from "../support/workerd.ts";
 
-const verifyOnLogPage = async () => (await pressButton(await signIn(admin.token), "/ui/log")).text();
+async function verifyOnLogPage() {
+  await pressButton(await signIn(admin.token), "/ui/log");
+  return readPage(admin.token, "/ui/log");
+}
 
 it("blames a replaced signing key, and not the database", async () => {
   await admin.task("t");

@@ -153,8 +153,9 @@ export async function streamExport(
 export async function streamMeasuredExport(
   workspace: Workspace,
   requestId: string,
+  witnessed?: boolean,
 ): Promise<ReadableStream<Uint8Array>> {
-  const request = { transcripts: false };
+  const request = { transcripts: false, witnessed };
   const measured = exportPieces(workspace, request, await pinEnd(workspace, request));
   let [length, piece] = [0, await measured.next()];
   for (; !piece.done; piece = await measured.next()) length += piece.value.length;

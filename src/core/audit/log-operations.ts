@@ -115,11 +115,12 @@ export const logStatus = defineInternal({
   async handler({ workspace }) {
     const { size, checkpoint, key, divergence } = await pinLog(workspace);
     const warning = divergence && divergedFailure(divergence).message;
+    const isHalted = divergence !== null;
     try {
-      return { size, checkpoint, key, warning, witnesses: await witnessStatuses(workspace) };
+      return { size, checkpoint, key, isHalted, warning, witnesses: await witnessStatuses(workspace) };
     } catch (error) {
       // A mistake in the policy must not hide the log's own state.
-      return { size, checkpoint, key, warning: warning ?? toFailure(error).message, witnesses: [] };
+      return { size, checkpoint, key, isHalted, warning: warning ?? toFailure(error).message, witnesses: [] };
     }
   },
 });

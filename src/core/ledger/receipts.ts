@@ -98,8 +98,9 @@ function keyConflict({ key }: Receipt): Failure {
   );
 }
 
-function damagedReceipt({ key }: Receipt): Failure {
-  const message = `The stored receipt of idempotency_key ${quote(key)} was edited, so Cairn cannot say what its write did. Look for the write, then use a new key.`;
+function damagedReceipt({ key }: Receipt, { log_index, entry }: StoredReceipt): Failure {
+  const fault = log_index !== null && entry === null ? "names an entry that the ledger does not have" : "was edited";
+  const message = `The stored receipt of idempotency_key ${quote(key)} ${fault}, so Cairn cannot say what its write did. Look for the write, then use a new key.`;
   return new Failure("ERR_HISTORY_DAMAGED", message);
 }
 
@@ -127,11 +128,11 @@ export async function findEarlier(
     const stored = receiptsById.get(receiptId(receipt));
     if (!stored) return undefined;
     const isIntact = await isReceiptIntact(keys, stored);
-    if (isIntact === false) return damagedReceipt(receipt);
+    if (isIntact === false) return damagedReceipt(receipt, stored);
     if (stored.digest !== receipt.digest) return keyConflict(receipt);
     // The keyed digest matches, so a MAC that names another key was edited. So was an append's receipt with no entry.
     const isImpossible = (!isIntact && stored.mac !== null) || (recordId !== undefined && stored.log_index === null);
-    return isImpossible ? damagedReceipt(receipt) : { index: stored.log_index };
+    return isImpossible ? damagedReceipt(receipt, stored) : { index: stored.log_index };
   });
   return Promise.all(earlier);
 }

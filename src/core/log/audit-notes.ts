@@ -1,4 +1,6 @@
 // What the log keeps for verification: how far the cron's pass has come, and where damage was seen.
+import type { Verification } from "../../schema/log.ts";
+
 const MAX_FINDINGS = 20;
 
 export type ReceiptKey = [actor: string, key: string];
@@ -33,6 +35,15 @@ export interface AuditNotes {
   /** The ledger indexes from which the cron goes on with new transcript parts, and with old ones. */
   parts?: { nextNew: number; nextOld: number };
   damaged: DamagedStep[];
+}
+
+/** The latest verification that was run on the Log page, with what all its steps found. */
+export interface KeptVerification {
+  /** The log's verifier key. A restarted log has another, and starts with nothing kept. */
+  key: string;
+  at: string;
+  actor: string;
+  result: Verification;
 }
 
 export interface AuditChange {

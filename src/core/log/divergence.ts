@@ -1,9 +1,11 @@
 // Finds where D1 differs from what the log signed, and says why.
 
-import { readStoredEntry } from "../history/lines.ts";
+import { historySize, readStoredEntry } from "../history/lines.ts";
 import { hasMac } from "../platform/keys.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import type { Divergence, LogState, LogStore } from "./store.ts";
+
+export const INDEXES_TAKEN = "signed entries were lost, and other writes took their indexes";
 
 /** Names damage that was found before, because the restart that follows a new key would adopt it. */
 export function wrongKey({ origin, size, divergence }: LogState): Divergence {
@@ -32,9 +34,7 @@ export async function mismatchAt(workspace: Workspace, store: LogStore, index: n
   if (!row) return { index, cause: "a signed entry is missing" };
   if (await store.isSigned(index, row.entry)) return null;
   const isOurs = await hasMac(await workspace.keys(), "ledger", String(row.entry), String(row.mac));
-  const cause = isOurs
-    ? "signed entries were lost, and other writes took their indexes"
-    : "the entry is not the one that was signed";
+  const cause = isOurs ? INDEXES_TAKEN : "the entry is not the one that was signed";
   return { index, cause };
 }
 
@@ -50,5 +50,6 @@ export async function findRollback(workspace: Workspace, store: LogStore, badInd
     if (mismatch) first = mismatch;
     else good = middle;
   }
-  return first;
+  const isCut = first.index >= (await historySize(workspace));
+  return isCut ? { ...first, cause: `${first.cause}, because the end of the ledger was cut off` } : first;
 }

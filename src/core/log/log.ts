@@ -13,7 +13,7 @@ import { workspaceOf } from "../platform/workspace.ts";
 import { HASH_BYTES } from "../proof/hash.ts";
 import { proveConsistency, proveInclusion } from "../proof/merkle.ts";
 import type { Adopted, OldCheckpoint } from "./adoption.ts";
-import type { AuditChange, AuditNotes } from "./audit-notes.ts";
+import type { AuditChange, AuditNotes, KeptVerification } from "./audit-notes.ts";
 import { describeDivergence } from "./divergence.ts";
 import { Follower } from "./follower.ts";
 import { spentOrigins } from "./origins.ts";
@@ -83,6 +83,15 @@ export class Log extends DurableObject<Env> {
   /** Keeps what verification has found. It is here because whoever damaged D1 could erase it there. */
   async noteAudit(change: AuditChange): Promise<RpcReply<AuditNotes>> {
     return { value: this.store.noteAudit(change) };
+  }
+
+  async keptVerification(): Promise<RpcReply<KeptVerification | undefined>> {
+    return { value: this.store.keptVerification() };
+  }
+
+  async keepVerification(kept: KeptVerification): Promise<RpcReply<null>> {
+    this.store.keepVerification(kept);
+    return { value: null };
   }
 
   /** The leaf hashes at `indexes`, end to end. */

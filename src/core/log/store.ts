@@ -2,7 +2,7 @@
 
 import { concat, HASH_BYTES, sameBytes } from "../proof/hash.ts";
 import { leafHash, type ReadSubtree, type Subtree } from "../proof/merkle.ts";
-import type { AuditChange, AuditNotes } from "./audit-notes.ts";
+import type { AuditChange, AuditNotes, KeptVerification } from "./audit-notes.ts";
 import { applyAuditChange } from "./audit-notes.ts";
 import type { WitnessNotes } from "./witness-notes.ts";
 
@@ -80,6 +80,15 @@ export class LogStore {
     const notes = applyAuditChange(this.auditNotes(), change);
     this.storage.kv.put("audit", notes);
     return notes;
+  }
+
+  keptVerification(): KeptVerification | undefined {
+    const kept = this.storage.kv.get<KeptVerification>("verification");
+    return kept?.key === this.state()?.key ? kept : undefined;
+  }
+
+  keepVerification(kept: KeptVerification): void {
+    this.storage.kv.put("verification", kept);
   }
 
   /** What witnesses told the log of `key`. A restarted log has another key, and starts with none. */

@@ -6,6 +6,7 @@ import { tokens } from "../../schema/tables.ts";
 import { readAccounts } from "../access/accounts.ts";
 import type { CheckedLine } from "../audit/verify/check.ts";
 import { checkFor, pinOf } from "../audit/verify/check.ts";
+import { explainRecords, NO_ENTRY } from "../audit/verify/leftovers.ts";
 import { checkLines } from "../audit/verify/lines.ts";
 import { reportLines } from "../audit/verify/page-findings.ts";
 import { NO_TOTALS, Report } from "../audit/verify/report.ts";
@@ -117,13 +118,14 @@ export async function readShown(page: PageCheck, wanted: number[]): Promise<Show
   const { broken_records, problems } = report.summary(true);
   const problemsAt = Map.groupBy([...broken_records, ...problems], ({ index }) => index);
   const unvouched = new Set([...diverged, ...outside]);
+  const explained = await explainRecords(check, outside);
   const shown = indexes.map((index) => {
     const line = linesAt.get(index);
     // The report names a span of lost or moved entries once, at its start, and knows nothing past the log's end.
     const message = line
       ? `Ledger entry ${index} is not in the signed log.`
       : outside.includes(index)
-        ? "The ledger has no entry for it."
+        ? (explained.get(index) ?? NO_ENTRY)
         : `Ledger entry ${index} is missing.`;
     const own = unvouched.has(index) ? [{ index, task_id: line?.entry.task_id, message }] : [];
     return present(index, line, problemsAt.get(index) ?? own);

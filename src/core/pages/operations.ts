@@ -1,11 +1,14 @@
 // What the web view reads. Each operation checks what it returns, so that no page shows damaged history as sound.
 
 import * as z from "zod";
+import { verifyChain } from "../../schema/log.ts";
 import * as shape from "../../schema/pages.ts";
 import { listSessions } from "../../schema/sessions.ts";
 import { taskId } from "../../schema/tasks.ts";
 import { LIMITS } from "../../schema/vocabulary.ts";
+import { witnessOption } from "../../schema/witnesses.ts";
 import { streamMeasuredExport } from "../audit/export.ts";
+import { readSignedRestarts } from "../audit/verify/restarts.ts";
 import { pinLog } from "../log/client.ts";
 import { taskNotFound } from "../model/task.ts";
 import { defineInternal } from "../operation/operation.ts";
@@ -14,15 +17,18 @@ import { readSignedCards } from "./cards.ts";
 import { nameOwners, readShown } from "./entries.ts";
 import { readLandmarks } from "./landmarks.ts";
 import { readCardLists } from "./lists.ts";
+import { readLogFindings, verifyAndKeep } from "./log.ts";
 import { PageCheck } from "./page-check.ts";
 import { readShownProjects } from "./projects.ts";
 import { readSignedRowProblems } from "./rows.ts";
 import { readNewestSessions, readShownSession } from "./session.ts";
 import { readShownTask } from "./task.ts";
 
+export type { Restart } from "../audit/verify/restarts.ts";
 export type { TaskCard } from "./cards.ts";
 export type { EntryLink, ShownEntry } from "./entries.ts";
 export type { CardList } from "./lists.ts";
+export type { LogFindings } from "./log.ts";
 export type { ShownProject } from "./projects.ts";
 export type { CheckedSession, ShownSession } from "./session.ts";
 export type { ShownTask, SoundTask, TimelineItem } from "./task.ts";
@@ -137,11 +143,34 @@ export const pageKnownDamage = defineInternal({
   },
 });
 
+export const pageRestarts = defineInternal({
+  name: "page_restarts",
+  role: "auditor",
+  input: z.strictObject({}),
+  handler: ({ workspace }) => readSignedRestarts(workspace),
+});
+
+export const pageLogFindings = defineInternal({
+  name: "page_log_findings",
+  role: "auditor",
+  isUnscoped: true,
+  input: z.strictObject({}),
+  handler: ({ workspace }) => readLogFindings(workspace),
+});
+
+export const pageVerify = defineInternal({
+  name: "page_verify",
+  role: "auditor",
+  isUnscoped: true,
+  input: verifyChain.pick({ cursor: true }),
+  handler: verifyAndKeep,
+});
+
 /** The export for a browser, which does not look at a file's last line before it calls the download complete. */
 export const pageExport = defineInternal({
   name: "page_export",
   role: "auditor",
   isUnscoped: true,
-  input: z.strictObject({}),
-  handler: ({ workspace, requestId }) => streamMeasuredExport(workspace, requestId),
+  input: z.strictObject(witnessOption),
+  handler: ({ workspace, requestId }, { witnessed }) => streamMeasuredExport(workspace, requestId, witnessed),
 });

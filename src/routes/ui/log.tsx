@@ -1,21 +1,22 @@
 import { Hono } from "hono";
 import type { JSX } from "hono/jsx/jsx-runtime";
-import { logStatus } from "../../core/audit/log-operations.ts";
+import { logKey, logStatus } from "../../core/audit/log-operations.ts";
 import { counted } from "../../core/model/counted.ts";
 import { Failure } from "../../core/model/failure.ts";
 import { shellQuoted } from "../../core/model/shell.ts";
 import { invoke } from "../../core/operation/operation.ts";
-import { pageExport } from "../../core/pages/operations.ts";
-import type { Verification } from "../../schema/log.ts";
+import { pageExport, pageLogFindings, pageRestarts, pageVerify } from "../../core/pages/operations.ts";
 import type { WitnessStatus } from "../../schema/witnesses.ts";
 import { type AppContext, type AppEnv, callerOf, originOf } from "../context.ts";
 import { PostForm } from "./forms.tsx";
 import { page } from "./layout.tsx";
+import { LatestFindings, Restarts } from "./log-history.tsx";
 import { Badge, Copyable, Notice, Time } from "./parts.tsx";
 import { powersOf } from "./powers.ts";
-import { Verdict, verifyStep } from "./verification.tsx";
+import { verifierOf } from "./verification.tsx";
 
 const EXPORT_FILE = "cairn-export.jsonl";
+const KEY_FILE = "cairn-key.txt";
 /** Without the flag, npx would fetch an unrelated package wherever Cairn is not installed. */
 const CAIRN = "npx --no-install cairn";
 
@@ -40,10 +41,10 @@ function Witness({ witness, logSize }: { witness: WitnessStatus; logSize: number
   );
 }
 
-function ExportCommand({ c }: { c: AppContext }): JSX.Element {
+function ExportCommand({ c, witnessed }: { c: AppContext; witnessed?: boolean }): JSX.Element {
   return (
     <>
-      <Copyable>{`${CAIRN} export --url ${shellQuoted(originOf(c))} -o ${EXPORT_FILE}`}</Copyable>
+      <Copyable>{`${CAIRN} export --url ${shellQuoted(originOf(c))}${witnessed ? " --witnessed" : ""} -o ${EXPORT_FILE}`}</Copyable>
       <p class="muted small">
         It takes your token from <code>CAIRN_TOKEN</code>, and exports a history of any size.
       </p>
@@ -51,15 +52,17 @@ function ExportCommand({ c }: { c: AppContext }): JSX.Element {
   );
 }
 
-async function logPage(c: AppContext, result?: Verification): Promise<Response> {
-  const { size, checkpoint, key, warning, witnesses } = await invoke(logStatus, callerOf(c), {});
+async function logPage(c: AppContext): Promise<Response> {
+  const { size, checkpoint, key, warning, isHalted, witnesses } = await invoke(logStatus, callerOf(c), {});
   const { seesEverything } = powersOf(c);
+  const findings = seesEverything && (await invoke(pageLogFindings, callerOf(c), {}));
+  const restarts = await invoke(pageRestarts, callerOf(c), {});
   return page(
     c,
     <div class="reading stack">
       <h1>Log</h1>
       {warning && <Notice tone="bad">{warning}</Notice>}
-      {seesEverything && (
+      {findings && (
         <section class="panel">
           <h2>Verify</h2>
           <p>Checks every thought, task, seal and token against the signed log.</p>
@@ -68,9 +71,10 @@ async function logPage(c: AppContext, result?: Verification): Promise<Response> 
               Verify now
             </button>
           </PostForm>
-          {result && <Verdict c={c} result={result} action="/ui/log" />}
+          <LatestFindings c={c} {...findings} isHalted={isHalted} />
         </section>
       )}
+      <Restarts restarts={restarts} />
       <section class="panel" id="witnesses">
         <h2>Witnesses</h2>
         <p>
@@ -91,6 +95,11 @@ async function logPage(c: AppContext, result?: Verification): Promise<Response> 
         <h2>Verifier key</h2>
         <p>It checks exports and proofs. Keep a copy somewhere that Cairn cannot write.</p>
         <Copyable>{key}</Copyable>
+        <p>
+          <a class="button" href="/ui/log/key">
+            Download key
+          </a>
+        </p>
       </section>
       {seesEverything && (
         <section class="panel" id="export">
@@ -104,12 +113,24 @@ async function logPage(c: AppContext, result?: Verification): Promise<Response> 
             <a class="button" href="/ui/log/export">
               Download export
             </a>{" "}
-            <span class="muted small">It leaves out transcripts' events, which an export from a terminal has.</span>
+            {witnesses.length > 0 && (
+              <a class="button" href="/ui/log/export?witnessed=true">
+                Download witnessed export
+              </a>
+            )}
           </p>
-          <details>
-            <summary>Export from a terminal</summary>
+          <p>
+            A download leaves out transcripts' events. This command includes them
+            {witnesses.length > 0 && (
+              <>
+                , and takes <code>--witnessed</code>
+              </>
+            )}
+            :
+          </p>
+          <div>
             <ExportCommand c={c} />
-          </details>
+          </div>
         </section>
       )}
       <section class="panel">
@@ -125,14 +146,14 @@ async function logPage(c: AppContext, result?: Verification): Promise<Response> 
   );
 }
 
-function tooLargePage(c: AppContext): Response | Promise<Response> {
+function tooLargePage(c: AppContext, witnessed: boolean): Response | Promise<Response> {
   const title = "This history is too large to download here";
   return page(
     c,
     <section class="panel form-page stack">
       <h1>{title}</h1>
       <p role="alert">Run this in the folder where Cairn is installed:</p>
-      <ExportCommand c={c} />
+      <ExportCommand c={c} witnessed={witnessed} />
       <a href="/ui/log">Back to the log</a>
     </section>,
     { title, section: "Log", status: 413 },
@@ -141,12 +162,20 @@ function tooLargePage(c: AppContext): Response | Promise<Response> {
 
 export const log = new Hono<AppEnv>()
   .get("/", (c) => logPage(c))
-  .post("/", async (c) => logPage(c, await verifyStep(c, undefined, c.get("form"))))
+  .post("/", async (c) => {
+    await invoke(pageVerify, verifierOf(c), { cursor: c.get("form").get("cursor") });
+    // A browser cannot go back to the answer to a form.
+    return c.redirect("/ui/log", 303);
+  })
+  .get("/key", async (c) =>
+    c.text(await invoke(logKey, callerOf(c), {}), 200, { "Content-Disposition": `attachment; filename="${KEY_FILE}"` }),
+  )
   .get("/export", async (c) => {
-    const exported = await invoke(pageExport, callerOf(c), {}).catch((error: unknown) => {
+    const witnessed = c.req.query("witnessed") === "true";
+    const exported = await invoke(pageExport, callerOf(c), { witnessed }).catch((error: unknown) => {
       if (!(error instanceof Failure && error.code === "ERR_TOO_LARGE")) throw error;
     });
-    if (!exported) return tooLargePage(c);
+    if (!exported) return tooLargePage(c, witnessed);
     return c.body(exported, 200, {
       "Content-Type": "application/x-ndjson; charset=utf-8",
       "Content-Disposition": `attachment; filename="${EXPORT_FILE}"`,

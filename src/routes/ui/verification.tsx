@@ -1,6 +1,7 @@
-// A whole verification, which can take several requests. Each step's form carries what the earlier ones found.
+// A verification, which can take several requests. On a task's page, each step's form carries what the earlier ones found.
 
 import type { JSX } from "hono/jsx/jsx-runtime";
+import { MAX_PAGE_FINDINGS, withEarlierFindings } from "../../core/audit/verify/steps.ts";
 import { auditVerifyChain } from "../../core/audit/verify-operations.ts";
 import { counted } from "../../core/model/counted.ts";
 import { describeUnchecked } from "../../core/model/transcript.ts";
@@ -12,33 +13,20 @@ import { type AppContext, callerOf } from "../context.ts";
 import { Findings } from "./findings.tsx";
 import { PostForm } from "./forms.tsx";
 
-/** Of each of the three kinds. It keeps what a form carries well under its limit. */
-const MAX_FINDINGS = 400;
-
 export const WRONG_KEY_HEADLINE = "The history cannot be verified under this signing key.";
 
 const LISTS = verification.pick({ problems: true, broken_records: true, broken_rules: true });
 
-function joined<Item extends Problem>(earlier: Item[] = [], later: Item[]): Item[] {
-  const distinct = new Map([...earlier, ...later].map((item) => [`${item.index} ${item.message}`, item]));
-  return [...distinct.values()].slice(0, MAX_FINDINGS);
-}
-
 /** A page has room for more findings than a reply. */
 export function verifierOf(c: AppContext): Caller {
-  return { ...callerOf(c), maxFindings: MAX_FINDINGS };
+  return { ...callerOf(c), maxFindings: MAX_PAGE_FINDINGS };
 }
 
 /** The verdict and the counts come from the signed cursor, so the form can change only what is listed. */
 export async function verifyStep(c: AppContext, task_id?: string, form?: URLSearchParams): Promise<Verification> {
   const result = await invoke(auditVerifyChain, verifierOf(c), { task_id, cursor: form?.get("cursor") });
   const earlier = form?.has("found") ? parseInput(LISTS, form.get("found")) : undefined;
-  return {
-    ...result,
-    problems: joined(earlier?.problems, result.problems),
-    broken_records: joined(earlier?.broken_records, result.broken_records),
-    broken_rules: joined(earlier?.broken_rules, result.broken_rules),
-  };
+  return withEarlierFindings(result, earlier);
 }
 
 /** A signing key that is not the log's counts among the problems, but is no damage to the history. */

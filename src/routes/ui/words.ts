@@ -51,6 +51,7 @@ const FINDINGS: [pattern: RegExp, mark: string, sentence?: string][] = [
   [/is missing from its place/, "deleted", "This thought was deleted from the database, and nobody redacted it."],
   [/^Its prev_hash/, "chain broken", "The thought before this one is missing or was changed."],
   [/^The ledger has no entry for it/, "forged", "A thought was put here that Cairn never recorded."],
+  [/^It cannot be checked/, "entry lost"],
   [/not the one that was signed/, "entry changed", "This is not the entry that the log signed."],
   [/is not in the signed log|^Signed entries were lost/, "not signed"],
   [/has a MAC that was changed/, "entry changed", "The code that shows Cairn wrote it was changed."],

@@ -1,6 +1,7 @@
 import type { IndexRange, StoredRow } from "../../history/storage.ts";
 import { SCAN_ROWS } from "../../history/storage.ts";
 import type { Position } from "../../log/audit-notes.ts";
+import { INDEXES_TAKEN } from "../../log/divergence.ts";
 import type { LogView } from "../../log/log.ts";
 import type { TaskSpan } from "../../log/store.ts";
 import type { Entry } from "../../model/registry.ts";
@@ -38,8 +39,10 @@ export type CheckedLines = Map<number, CheckedLine[]>;
 export interface Check {
   workspace: Workspace;
   report: Report;
-  /** `macsFrom` is the first index whose MAC the current key can check. */
-  pin: Pin & { macsFrom: number };
+  /** `macsFrom` is the first index whose MAC the current key can check. From `takenFrom`, later writes stand where signed entries were. */
+  pin: Pin & { macsFrom: number; adoptedBelow: number; takenFrom?: number };
+  /** Where the end of the ledger was cut off, once that has been looked up. */
+  cuts?: IndexRange[];
   scanRows: number;
   /** The tasks whose entries this call has counted. */
   countedTasks: Set<string>;
@@ -59,7 +62,15 @@ export function pinOf(view: LogView, taskId?: string): Pin {
 export async function checkFor(workspace: Workspace, view: LogView, pin: Pin, report: Report): Promise<Check> {
   const isLogsKey = view.key === (await workspace.keys()).signer.verifierKey;
   const macsFrom = isLogsKey ? view.adoptedBelow : Number.POSITIVE_INFINITY;
-  return { workspace, report, pin: { ...pin, macsFrom }, scanRows: SCAN_ROWS, countedTasks: new Set() };
+  const { adoptedBelow, divergence } = view;
+  const takenFrom = divergence?.cause === INDEXES_TAKEN ? divergence.index : undefined;
+  return {
+    workspace,
+    report,
+    pin: { ...pin, macsFrom, adoptedBelow, takenFrom },
+    scanRows: SCAN_ROWS,
+    countedTasks: new Set(),
+  };
 }
 
 /** The first page, and one with no `next`, are open-ended, so that no row can hide outside the ledger. */

@@ -6,7 +6,9 @@ import { findMisfiled, findStrayRecords, findWithText } from "../../history/stor
 import type { Workspace } from "../../platform/workspace.ts";
 import { readSessionTrees } from "../../sessions/queries.ts";
 import type { Check } from "./check.ts";
+import { explainRecords, NO_ENTRY, readLosses } from "./leftovers.ts";
 import type { IndexedEntry } from "./page-findings.ts";
+import { findStrayRows } from "./rows.ts";
 
 export async function checkLookupColumns({ workspace, report }: Check, changes: IndexedEntry[]): Promise<void> {
   for (const index of await findMisfiled(
@@ -16,9 +18,20 @@ export async function checkLookupColumns({ workspace, report }: Check, changes: 
     report.problem({ index, message: `The lookup columns of ledger entry ${index} do not match it.` });
 }
 
-export async function checkStrayRecords({ workspace, report, pin }: Check, range: IndexRange): Promise<void> {
-  for (const stray of await findStrayRecords(workspace, range, pin.taskId))
-    report.record({ ...stray, fault: "The ledger has no entry for it." });
+export async function checkStrayRecords(check: Check, range: IndexRange): Promise<void> {
+  const strays = await findStrayRecords(check.workspace, range, check.pin.taskId);
+  const explained = await explainRecords(
+    check,
+    strays.map(({ index }) => index),
+  );
+  for (const stray of strays) check.report.record({ ...stray, fault: explained.get(stray.index) ?? NO_ENTRY });
+}
+
+export async function checkStrayRows(check: Check, range: IndexRange): Promise<void> {
+  for (const { index, task_id, message } of await findStrayRows(check.workspace, range)) {
+    const loss = (await readLosses(check))(index, false);
+    check.report.problem({ index, task_id, message: loss ? `${message.slice(0, -1)}: ${loss}.` : message });
+  }
 }
 
 export async function checkRedactions({ workspace, report }: Check, changes: IndexedEntry[]): Promise<void> {

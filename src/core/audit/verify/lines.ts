@@ -13,6 +13,7 @@ import { bindsText, checkLine, isNextInChain } from "../../proof/check.ts";
 import { sameBytes } from "../../proof/hash.ts";
 import { leafHash } from "../../proof/merkle.ts";
 import type { Check, CheckedLine, ReadLine } from "./check.ts";
+import { explainRecords, NO_ENTRY } from "./leftovers.ts";
 
 const DETAIL_FAULTS = {
   unbound: "has a detail that nothing binds",
@@ -75,7 +76,7 @@ function recordFault(
   if (content === "missing" && !isRedacted) return "Its content is missing, and no redaction names it.";
   if (content === "changed") return "Its hash does not recompute.";
   if (isUnlinked) return "Its prev_hash is not the hash of the record before it.";
-  if (entry.kind !== "thought") return "The ledger has no entry for it.";
+  if (entry.kind !== "thought") return NO_ENTRY;
   const fields = RECORD_FIELDS.filter((field) => record[field] !== (entry[field] ?? null));
   if (fields.length > 0 || line.hasBlobField)
     return `It disagrees with its ledger entry about ${fields.join(", ") || "a field's type"}.`;
@@ -120,5 +121,11 @@ export async function checkLines(check: Check, indexes: number[]): Promise<Check
       recordFault: recordFault(line, findings, isRedacted, unlinked.has(index)),
     });
   }
+  const strays = checked.filter(({ recordFault }) => recordFault === NO_ENTRY);
+  const explained = await explainRecords(
+    check,
+    strays.map(({ index }) => index),
+  );
+  for (const stray of strays) stray.recordFault = explained.get(stray.index) ?? NO_ENTRY;
   return checked.sort((left, right) => left.index - right.index);
 }

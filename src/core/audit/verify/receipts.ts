@@ -8,10 +8,12 @@ import type { ReceiptKey } from "../../log/audit-notes.ts";
 import { quote } from "../../model/failure.ts";
 import { select } from "../../platform/database.ts";
 import type { Check } from "./check.ts";
+import { readLosses } from "./leftovers.ts";
 
 const { actor, key, log_index } = idempotencyKeys;
 
-async function checkWhere({ workspace, report, pin }: Check, condition: SQL, limit: number): Promise<StoredReceipt[]> {
+async function checkWhere(check: Check, condition: SQL, limit: number): Promise<StoredReceipt[]> {
+  const { workspace, report, pin } = check;
   const page = await select<StoredReceipt>(
     workspace,
     sql`SELECT ${idempotencyKeys}.*, ${storedAt(log_index)} AS entry FROM ${idempotencyKeys}
@@ -24,7 +26,9 @@ async function checkWhere({ workspace, report, pin }: Check, condition: SQL, lim
     const isOfEarlierKey = pin.macsFrom > 0 && (index ?? -1) < pin.macsFrom;
     const isTooOldToCheck = isIntact === undefined && (stored.mac === null || isOfEarlierKey);
     if (isIntact || isTooOldToCheck) continue;
-    const message = `The receipt of key ${quote(String(stored.key))} of actor ${quote(String(stored.actor))} was edited, so a retry could get the wrong answer.`;
+    const loss = index !== undefined && (await readLosses(check))(index, stored.entry === null);
+    const fault = loss ? `has lost its entry: ${loss}` : "was edited, so a retry could get the wrong answer";
+    const message = `The receipt of key ${quote(String(stored.key))} of actor ${quote(String(stored.actor))} ${fault}.`;
     report.receipt([stored.actor, stored.key], { index: Math.min(index ?? pin.size, pin.size), message });
   }
   return page;

@@ -4,14 +4,20 @@ import { askLog } from "../../log/client.ts";
 import { withMemoryFor } from "../../platform/memory.ts";
 import type { Check, Step } from "./check.ts";
 import { rangeOfPage } from "./check.ts";
-import { checkLookupColumns, checkRedactions, checkStrayRecords, findBrokenSeals } from "./cross-checks.ts";
+import {
+  checkLookupColumns,
+  checkRedactions,
+  checkStrayRecords,
+  checkStrayRows,
+  findBrokenSeals,
+} from "./cross-checks.ts";
 import { stepEvents } from "./events.ts";
 import { checkTaskLengthsAround } from "./lengths.ts";
 import { checkLines } from "./lines.ts";
 import { reportLines } from "./page-findings.ts";
 import { checkReadiness } from "./readiness.ts";
 import { checkNamedReceipts, checkReceipts } from "./receipts.ts";
-import { compareCreatedRows, findStrayRows } from "./rows.ts";
+import { compareCreatedRows } from "./rows.ts";
 import { checkRules } from "./rules.ts";
 import { stepTask } from "./task-walk.ts";
 
@@ -19,11 +25,11 @@ export const START: Position = { index: 0, seq: 0 };
 
 /** Looks for rows past the pin. If too much was written since to scan it, looks only past the end of the ledger. */
 async function checkBeyondPin(check: Check): Promise<void> {
-  const { workspace, report, pin, scanRows } = check;
+  const { workspace, pin, scanRows } = check;
   const size = await historySize(workspace);
   const range = { from: size > pin.size + scanRows ? size : pin.size, below: Number.MAX_VALUE };
   await checkStrayRecords(check, range);
-  report.allProblems(await findStrayRows(workspace, range));
+  await checkStrayRows(check, range);
 }
 
 async function stepReceipts(check: Check, after: Position["receipt"], length: number): Promise<Position | undefined> {
@@ -57,7 +63,7 @@ async function checkPage(check: Check, from: number, indexes: number[], length: 
     check,
     changes.flatMap(({ entry }) => (entry.kind === "task.created" ? (entry.task_id ?? []) : [])),
   );
-  report.allProblems(await findStrayRows(workspace, range));
+  await checkStrayRows(check, range);
   await checkRedactions(check, changes);
   report.allProblems(await findBrokenSeals(workspace, changes));
   await checkRules(check, signed);
