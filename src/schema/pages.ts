@@ -9,7 +9,16 @@ export const NEEDS = ["repair", "approval", "answer", "lapsed", "ci", "stalled",
 export type Need = (typeof NEEDS)[number];
 
 export const cardFilter = listTasks
-  .pick({ status: true, project_id: true, assignee: true, query: true, label: true, claimed_by: true, parent_id: true })
+  .pick({
+    status: true,
+    project_id: true,
+    assignee: true,
+    query: true,
+    label: true,
+    claimed_by: true,
+    parent_id: true,
+    claim: true,
+  })
   .extend({ waiting: z.enum(["anything", ...WAITS]).optional(), need: z.enum(NEEDS).optional() });
 
 export const listCards = z.strictObject({

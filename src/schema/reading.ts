@@ -50,6 +50,7 @@ export const searchPage = z.object({
 export const listActivity = z.strictObject({
   cursor: cursorLike(/^c(-1|\d{1,15})$/),
   since: field.time.optional(),
+  until: field.time.optional(),
   ...filters,
   kind: field.label.optional(),
   order: z.enum(["oldest", "newest"]).optional(),

@@ -3,6 +3,7 @@ import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/cli
 import { describe, expect, it } from "vitest";
 import { CATALOGUE } from "../../src/core/service/catalogue.ts";
 import { times } from "../support/client.ts";
+import { nextUp } from "../support/fleet.ts";
 import { partOf, ran, said, used } from "../support/transcripts.ts";
 import { admin, BASE, connectMcp, fetchWorker } from "../support/workerd.ts";
 
@@ -216,6 +217,8 @@ describe("reply sizes", () => {
   it("keeps a write's reply the same size as history grows", async () => {
     const mcp = await connectMcp();
     await admin.task("t");
+    // Its first claim gives it a started_at.
+    await nextUp();
     const replySizes = async (assignee) => {
       await admin.batch(
         "t",

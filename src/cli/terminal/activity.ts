@@ -18,6 +18,7 @@ export interface ActivityOptions extends ServerOptions, JsonOption {
   actor?: string;
   kind?: string;
   since?: string;
+  until?: string;
   limit: number;
 }
 
@@ -55,8 +56,8 @@ async function follow(options: ActivityOptions, filter: Query, latest: HistoryEn
 }
 
 export async function showActivity(options: ActivityOptions): Promise<void> {
-  const { project: project_id, task: task_id, actor, kind, since, limit } = options;
-  const filter = { project_id, task_id, actor, kind, since };
+  const { project: project_id, task: task_id, actor, kind, since, until, limit } = options;
+  const filter = { project_id, task_id, actor, kind, since, until };
   const { items } = await readList<HistoryEntry>(
     options,
     "/activity",

@@ -72,7 +72,8 @@ export function addTerminalCommands(program: Command): void {
     .option("--task <id>", "only on this task")
     .option("--actor <name>", "only what this token wrote")
     .option("--kind <kind>", "only entries of this kind, like thought or task.approved")
-    .option("--since <time>", "only from this ISO time on")
+    .option("--since <time>", "only from this ISO time or UTC date on")
+    .addOption(new Option("--until <time>", "only before this ISO time or UTC date").conflicts("follow"))
     .addOption(limitOption(20))
     .action(showActivity);
 

@@ -83,6 +83,13 @@ export function hasFailedResult(commit: Value): SQL {
   return sql`EXISTS (SELECT 1 FROM ledger WHERE subject = ${commit} AND kind = 'ci' AND entry ->> 'status' = 'failure')`;
 }
 
+/** Whether a lead sent the task back or reopened it after it last named a commit, and after the last failure on `commit`. */
+export function isSentBackSinceFailure(taskId: Value, commit: Value): SQL {
+  return sql`EXISTS (SELECT 1 FROM ledger sent WHERE task_id = ${taskId} AND ${IS_TASK_CHANGE} AND kind IN ('task.reworked', 'task.reopened')
+    AND NOT EXISTS (SELECT 1 FROM ledger WHERE subject = ${commit} AND kind = 'ci' AND entry ->> 'status' = 'failure' AND +idx > sent.idx)
+    AND NOT EXISTS (SELECT 1 FROM ledger WHERE task_commit = ${commit} AND +task_id = ${taskId} AND +idx > sent.idx))`;
+}
+
 export function hasThoughtBy(taskId: Value, actor: Value): SQL {
   return sql`EXISTS (SELECT 1 FROM thought_records WHERE task_id = ${taskId} AND actor = ${actor})`;
 }

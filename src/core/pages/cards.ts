@@ -22,6 +22,8 @@ export interface TaskCard {
   /** Absent if there are problems. */
   task?: Task;
   needsApproval: boolean;
+  /** It waits for a dependency or an open subtask. */
+  isBlocked: boolean;
   approvals: PlacedApproval[];
   /** Those that stood each time that the task was finished, before it was reopened. */
   earlierApprovals: PlacedApproval[];
@@ -63,6 +65,7 @@ export async function readCards(page: PageCheck, ids: string[], { withDescriptio
       ...FOUND_COLUMNS,
       task: { ...FOUND_COLUMNS.task, description },
       isUnapproved: sql`${needsApproval(new Date().toISOString())}`.as("needs"),
+      isBlocked: sql`${tasks.readiness} = 'blocked'`.as("is_blocked"),
     })
     .from(tasks)
     .where(
@@ -88,6 +91,7 @@ export async function readCards(page: PageCheck, ids: string[], { withDescriptio
       found: found[position],
       task: viewed[position],
       needsApproval: Boolean(found[position]?.isUnapproved),
+      isBlocked: Boolean(found[position]?.isBlocked),
       approvals: rounds.pop() ?? [],
       earlierApprovals: rounds.flat(),
     };

@@ -9,6 +9,7 @@ import { LIMITS } from "../../schema/vocabulary.ts";
 import { witnessOption } from "../../schema/witnesses.ts";
 import { streamMeasuredExport } from "../audit/export.ts";
 import { readSignedRestarts } from "../audit/verify/restarts.ts";
+import { readActors } from "../history/activity.ts";
 import { pinLog } from "../log/client.ts";
 import { taskNotFound } from "../model/task.ts";
 import { defineInternal } from "../operation/operation.ts";
@@ -90,6 +91,13 @@ export const pageEntries = defineInternal({
     await nameOwners(workspace, shown);
     return shown;
   },
+});
+
+export const pageActors = defineInternal({
+  name: "page_actors",
+  role: "auditor",
+  input: z.strictObject({}),
+  handler: ({ workspace }) => readActors(workspace),
 });
 
 export const pageSessions = defineInternal({

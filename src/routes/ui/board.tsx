@@ -16,7 +16,9 @@ import { ProjectChoice } from "./projects.tsx";
 const COLUMN_CARDS = 12;
 const PAGE_CARDS = 48;
 
-const FILTERS = ["query", "project_id", "claimed_by", "assignee", "label", "waiting", "parent_id"] as const;
+const CLAIM_NAMES = { running: "held", lapsed: "lapsed", none: "not held" };
+
+const FILTERS = ["query", "project_id", "claim", "claimed_by", "assignee", "label", "waiting", "parent_id"] as const;
 export const BOARD_QUERY = [...FILTERS, "status"];
 
 type Filter = Partial<Record<(typeof FILTERS)[number] | "status", string>>;
@@ -46,7 +48,6 @@ function Column({ filter, list, isAlone }: { filter: Filter; list: CardList; isA
     ? {
         Previous: earlier !== undefined && boardHref({ ...filter, before: earlier }),
         Next: later !== undefined && boardHref({ ...filter, after: later }),
-        "From the start": cards.length === 0 && boardHref(filter),
       }
     : { [`See all ${total}`]: later !== undefined && boardHref(filter) };
   return (
@@ -65,11 +66,12 @@ function Column({ filter, list, isAlone }: { filter: Filter; list: CardList; isA
 }
 
 async function Filters({ c, filter }: { c: AppContext; filter: Filter }): Promise<JSX.Element> {
-  const { query, project_id, claimed_by, assignee, label, waiting, status, parent_id } = filter;
+  const { query, project_id, claim, claimed_by, assignee, label, waiting, status, parent_id } = filter;
   return (
     <form action="/ui/board" class="filters">
-      <Field label="Search" type="search" name="query" value={query} placeholder="Id, title or description" />
+      <Field label="Search" type="search" name="query" value={query} placeholder="Words, #label, @assignee or holder" />
       {await ProjectChoice({ c, value: project_id })}
+      <Choice label="Claim" name="claim" options={CLAIM_NAMES} value={claim} none="All" />
       <Field label="Holder" name="claimed_by" value={claimed_by} />
       <Field label="Assignee" name="assignee" value={assignee} />
       <Field label="Label" name="label" value={label} />

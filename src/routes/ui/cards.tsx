@@ -69,6 +69,7 @@ export function Signals({ card }: { card: TaskCard }): JSX.Element {
     <>
       <ApprovalBadge task={task} card={card} />
       {question && <Badge tone="warn">question</Badge>}
+      {card.isBlocked && <Badge>blocked</Badge>}
       {(waiting?.for === "ci" || waiting?.for === "time") && <Badge>waits for {WAIT_NAMES[waiting.for]}</Badge>}
       {waiting?.for === "gates" && <Badge tone="info">finishes by itself</Badge>}
       {task.attempts > 1 && task.status !== "DONE" && <Badge>{task.attempts} attempts</Badge>}

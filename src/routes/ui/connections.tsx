@@ -55,6 +55,7 @@ export const connections = new Hono<AppEnv>()
   .get("/", async (c) => {
     const cursor = queryValue(c, "cursor");
     const { grants, next_cursor } = await invoke(grantList, callerOf(c), { cursor, limit: LIMITS.pageItems });
+    if (cursor && grants.length === 0) return c.redirect(c.req.path);
     return page(
       c,
       <div class="reading stack">
@@ -68,7 +69,7 @@ export const connections = new Hono<AppEnv>()
           return (
             <section class="panel">
               <h2>{title}</h2>
-              {own.length === 0 && <p class="muted">{none}</p>}
+              {own.length === 0 && <p class="muted">{cursor || next_cursor ? "None on this page." : none}</p>}
               <ul class="listing">
                 {own.toReversed().map((grant) => (
                   <Row c={c} grant={grant} />

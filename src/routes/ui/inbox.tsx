@@ -39,7 +39,12 @@ function reasonFor(need: Need, { id, task, problems }: TaskCard, questions: Show
   if (need === "approval")
     return (
       <>
-        Last changed <Ago at={waiting?.since ?? updated_at} />
+        Last changed <Ago at={updated_at} />
+        {waiting && waiting.since !== updated_at && (
+          <>
+            , and began to wait <Ago at={waiting.since} />
+          </>
+        )}
       </>
     );
   if (need === "lapsed" && claim)

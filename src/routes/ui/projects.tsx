@@ -119,6 +119,7 @@ function Summary({ project: { id, policy, problems } }: { project: ShownProject 
 async function projectsPage(c: AppContext, failure?: Failure): Promise<Response> {
   const after = queryValue(c, "after");
   const { projects, later } = await invoke(pageProjects, callerOf(c), { after });
+  if (after && projects.length === 0 && !failure) return c.redirect("/ui/projects");
   const { setsPolicy } = powersOf(c);
   const sent = failure && c.get("form");
   const refused = projects.find(({ id }) => id === sent?.get("id"));

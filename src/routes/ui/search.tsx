@@ -94,6 +94,7 @@ export const search = new Hono<AppEnv>().get("/", async (c) => {
   const found = filter.query
     ? await invoke(historySearch, callerOf(c), { ...filter, cursor, limit: PAGE_RESULTS })
     : undefined;
+  if (cursor && found?.results.length === 0 && !found.next_cursor) return c.redirect(withQuery(c.req.path, filter));
   const results = await withChecks(c, found?.results ?? []);
   const ofCommit = await CommitTasks({ c, query: filter.query });
   return page(

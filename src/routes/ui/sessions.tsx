@@ -56,6 +56,7 @@ export const sessions = new Hono<AppEnv>()
   .get("/", async (c) => {
     const cursor = queryValue(c, "cursor");
     const list = await invoke(pageSessions, callerOf(c), { cursor });
+    if (cursor && list.sessions.length === 0) return c.redirect(c.req.path);
     return page(
       c,
       <div class="reading stack">
@@ -93,6 +94,7 @@ export const sessions = new Hono<AppEnv>()
     const session = await invoke(pageSession, callerOf(c), { session_id, cursor, thorough: queryValue(c, "thorough") });
     const { thoughts, next_cursor, finalized_at, root, isWhole, isSealChecked } = session;
     const path = sessionHref(session_id);
+    if (cursor && thoughts.length === 0) return c.redirect(path);
     return page(
       c,
       <div class="reading stack">

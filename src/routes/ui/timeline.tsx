@@ -23,6 +23,8 @@ const EVIDENCE_NAMES = {
 interface Options {
   /** For a list that mixes tasks. */
   namesTasks?: boolean;
+  /** By task id, to follow the id. */
+  titles?: Map<string, string | undefined>;
   /** The indexes of the approvals that count. Without it, none is marked. */
   standingApprovals?: number[];
   /** Entries from this index on came after what the reader had seen. */
@@ -87,6 +89,7 @@ function PlaceLink({ place, children }: { place?: EntryLink; children: string })
 function Item({
   item,
   namesTasks,
+  titles,
   standingApprovals,
   newFrom = Number.POSITIVE_INFINITY,
 }: { item: TimelineItem } & Options): JSX.Element {
@@ -106,6 +109,11 @@ function Item({
             <a class="id" href={entryHref(taskId, index)}>
               {taskId}
             </a>{" "}
+            {titles?.get(taskId) && (
+              <>
+                <bdi class="muted">{titles.get(taskId)}</bdi> ·{" "}
+              </>
+            )}
           </>
         )}
         {entry ? (

@@ -1,7 +1,13 @@
 import * as z from "zod";
 import { GATES, LIBERTIES } from "../../../schema/vocabulary.ts";
+import { counted } from "../counted.ts";
 import { defineKind, NONCE } from "../kind.ts";
 import { needsRole } from "../roles.ts";
+
+/** Each name is quoted, since one can hold a comma. */
+function describeChecks(names: string[]): string {
+  return names.length > 0 ? `required checks ${names.map((name) => `“${name}”`).join(", ")}` : "no required checks";
+}
 
 /** Each entry holds the whole policy. `name` is the project's id, since the ledger looks subjects up by that field. */
 export const policySet = defineKind({
@@ -17,7 +23,14 @@ export const policySet = defineKind({
   },
   prose: [],
   changesTask: false,
-  describe: ({ name }) => [`set the policy of project ${name}`],
+  describe: ({ name, gates, required_checks, max_attempts, leads_only, repositories }) => [
+    `set the policy of project ${name}: `,
+    gates.length > 0 ? `gates ${gates.join(", ")}` : "no gates",
+    required_checks ? `; ${describeChecks(required_checks)}` : "; the server's required checks",
+    !!repositories?.length && `; merges in ${repositories.join(", ")}`,
+    max_attempts !== undefined && `; at most ${counted(max_attempts, "attempt")}`,
+    !!leads_only?.length && `; only leads may ${leads_only.join(" or ")} others' tasks`,
+  ],
   fold: (
     project,
     { name, gates, required_checks, max_attempts = null, leads_only = null, repositories = null },

@@ -35,15 +35,17 @@ function headOf(word: string): string {
     .join("");
 }
 
-export function hasEveryWord(query: string): SQL {
+/** `extra` is more text to look in, beside the id, title and description. */
+export function hasEveryWord(query: string, extra: SQL = sql`''`): SQL {
   // A long word's head is sought first, so that few tasks are put through all of that word's replacements.
   const words = foldCase(query)
     .split(/\s+/)
     .flatMap((word) => (word ? [headOf(word), word] : []));
   const sought = JSON.stringify(Object.fromEntries(words.map((word) => [word, replacementsFor(word)])));
-  const text = sql`lower(${tasks.id} || char(10) || ${tasks.title} || char(10) || coalesce(${tasks.description}, ''))`;
+  const text = sql`lower(${tasks.id} || char(10) || ${tasks.title} || char(10) || coalesce(${tasks.description}, '') || ${extra})`;
   const isAscii = sql`length(${tasks.title}) = octet_length(${tasks.title})
-    AND length(${tasks.description}) IS octet_length(${tasks.description})`;
+    AND length(${tasks.description}) IS octet_length(${tasks.description})
+    AND length(${extra}) = octet_length(${extra})`;
   const isInFolded = sql`EXISTS (WITH RECURSIVE folding(step, folded) AS (
       SELECT 0, ${text} UNION ALL
       SELECT step + 1, replace(folded, word.value -> step ->> 0, word.value -> step ->> 1)
