@@ -22,25 +22,28 @@ async function listed(filter, client = admin) {
 describe("activity", () => {
   it("has a task's and a project's CI results and pull requests, and only those", async () => {
     await ci.report({ commit: A, status: "failure" });
-    await admin.task("a", { project_id: "p", commit: A });
-    await admin.task("b", { project_id: "q", commit: B });
+    await admin.task("a", { project_id: "p" });
+    await admin.patch("/tasks/a", { commit: A });
+    await admin.task("b", { project_id: "q" });
+    await admin.patch("/tasks/b", { commit: B });
     await ci.github("pull_request", githubPull({ head: A }));
     await ci.report({ commit: B, status: "success" });
     await admin.think("a");
     await ci.report({ commit: A, attempt: 2, status: "success" });
     const { token } = await admin.post("/tokens", { name: "of-q", role: "lead", projects: ["q"] });
-    const expected = ["ci", "a", "pull_request", "a", "ci"];
+    const expected = ["ci", "a", "a", "pull_request", "a", "ci"];
     for (const filter of [{ task_id: "a" }, { project_id: "p" }]) {
       expect(await listed(filter)).toEqual(expected);
       expect(await listed({ ...filter, order: "newest" })).toEqual(expected.toReversed());
       expect(await listed({ ...filter, kind: "ci" })).toEqual(["ci", "ci"]);
       expect(await readPage(token, `/ui/activity?${new URLSearchParams(filter)}`)).toContain("Nothing matches");
     }
-    expect(await readPage(token, "/ui/activity?task_id=b")).toContain('id="entry-4"');
+    expect(await readPage(token, "/ui/activity?task_id=b")).toContain('id="entry-6"');
   });
 
   it("filters by dates, heads each day, and gives titles and policies", async () => {
-    const at = (await admin.task("old", { title: "Mend the roof" })) && (await admin.history("old"))[0].at;
+    await admin.task("old", { title: "Mend the roof" });
+    const [{ at }] = await admin.history("old");
     skip(2 * DAY);
     await admin.put("/projects/p", { gates: ["ci"], required_checks: ["a, b", "c"], max_attempts: 3 });
     const nextDay = new Date(Date.parse(at) + DAY).toISOString().slice(0, 10);
@@ -72,7 +75,7 @@ describe("activity", () => {
     const Cookie = await signIn(admin.token);
     await open("/ui/activity");
     await query(`WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < 10100)
-      INSERT INTO ledger (idx, mac, entry) SELECT i, '', json_object('kind', 'task.woken', 'task_id', 'u', 'task_seq', i - 2, 'actor', 'busy') FROM n`);
+      INSERT INTO ledger (idx, mac, entry) SELECT i, '', json_object('kind', 'task.woken', 'task_id', 'u', 'task_seq', i - 2, 'actor', 'busy', 'rules', 3) FROM n`);
     const page = await fetchWorker(`${BASE}/ui/activity?actor=ana`, { headers: { Cookie } });
     expect(await page.text()).toContain('id="entry-1"');
   });
@@ -101,7 +104,8 @@ it("finds on the board whatever a card shows", async () => {
 
 describe("the inbox", () => {
   it("drops red CI that was sent back, until it fails again or comes back", async () => {
-    await admin.task("t", { commit: A, status: "VERIFY" });
+    await admin.task("t", { status: "VERIFY" });
+    await admin.patch("/tasks/t", { commit: A });
     const sendBack = () => admin.post("/tasks/t/rework", { comment: "Fix it" });
     await ci.report({ commit: A, status: "failure" });
     expect(await tasksOn("/ui/inbox/ci")).toEqual(["t"]);
@@ -116,7 +120,6 @@ describe("the inbox", () => {
 
   it("dates the last change apart from the wait", async () => {
     await admin.task("t", { status: "VERIFY", gates: ["approval"] });
-    await admin.post("/claims", { id: "t" });
     await admin.remove("/tasks/t/claim", { wait_for: "approval" });
     skip(2 * DAY);
     await admin.patch("/tasks/t", { priority: "high" });
