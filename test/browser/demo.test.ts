@@ -167,7 +167,9 @@ describe("the demo", () => {
     expect([...newest, ...(await indexes())]).toEqual(Array.from({ length: 80 }, (_, step) => newest[0] - step));
     await field(page, "Kind").selectOption("task.approved");
     await press(page, "Filter");
-    expect(await text(page, ".timeline > li >> nth=0")).toMatch(/^PAY-138 .+ · release-lead approved commit.*totals agree\.$/s);
+    expect(await text(page, ".timeline > li >> nth=0")).toMatch(
+      /^PAY-138 .+ · release-lead approved commit.*totals agree\.$/s,
+    );
   });
 
   it("shows a task's story, and lets a lead approve, release and cancel", async () => {
