@@ -37,6 +37,9 @@ describe("cairn activity", () => {
     expect(stdout).toMatch(/^#\d+ {2}\S+ {2}R-1 {2}admin recorded a decision.*Use Redis.*Drop the cache\n$/s);
     const { entries } = await json("activity", "--project", "read", "--kind", "task.created");
     expect(entries).toMatchObject([{ task_id: "R-1" }]);
+    const between = (since, until) => json("activity", "--limit", "1", "--since", since, "--until", until);
+    expect((await between("2000-01-01", "2999-01-01")).entries).toHaveLength(1);
+    expect((await between("2000-01-01", "2000-01-02")).entries).toEqual([]);
   });
 
   it("follows without a gap or a repeat, also over a lost connection, and ends with its reader", async () => {
