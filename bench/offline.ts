@@ -11,6 +11,17 @@ import { printHeader, printRow, verdict } from "./measure.ts";
 const REPORT_MEMORY =
   "data:text/javascript,process.on('exit',()=>console.error('maxRSS',process.resourceUsage().maxRSS))";
 
+export async function measureCommand(
+  args: string[],
+  env?: NodeJS.ProcessEnv,
+): Promise<{ seconds: number; megabytes: number; stdout: string }> {
+  const started = performance.now();
+  const command = ["--import", REPORT_MEMORY, "dist/cli.js", ...args];
+  const { stdout, stderr } = await promisify(execFile)(process.execPath, command, { env });
+  const megabytes = (Number(/maxRSS (\d+)/.exec(stderr)?.[1]) * 1024) / 1e6;
+  return { seconds: (performance.now() - started) / 1000, megabytes, stdout };
+}
+
 export async function benchOffline(): Promise<void> {
   const folder = await mkdtemp(join(tmpdir(), "cairn-bench-"));
   const { signingKey, verifierKey } = await generateKey("bench");
@@ -19,11 +30,7 @@ export async function benchOffline(): Promise<void> {
     for (const size of [100_000, 1_000_000]) {
       const file = join(folder, "export.jsonl");
       await writeFile(file, exportText(size, await parseSigner(signingKey)));
-      const started = performance.now();
-      const command = ["--import", REPORT_MEMORY, "dist/cli.js", "verify", file, "--key", verifierKey];
-      const { stderr } = await promisify(execFile)(process.execPath, command);
-      const seconds = (performance.now() - started) / 1000;
-      const megabytes = (Number(/maxRSS (\d+)/.exec(stderr)?.[1]) * 1024) / 1e6;
+      const { seconds, megabytes } = await measureCommand(["verify", file, "--key", verifierKey]);
       printRow(
         size.toLocaleString("en"),
         `${Math.round((await stat(file)).size / 1e6)} MB`,

@@ -10,6 +10,7 @@ import { benchInsights } from "./insights.ts";
 import { benchJobs } from "./jobs.ts";
 import { benchMemory } from "./memory.ts";
 import { benchOffline } from "./offline.ts";
+import { benchReport } from "./report.ts";
 import { benchRestore } from "./restore.ts";
 import { benchStartup } from "./startup.ts";
 import { benchTranscripts } from "./transcripts.ts";
@@ -34,6 +35,7 @@ const SUITES = new Map([
   ["hook", benchHook],
   ["work", benchWork],
   ["why", benchWhy],
+  ["report", benchReport],
   ["memory", benchMemory],
   ["startup", benchStartup],
 ]);

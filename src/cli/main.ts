@@ -8,7 +8,6 @@ import { addTokenCommands } from "./admin/token-commands.ts";
 import { addAgentCommands } from "./agent/commands.ts";
 import { exportHistory } from "./audit/export.ts";
 import { restore } from "./audit/restore.ts";
-import { verify } from "./audit/verify.ts";
 import { watch } from "./audit/watch.ts";
 import { checkGate } from "./ci/gate.ts";
 import { reportCi } from "./ci/report.ts";
@@ -18,6 +17,8 @@ import { reportFailure } from "./common/failure.ts";
 import { command, serverCommand, shaped, urlOption, wholeNumber } from "./common/options.ts";
 import { EXIT } from "./common/output.ts";
 import { FORMATS, importBacklog } from "./import/import.ts";
+import { dateOrTime, report } from "./report/report.ts";
+import { verifyFileOrReport } from "./report/verify-report.ts";
 import { listenAddress } from "./server/runtime.ts";
 import { serve } from "./server/serve.ts";
 import { addTerminalCommands } from "./terminal/commands.ts";
@@ -92,12 +93,26 @@ serverCommand(program, "restore <file>", "verify an export, and load it into an 
   .option("--no-transcripts", "leave out the events of transcripts, as a deployment without a bucket must")
   .action(restore);
 
-command(program, "verify <file>", "check an export or a saved proof, offline; - reads standard input")
+serverCommand(program, "report", "write a folder for an auditor, about the tasks that a project finished in a period")
+  .argument("[export]", "an export to read in place of a server, which makes the report complete")
+  .requiredOption("--project <id>", "the project", shaped(field.label))
+  .requiredOption("--since <date>", "the period's first day, in UTC", dateOrTime)
+  .requiredOption("--until <date>", "the day after its last", dateOrTime)
+  .requiredOption("-o, --output <folder>", "a new or empty folder")
+  .addOption(keyOption())
+  .addOption(policyOption())
+  .action(report);
+
+command(
+  program,
+  "verify <file>",
+  "check an export, a saved proof or a report's folder, offline; - reads standard input",
+)
   .addOption(keyOption())
   .addOption(policyOption())
   .option("--since <file>", "an earlier checkpoint, which the history must extend")
   .option("--since-key <vkey>", "the key of that checkpoint, if the log has restarted since")
-  .action(verify);
+  .action(verifyFileOrReport);
 
 serverCommand(program, "watch", "check once that the log only grew since the last run, for cron or CI")
   .addOption(keyOption())

@@ -45,6 +45,7 @@ const FOLDERS = [
   "cli/agent",
   "cli/work",
   "cli/why",
+  "cli/report",
   "cli/main.ts",
 ];
 

@@ -54,6 +54,14 @@ export interface TaskSummary {
   proof: Inspected & { origin: string; size: number; witnessed?: Witnessed };
 }
 
+/** A summary, with what it was read from. */
+export interface ExaminedProof {
+  summary: TaskSummary;
+  lines: LineWithText[];
+  replay: Replay;
+  task: TaskRow;
+}
+
 const distinct = (values: string[]): string[] => [...new Set(values)];
 
 function contributorsOf(lines: LineWithText[], replay: Replay): Contributor[] {
@@ -113,7 +121,7 @@ function approvalsOf(lines: LineWithText[], replay: Replay, { approvals }: TaskR
 }
 
 /** Throws unless `proof` is a sound proof of the task `id`. Rules that were broken are listed in the summary's `proof`. */
-export async function summariseProof(id: string, proof: unknown, trust: Trust): Promise<TaskSummary> {
+export async function examineProof(id: string, proof: unknown, trust: Trust): Promise<ExaminedProof> {
   if (!isObject(proof) || proof.format !== TASK_PROOF_HEADER.format || proof.task_id !== id)
     throw new DamageFound(`this is no proof of task ${id}`);
   const inspection = new Inspection();
@@ -128,7 +136,7 @@ export async function summariseProof(id: string, proof: unknown, trust: Trust): 
   const titled = lines.find(({ entry }) => entry.task_seq === task.title_seq);
   const naming = entriesOf(lines, "task.updated").findLast(({ commit }) => commit !== undefined);
   const { origin, size, witnessed } = checkpoint;
-  return {
+  const summary = {
     id,
     title: String(titled?.detail?.title ?? REDACTED),
     project_id: task.project_id,
@@ -145,4 +153,9 @@ export async function summariseProof(id: string, proof: unknown, trust: Trust): 
     pull_requests: ownPulls(lines).map(presentPull),
     proof: { origin, size, witnessed, ...inspected },
   };
+  return { summary, lines, replay, task };
+}
+
+export async function summariseProof(id: string, proof: unknown, trust: Trust): Promise<TaskSummary> {
+  return (await examineProof(id, proof, trust)).summary;
 }

@@ -147,10 +147,15 @@ async function checkValues(values: AsyncIterable<unknown>, checking: Checking): 
   return found ? found.check(found.document, checking) : finishExport(exported, checking);
 }
 
-export async function verify(path: string, options: VerifyOptions): Promise<void> {
+/** Makes the checking of much history fast and lean. */
+export function prepareForBulk(): void {
   // Left alone, V8 lets garbage grow to several times the live data before it collects.
   setFlagsFromString("--heap-growing-percent=20");
   hashWith((data) => hash("sha256", data, "buffer"));
+}
+
+export async function verify(path: string, options: VerifyOptions): Promise<void> {
+  prepareForBulk();
   const trust = await readTrust(options);
   const sinceTrust = options.sinceKey ? await readKey(options.sinceKey, "--since-key") : trust;
   const since = options.since === undefined ? undefined : await openSavedCheckpoint(options.since, sinceTrust);

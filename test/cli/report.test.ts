@@ -1,0 +1,149 @@
+// `cairn report` from a server and from an export, and `cairn verify` on its folder.
+import { appendFileSync, cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { beforeAll, expect, it } from "vitest";
+import { proofPath } from "../../src/cli/report/folder.ts";
+import { generateKey } from "../../src/core/proof/note.ts";
+import { restClient } from "../support/client.ts";
+import { cairn, newFile, newFolder, SECRETS, startServer } from "../support/node.ts";
+import { partOf } from "../support/transcripts.ts";
+
+const TITLE = '=1+1;@x "<script>alert(1)</script>" é';
+const ALWAYS = ["--since", "2000-01-01", "--until", "3000-01-01"];
+let [server, env, served, made, exported] = [];
+
+const textOf = (folder, name) => readFileSync(join(folder, name), "utf8");
+const edit = (name, change) => (folder) => writeFileSync(join(folder, name), change(textOf(folder, name)));
+
+async function report(args, folder = newFolder()) {
+  const ran = await cairn(["report", "--project", "pay", "-o", folder, "--json", ...args], { env });
+  return { ...ran, folder, result: JSON.parse(ran.stdout || "{}") };
+}
+
+function verifyAfter(change) {
+  const folder = newFolder();
+  cpSync(served, folder, { recursive: true });
+  change(folder);
+  return cairn(["verify", folder], { env });
+}
+
+beforeAll(async () => {
+  server = await startServer({ env: SECRETS });
+  const tokenOf = async (body) => (await ok(server.admin.post("/tokens", body))).token;
+  const ok = async (call) => {
+    const reply = await call;
+    expect(reply.status, JSON.stringify(reply.body)).toBeLessThan(300);
+    return reply.body;
+  };
+  const { invite_url } = await ok(server.admin.post("/tokens", { name: "ada", role: "lead", invite: true }));
+  const ada = restClient(fetch, server.url, await accept(invite_url));
+  const agent = restClient(fetch, server.url, await tokenOf({ name: "bot", role: "agent", owner: "ada" }));
+  async function finish(id, { fields, during, transcript = true } = {}) {
+    await ok(agent.post("/tasks", { id, title: id, project_id: "pay", ...fields }));
+    const thought = await ok(agent.post(`/tasks/${id}/thoughts`, { type: "decision", content: `Why ${id}` }));
+    if (transcript) await ok(agent.post(`/tasks/${id}/transcripts`, partOf()));
+    await during?.(`/tasks/${id}`, thought);
+    await ok(agent.patch(`/tasks/${id}`, { status: "DONE" }));
+  }
+  await finish("007", { fields: { title: TITLE } });
+  await finish("elsewhere", { fields: { project_id: "other" } });
+  await ok(agent.post("/tasks", { id: "open", title: "Open", project_id: "pay" }));
+  await finish("ungated", { fields: { gates: ["ci"] }, during: (path) => ok(ada.patch(path, { gates: [] })) });
+  await finish("forced", {
+    async during(path) {
+      await ok(agent.post(`${path}/claim`, {}));
+      await ok(ada.post(`${path}/release`, { force: true }));
+    },
+  });
+  await finish("owned", {
+    async during(path) {
+      await ok(agent.patch(path, { status: "VERIFY" }));
+      await ok(ada.post(`${path}/approval`, {}));
+    },
+  });
+  for (const id of ["twin-1", "twin-2"])
+    await finish(id, { during: (path) => ok(agent.patch(path, { commit: "a".repeat(40) })) });
+  await finish("silent", { transcript: false });
+  await finish("redacted", {
+    during: (_, { log_index }) => ok(server.admin.post("/redactions", { index: log_index, reason: "A secret" })),
+  });
+  await finish("huge", {
+    async during(path) {
+      const records = Array(15).fill({ type: "analysis", content: "x".repeat(60_000) });
+      for (let batch = 0; batch < 8; batch++) await ok(agent.post(`${path}/thoughts/batch`, { records }));
+    },
+  });
+  env = {
+    CAIRN_URL: server.url,
+    CAIRN_TOKEN: await tokenOf({ name: "audit", role: "auditor", projects: ["pay"] }),
+    CAIRN_VERIFIER_KEY: await (
+      await fetch(`${server.url}/v1/log/key`, { headers: { Authorization: `Bearer ${server.env.CAIRN_TOKEN}` } })
+    ).text(),
+  };
+  exported = newFile("");
+  await cairn(["export", "-o", exported], { env: server.env });
+  made = await report(ALWAYS);
+  served = made.folder;
+});
+
+it("lists each exception of a project's finished tasks, for an auditor who sees only that project", async () => {
+  expect(made.result).toMatchObject({ valid: true, task_count: 8 });
+  expect(made.result.exceptions.map(({ task_id, kind }) => `${task_id} ${kind}`).sort()).toEqual([
+    "forced forced_claim",
+    "huge too_large",
+    "owned owner_approval",
+    "redacted redaction",
+    "silent no_transcript",
+    "twin-1 shared_commit",
+    "twin-2 shared_commit",
+    "ungated gate_removed",
+  ]);
+  const page = textOf(served, "index.html");
+  expect(page).toContain("could have left one out");
+  expect(page).not.toMatch(/<script|https?:|Why redacted|Why elsewhere/);
+  expect(page).toContain("&#60;script&#62;");
+  expect(textOf(served, "tasks.csv")).toContain(`"'007",,"'=1+1;'@x ""<script>alert(1)</script>"" é","DONE"`);
+  expect((await cairn(["verify", served], { env })).stdout).toMatch(/^Valid: 8 proven tasks of project pay/);
+});
+
+it("makes the same proofs and table from an export, and refuses one that was changed", async () => {
+  const { folder } = await report([exported, ...ALWAYS, "--url", server.url, "--token", "unused"]);
+  expect(textOf(folder, "tasks.csv")).toBe(textOf(served, "tasks.csv"));
+  expect(textOf(folder, "index.html")).toContain("is complete");
+  const proofIn = (where, name) => JSON.parse(textOf(where, `proofs/${name}`), (_, value) => value ?? undefined);
+  for (const name of readdirSync(join(served, "proofs"))) expect(proofIn(folder, name)).toEqual(proofIn(served, name));
+  expect((await cairn(["verify", folder], { env })).code).toBe(0);
+
+  const changed = await report([newFile(readFileSync(exported, "utf8").replace("Why owned", "Why not")), ...ALWAYS]);
+  expect([changed.code, readdirSync(changed.folder)]).toEqual([1, []]);
+});
+
+it("takes in the start of a period, and leaves out its end", async () => {
+  const { finished_at } = (await server.admin.get("/tasks/silent")).body;
+  for (const source of [[], [exported]]) {
+    const before = await report([...source, "--since", "2000-01-01", "--until", finished_at]);
+    const after = await report([...source, "--since", finished_at, "--until", "3000-01-01"]);
+    expect([before.result.task_count, after.result.task_count]).toEqual([6, 2]);
+  }
+});
+
+it.each([
+  ["tasks.csv", edit("tasks.csv", (text) => text.replace('"gate_removed"', ""))],
+  ["index.html", edit("index.html", (text) => text.replace("ada approved", "eve approved"))],
+  ["index.html", (folder) => appendFileSync(join(folder, "index.html"), "<p>All is well.")],
+  ["tasks.csv", (folder) => rmSync(join(folder, proofPath("silent")))],
+  [proofPath("owned"), edit(proofPath("owned"), (text) => text.replace("Why owned", "Why not"))],
+  ["project and period", edit("report.json", (text) => text.replace('"pay"', '"other"'))],
+  ["lacks report.json", (folder) => rmSync(join(folder, "report.json"))],
+])("finds a change, and names %s", async (named, change) => {
+  expect(await verifyAfter(change)).toMatchObject({ code: 1, stderr: expect.stringContaining(named) });
+});
+
+it("accepts other line ends, and refuses another key, a used folder and a bad period", async () => {
+  expect((await verifyAfter(edit("index.html", (text) => text.replaceAll("\n", "\r\n")))).code).toBe(0);
+  expect((await cairn(["verify", served, "--key", (await generateKey("other")).verifierKey])).code).toBe(1);
+  expect((await cairn(["verify", newFolder()], { env })).code).toBe(2);
+  expect((await report(ALWAYS, served)).result.error).toContain("not empty");
+  expect((await report(["--since", "2026-01-01", "--until", "2026-01-01"])).code).toBe(2);
+  expect((await report(["--since", "2026-02-30", "--until", "2027-01-01"])).code).toBe(2);
+});
