@@ -17,7 +17,7 @@ import { reportFailure } from "./common/failure.ts";
 import { command, serverCommand, shaped, urlOption, wholeNumber } from "./common/options.ts";
 import { EXIT } from "./common/output.ts";
 import { FORMATS, importBacklog } from "./import/import.ts";
-import { dateOrTime, report } from "./report/report.ts";
+import { report } from "./report/report.ts";
 import { verifyFileOrReport } from "./report/verify-report.ts";
 import { listenAddress } from "./server/runtime.ts";
 import { serve } from "./server/serve.ts";
@@ -96,8 +96,8 @@ serverCommand(program, "restore <file>", "verify an export, and load it into an 
 serverCommand(program, "report", "write a folder for an auditor, about the tasks that a project finished in a period")
   .argument("[export]", "an export to read in place of a server, which makes the report complete")
   .requiredOption("--project <id>", "the project", shaped(field.label))
-  .requiredOption("--since <date>", "the period's first day, in UTC", dateOrTime)
-  .requiredOption("--until <date>", "the day after its last", dateOrTime)
+  .requiredOption("--since <date>", "the period's first day, in UTC", shaped(field.time))
+  .requiredOption("--until <date>", "the day after its last", shaped(field.time))
   .requiredOption("-o, --output <folder>", "a new or empty folder")
   .addOption(keyOption())
   .addOption(policyOption())

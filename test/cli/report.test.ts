@@ -5,8 +5,9 @@ import { beforeAll, expect, it } from "vitest";
 import { proofPath } from "../../src/cli/report/folder.ts";
 import { generateKey } from "../../src/core/proof/note.ts";
 import { restClient } from "../support/client.ts";
-import { cairn, newFile, newFolder, SECRETS, startServer } from "../support/node.ts";
-import { partOf } from "../support/transcripts.ts";
+import { cairn, newFile, newFolder } from "../support/node.ts";
+import { startRuntime } from "../support/runtime.ts";
+import { partOf, said } from "../support/transcripts.ts";
 
 const TITLE = '=1+1;@x "<script>alert(1)</script>" é';
 const ALWAYS = ["--since", "2000-01-01", "--until", "3000-01-01"];
@@ -28,57 +29,55 @@ function verifyAfter(change) {
 }
 
 beforeAll(async () => {
-  server = await startServer({ env: SECRETS });
-  const tokenOf = async (body) => (await ok(server.admin.post("/tokens", body))).token;
-  const ok = async (call) => {
-    const reply = await call;
-    expect(reply.status, JSON.stringify(reply.body)).toBeLessThan(300);
-    return reply.body;
-  };
-  const { invite_url } = await ok(server.admin.post("/tokens", { name: "ada", role: "lead", invite: true }));
-  const ada = restClient(fetch, server.url, await accept(invite_url));
+  server = await startRuntime();
+  const tokenOf = async (body) => (await server.admin.post("/tokens", body)).token;
+  const { invite_url } = await server.admin.post("/tokens", { name: "ada", role: "lead", invite: true });
+  const welcome = await fetch(invite_url, {
+    method: "POST",
+    headers: { Origin: server.url },
+    body: new URLSearchParams(),
+  });
+  const ada = restClient(fetch, server.url, /cairn_[\w-]{20,}/.exec(await welcome.text())[0]);
   const agent = restClient(fetch, server.url, await tokenOf({ name: "bot", role: "agent", owner: "ada" }));
   async function finish(id, { fields, during, transcript = true } = {}) {
-    await ok(agent.post("/tasks", { id, title: id, project_id: "pay", ...fields }));
-    const thought = await ok(agent.post(`/tasks/${id}/thoughts`, { type: "decision", content: `Why ${id}` }));
-    if (transcript) await ok(agent.post(`/tasks/${id}/transcripts`, partOf()));
+    await agent.post("/tasks", { id, title: id, project_id: "pay", ...fields });
+    const thought = await agent.post(`/tasks/${id}/thoughts`, { type: "decision", content: `Why ${id}` });
+    if (transcript) await agent.post(`/tasks/${id}/transcripts`, partOf(0, [said("Done")]));
     await during?.(`/tasks/${id}`, thought);
-    await ok(agent.patch(`/tasks/${id}`, { status: "DONE" }));
+    await agent.patch(`/tasks/${id}`, { status: "DONE" });
   }
   await finish("007", { fields: { title: TITLE } });
   await finish("elsewhere", { fields: { project_id: "other" } });
-  await ok(agent.post("/tasks", { id: "open", title: "Open", project_id: "pay" }));
-  await finish("ungated", { fields: { gates: ["ci"] }, during: (path) => ok(ada.patch(path, { gates: [] })) });
+  await agent.post("/tasks", { id: "open", title: "Open", project_id: "pay" });
+  await finish("ungated", { fields: { gates: ["ci"] }, during: (path) => ada.patch(path, { gates: [] }) });
   await finish("forced", {
     async during(path) {
-      await ok(agent.post(`${path}/claim`, {}));
-      await ok(ada.post(`${path}/release`, { force: true }));
+      await agent.post("/claims", { task_id: "forced" });
+      await ada.remove(`${path}/claim?force=true`);
     },
   });
   await finish("owned", {
     async during(path) {
-      await ok(agent.patch(path, { status: "VERIFY" }));
-      await ok(ada.post(`${path}/approval`, {}));
+      await agent.patch(path, { status: "VERIFY" });
+      await ada.post(`${path}/approval`, {});
     },
   });
   for (const id of ["twin-1", "twin-2"])
-    await finish(id, { during: (path) => ok(agent.patch(path, { commit: "a".repeat(40) })) });
+    await finish(id, { during: (path) => agent.patch(path, { commit: "a".repeat(40) }) });
   await finish("silent", { transcript: false });
   await finish("redacted", {
-    during: (_, { log_index }) => ok(server.admin.post("/redactions", { index: log_index, reason: "A secret" })),
+    during: (_, { log_index }) => server.admin.post("/redactions", { index: log_index, reason: "A secret" }),
   });
   await finish("huge", {
     async during(path) {
       const records = Array(15).fill({ type: "analysis", content: "x".repeat(60_000) });
-      for (let batch = 0; batch < 8; batch++) await ok(agent.post(`${path}/thoughts/batch`, { records }));
+      for (let batch = 0; batch < 8; batch++) await agent.post(`${path}/thoughts/batch`, { records });
     },
   });
   env = {
     CAIRN_URL: server.url,
     CAIRN_TOKEN: await tokenOf({ name: "audit", role: "auditor", projects: ["pay"] }),
-    CAIRN_VERIFIER_KEY: await (
-      await fetch(`${server.url}/v1/log/key`, { headers: { Authorization: `Bearer ${server.env.CAIRN_TOKEN}` } })
-    ).text(),
+    CAIRN_VERIFIER_KEY: await server.admin.get("/log/key"),
   };
   exported = newFile("");
   await cairn(["export", "-o", exported], { env: server.env });
@@ -119,7 +118,7 @@ it("makes the same proofs and table from an export, and refuses one that was cha
 });
 
 it("takes in the start of a period, and leaves out its end", async () => {
-  const { finished_at } = (await server.admin.get("/tasks/silent")).body;
+  const { finished_at } = await server.admin.get("/tasks/silent");
   for (const source of [[], [exported]]) {
     const before = await report([...source, "--since", "2000-01-01", "--until", finished_at]);
     const after = await report([...source, "--since", finished_at, "--until", "3000-01-01"]);
@@ -137,6 +136,14 @@ it.each([
   ["lacks report.json", (folder) => rmSync(join(folder, "report.json"))],
 ])("finds a change, and names %s", async (named, change) => {
   expect(await verifyAfter(change)).toMatchObject({ code: 1, stderr: expect.stringContaining(named) });
+});
+
+it("gives no verdict on a page that another release may have worded differently", async () => {
+  const ran = await verifyAfter((folder) => {
+    edit("report.json", (text) => text.replace(/"cairn": ".*"/, '"cairn": "0.9.0"'))(folder);
+    edit("index.html", (text) => text.replace("Worked by", "Done by"))(folder);
+  });
+  expect(ran).toMatchObject({ code: 3, stderr: expect.stringContaining("cairn 0.9.0") });
 });
 
 it("accepts other line ends, and refuses another key, a used folder and a bad period", async () => {

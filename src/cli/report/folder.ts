@@ -6,13 +6,14 @@ import type { TaskRow } from "../../schema/tables.ts";
 
 export const FILES = { page: "index.html", table: "tasks.csv", manifest: "report.json", proofs: "proofs" } as const;
 
-/** The version also stands for the wording of the page and the table, which are checked by making them again. */
 export const REPORT_HEADER = { format: "cairn-report", version: 1 } as const;
 
 /** All that the page and the table say which no proof does. Nothing signs it. */
 export const MANIFEST = z.strictObject({
   format: z.literal(REPORT_HEADER.format),
   version: z.literal(REPORT_HEADER.version),
+  /** The release that wrote it. Another may word the page and the table differently. */
+  cairn: z.string(),
   project_id: z.string(),
   since: z.iso.datetime({ precision: 3 }),
   until: z.iso.datetime({ precision: 3 }),

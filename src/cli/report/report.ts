@@ -3,9 +3,8 @@
 import { mkdir, mkdtemp, open, readdir, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { InvalidArgumentError } from "commander";
 import pMap from "p-map";
-import * as z from "zod";
+import { version } from "../../../package.json";
 import { counted } from "../../core/model/counted.ts";
 import { toUtc } from "../../core/model/time.ts";
 import type { Trust } from "../../core/proof/checkpoint.ts";
@@ -30,12 +29,6 @@ export interface ReportOptions extends ServerOptions, TrustOptions, JsonOption {
   output: string;
 }
 
-/** A date means its start in UTC. */
-export function dateOrTime(text: string): string {
-  if (z.union([z.iso.date(), z.iso.datetime({ offset: true })]).safeParse(text).success) return toUtc(text);
-  throw new InvalidArgumentError("It must be a date like 2026-10-01, or a time like 2026-10-01T09:00:00Z.");
-}
-
 /** Writes each proof once it is checked, and the manifest last. */
 async function fill(folder: string, coverage: Coverage, source: Source, trust: Trust): Promise<Contents> {
   const [tasks, too_large]: [ReportedTask[], string[]] = [[], []];
@@ -53,7 +46,13 @@ async function fill(folder: string, coverage: Coverage, source: Source, trust: T
     () => `Checking proofs: ${tasks.length + too_large.length} of ${counted(source.ids.length, "task")}`,
     () => pMap(source.ids, add, { concurrency: PROOFS_AT_ONCE }),
   );
-  const manifest = { ...REPORT_HEADER, ...coverage, export: source.export, too_large: too_large.sort() };
+  const manifest = {
+    ...REPORT_HEADER,
+    cairn: version,
+    ...coverage,
+    export: source.export,
+    too_large: too_large.sort(),
+  };
   const contents = contentsOf(manifest, tasks);
   await writeFile(join(folder, FILES.page), renderPage(contents));
   await writeFile(join(folder, FILES.table), renderTable(contents));
@@ -79,7 +78,8 @@ async function fillFromExport(folder: string, coverage: Coverage, path: string, 
 }
 
 export async function report(exportPath: string | undefined, options: ReportOptions): Promise<void> {
-  const { project: project_id, since, until, output: folder } = options;
+  const { project: project_id, output: folder } = options;
+  const [since, until] = [toUtc(options.since), toUtc(options.until)];
   if (since >= until) throw new CliError(EXIT.usage, "--until must be later than --since. Its own day is left out.");
   prepareForBulk();
   const [coverage, trust] = [{ project_id, since, until }, await readTrust(options)];

@@ -3,6 +3,7 @@
 import { createReadStream, existsSync, statSync } from "node:fs";
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
+import { version } from "../../../package.json";
 import { counted } from "../../core/model/counted.ts";
 import type { Trust } from "../../core/proof/checkpoint.ts";
 import { DamageFound } from "../../core/proof/damage.ts";
@@ -64,9 +65,15 @@ async function checkProof(folder: string, path: string, manifest: Manifest, trus
   return task;
 }
 
-async function requireSame(folder: string, name: string, expected: string): Promise<void> {
+async function requireSame(folder: string, name: string, expected: string, { cairn }: Manifest): Promise<void> {
   const [found, wanted] = [linesOf(await readPart(folder, name)), linesOf(expected)];
   const differing = [...wanted, undefined].findIndex((line, position) => line !== found[position]);
+  if (differing >= 0 && cairn !== version) {
+    throw new CliError(
+      EXIT.unanswered,
+      `NO VERDICT. Line ${differing + 1} of ${name} is not what cairn ${version} makes of the proofs. It was edited, or cairn ${cairn} worded it differently: verify it with that release.`,
+    );
+  }
   if (differing >= 0) {
     throw new DamageFound(
       `line ${differing + 1} of ${name} is not what the proofs say, so it was edited or saved anew, or a proof was added or removed`,
@@ -94,8 +101,8 @@ async function verifyReport(folder: string, options: VerifyOptions): Promise<voi
     },
   );
   const contents = contentsOf(manifest, tasks);
-  await requireSame(folder, FILES.table, renderTable(contents));
-  await requireSame(folder, FILES.page, renderPage(contents));
+  await requireSame(folder, FILES.table, renderTable(contents), manifest);
+  await requireSame(folder, FILES.page, renderPage(contents), manifest);
 
   const strangers = (await namesIn(folder)).filter((name) => !Object.values<string>(FILES).includes(name));
   const notes = tasks.flatMap(({ proof }) => [
