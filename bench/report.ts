@@ -21,7 +21,9 @@ export async function benchReport(size = 1000): Promise<void> {
     });
     const auditor = { name: "bench-auditor", role: "auditor", projects: ["shop"] };
     const { token } = await call<{ token: string }>("POST", "/v1/tokens", auditor, asAdmin);
-    const env = { HOME: folder, ...commandEnv };
+    const headers = { Authorization: `Bearer ${token}` };
+    const key = await (await fetch(`${commandEnv.CAIRN_URL}/v1/log/key`, { headers })).text();
+    const env = { HOME: folder, ...commandEnv, CAIRN_VERIFIER_KEY: key };
     const file = join(folder, "export.jsonl");
     await measureCommand(["export", "-o", file], env);
 

@@ -5,9 +5,10 @@ import { beforeAll, expect, it } from "vitest";
 import { proofPath } from "../../src/cli/report/folder.ts";
 import { generateKey } from "../../src/core/proof/note.ts";
 import { restClient } from "../support/client.ts";
-import { cairn, newFile, newFolder } from "../support/node.ts";
+import { cairn, newFile, newFolder, SECRETS } from "../support/node.ts";
 import { startRuntime } from "../support/runtime.ts";
 import { partOf, said } from "../support/transcripts.ts";
+import { webhookClient } from "../support/webhooks.ts";
 
 const TITLE = '=1+1;@x "<script>alert(1)</script>" é';
 const ALWAYS = ["--since", "2000-01-01", "--until", "3000-01-01"];
@@ -46,7 +47,16 @@ beforeAll(async () => {
     await during?.(`/tasks/${id}`, thought);
     await agent.patch(`/tasks/${id}`, { status: "DONE" });
   }
-  await finish("007", { fields: { title: TITLE } });
+  const [forge, commit] = [webhookClient(fetch, server.url, SECRETS), "b".repeat(40)];
+  await server.admin.put("/projects/pay", { required_checks: ["build"] });
+  await finish("007", {
+    fields: { title: TITLE, gates: ["ci"] },
+    async during(path) {
+      await agent.patch(path, { commit });
+      await forge.report({ commit, status: "success" });
+    },
+  });
+  await forge.pull({ number: 1, state: "merged", head: commit, landed: "c".repeat(40) });
   await finish("elsewhere", { fields: { project_id: "other" } });
   await agent.post("/tasks", { id: "open", title: "Open", project_id: "pay" });
   await finish("ungated", { fields: { gates: ["ci"] }, during: (path) => ada.patch(path, { gates: [] }) });
@@ -99,7 +109,8 @@ it("lists each exception of a project's finished tasks, for an auditor who sees 
   ]);
   const page = textOf(served, "index.html");
   expect(page).toContain("could have left one out");
-  expect(page).not.toMatch(/<script|https?:|Why redacted|Why elsewhere/);
+  expect(page).not.toMatch(/<script|(href|src)="http|Why redacted|Why elsewhere/);
+  expect(page).toMatch(/build: success.*#1, merged/s);
   expect(page).toContain("&#60;script&#62;");
   expect(textOf(served, "tasks.csv")).toContain(`"'007",,"'=1+1;'@x ""<script>alert(1)</script>"" é","DONE"`);
   expect((await cairn(["verify", served], { env })).stdout).toMatch(/^Valid: 8 proven tasks of project pay/);
@@ -115,6 +126,11 @@ it("makes the same proofs and table from an export, and refuses one that was cha
 
   const changed = await report([newFile(readFileSync(exported, "utf8").replace("Why owned", "Why not")), ...ALWAYS]);
   expect([changed.code, readdirSync(changed.folder)]).toEqual([1, []]);
+});
+
+it("says so when it had only the server's word for the key", async () => {
+  const args = ["report", "--project", "other", ...ALWAYS, "-o", newFolder()];
+  expect((await cairn(args, { env: server.env })).stdout).toMatch(/1 proven task.*key that the server gave/s);
 });
 
 it("takes in the start of a period, and leaves out its end", async () => {

@@ -1,11 +1,14 @@
-// Whom `verify` and `watch` believe: a key, or a policy of logs and witnesses.
+// Whom the commands that check history believe: a key, or a policy of logs and witnesses.
 import { readFile } from "node:fs/promises";
 import { type Checkpoint, openCheckpoint, type Trust } from "../../core/proof/checkpoint.ts";
 import type { Witnessed } from "../../core/proof/cosignature.ts";
 import { DamageFound } from "../../core/proof/damage.ts";
 import { parseVerifier, type Verifier } from "../../core/proof/note.ts";
 import { parsePolicy } from "../../core/proof/policy.ts";
+import { callApi, type ServerOptions, serverRoot } from "../common/api.ts";
+import { DEFAULT_DATA } from "../common/data-folder.ts";
 import { readNote } from "../common/files.ts";
+import { keptLogin } from "../common/kept-login.ts";
 import { CliError, EXIT } from "../common/output.ts";
 
 export interface TrustOptions {
@@ -42,6 +45,24 @@ export async function readTrust({ key, policy: path }: TrustOptions): Promise<Tr
     throw unusable("none of its logs has the key in --key or CAIRN_VERIFIER_KEY");
   }
   return { ...policy, logs: [log] };
+}
+
+export const KEY_SOURCES = {
+  given: "Checked with the key that you gave.",
+  login: "Checked with the key that `cairn login` kept.",
+  server:
+    "Checked with the key that the server gave just now. To hold it to a key that you trust, pass --key or log in.",
+};
+
+export async function chooseTrust(
+  options: ServerOptions & TrustOptions,
+): Promise<{ trust: Trust; source: keyof typeof KEY_SOURCES }> {
+  if (options.key || options.policy) return { trust: await readTrust(options), source: "given" };
+  const login = options.data === DEFAULT_DATA ? keptLogin() : undefined;
+  if (login?.url === serverRoot(options.url).origin)
+    return { trust: await readKey(login.key, "The login's key"), source: "login" };
+  const key = await (await callApi(options, "GET", "/log/key")).text();
+  return { trust: await readKey(key, "The server's key"), source: "server" };
 }
 
 /** For a checkpoint that the auditor kept, which is evidence without any witness. */

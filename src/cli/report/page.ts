@@ -88,7 +88,11 @@ function taskPart(task: ReportedTask): Markup {
   const terms = Object.entries(facts).map(([name, values]) =>
     values.length > 0 ? html`<dt>${name}</dt>${values.map((value) => html`<dd>${value}</dd>`)}\n` : [],
   );
-  const steps = task.story.map((step) => [`#${step.index}\n${step.at}`, withStanding(step), step.did]);
+  const steps = task.story.map((step) => [
+    `#${step.index}\n${step.at.replace("T", " ")}`,
+    withStanding(step),
+    step.did,
+  ]);
   return html`<article id="${nameOf(id)}"><h3>${id}: <bdi>${task.title}</bdi></h3>
 <dl>${terms}</dl>
 ${table(["Entry", "Who", "What"], steps)}</article>\n`;

@@ -8,7 +8,7 @@ import { version } from "../../../package.json";
 import { counted } from "../../core/model/counted.ts";
 import { toUtc } from "../../core/model/time.ts";
 import type { Trust } from "../../core/proof/checkpoint.ts";
-import { readTrust, type TrustOptions } from "../audit/trust.ts";
+import { chooseTrust, KEY_SOURCES, readTrust, type TrustOptions } from "../audit/trust.ts";
 import { prepareForBulk } from "../audit/verify.ts";
 import type { ServerOptions } from "../common/api.ts";
 import { CliError, EXIT, type JsonOption, withProgress } from "../common/output.ts";
@@ -82,7 +82,11 @@ export async function report(exportPath: string | undefined, options: ReportOpti
   const [since, until] = [toUtc(options.since), toUtc(options.until)];
   if (since >= until) throw new CliError(EXIT.usage, "--until must be later than --since. Its own day is left out.");
   prepareForBulk();
-  const [coverage, trust] = [{ project_id, since, until }, await readTrust(options)];
+  const coverage = { project_id, since, until };
+  const { trust, source } =
+    exportPath === undefined
+      ? await chooseTrust(options)
+      : { trust: await readTrust(options), source: "given" as const };
   await mkdir(folder, { recursive: true });
   if ((await readdir(folder)).length > 0)
     throw new CliError(EXIT.usage, `${folder} is not empty. Name a new folder, so that nothing is overwritten.`);
@@ -96,6 +100,7 @@ export async function report(exportPath: string | undefined, options: ReportOpti
       ...(isEmpty
         ? ["No task was found. Check the project's id, the dates, and that your token may read the project."]
         : []),
+      KEY_SOURCES[source],
       `Open ${join(folder, FILES.page)}, and check the folder with \`cairn verify\`.`,
     ]);
   } catch (error) {

@@ -1,11 +1,8 @@
 // `cairn why`: from a line of code, or a commit, to the tasks behind it.
 
-import type { Trust } from "../../core/proof/checkpoint.ts";
 import { verdictOf } from "../audit/inspection.ts";
-import { readKey, readTrust, type TrustOptions } from "../audit/trust.ts";
-import { callApi, type ServerOptions, serverRoot } from "../common/api.ts";
-import { DEFAULT_DATA } from "../common/data-folder.ts";
-import { keptLogin } from "../common/kept-login.ts";
+import { chooseTrust, KEY_SOURCES, type TrustOptions } from "../audit/trust.ts";
+import type { ServerOptions } from "../common/api.ts";
 import { EXIT, type JsonOption, printResult } from "../common/output.ts";
 import { type Answer, answerFor, describeAnswer } from "./answer.ts";
 import { findLinks } from "./links.ts";
@@ -13,22 +10,6 @@ import { ProvenTasks } from "./proven-tasks.ts";
 import { locate } from "./target.ts";
 
 export interface WhyOptions extends ServerOptions, JsonOption, TrustOptions {}
-
-const KEY_SOURCES = {
-  given: "Checked with the key that you gave.",
-  login: "Checked with the key that `cairn login` kept.",
-  server:
-    "Checked with the key that the server gave just now. To hold it to a key that you trust, pass --key or log in.",
-};
-
-async function chooseTrust(options: WhyOptions): Promise<{ trust: Trust; source: keyof typeof KEY_SOURCES }> {
-  if (options.key || options.policy) return { trust: await readTrust(options), source: "given" };
-  const login = options.data === DEFAULT_DATA ? keptLogin() : undefined;
-  if (login?.url === serverRoot(options.url).origin)
-    return { trust: await readKey(login.key, "The login's key"), source: "login" };
-  const key = await (await callApi(options, "GET", "/log/key")).text();
-  return { trust: await readKey(key, "The server's key"), source: "server" };
-}
 
 function reportNoTask(options: WhyOptions, commit: string | null, cause?: string): void {
   const verdict = `There is no task ${commit && cause ? "known to be " : ""}behind ${commit ? `commit ${commit}` : "that line"}.`;
