@@ -78,6 +78,11 @@ export const cursor = z
 /** Spread into the input of every write. */
 export const idempotent = { idempotency_key: label.optional().describe("Any unique string. Makes a retry safe.") };
 
+/** Spread into the reply of a write that names a project, a label or a check. */
+export const warned = {
+  warnings: z.array(z.string()).optional().describe("New names that look like slips. The write was made all the same."),
+};
+
 /** The fields that every list adds to say that `limit` was cut down. */
 export const clamped = { clamped_limit: z.int().nullable() };
 export const continued = { next_cursor: z.string().nullable(), ...clamped };

@@ -2,6 +2,7 @@
 import { beforeAll, describe, expect, it } from "vitest";
 import {
   cardIds,
+  confirmNames,
   field,
   follow,
   newPage,
@@ -106,6 +107,8 @@ describe("the tokens page", () => {
     await press(page, "Create token");
     expect(await text(page, "[role=alert]")).toContain("Name: must start");
     await field(page, "Name").fill("visitor");
+    await press(page, "Create token");
+    await confirmNames(page);
     await press(page, "Create token");
     expect(await text(page, "[role=alert]")).toContain("Last day: is in the past");
     await field(page, "Last day").fill("2999-01-01");
@@ -236,6 +239,9 @@ describe("the consent page", () => {
       RegExp(`${(await grantsOf("Ended"))[0].id.slice(0, 6)}.*Since \\S+ \\d\\d:\\d\\d:\\d\\d UTC. Ends `, "s"),
     );
     await press(page, "Disconnect");
+    // The second click of a double click finds nothing to press.
+    expect(await texts(page, "main button")).toEqual([]);
+    await press(page, "Back to the connections", "link");
     expect([await texts(page, ".listing strong"), await grantsOf("Ended")]).toEqual([["agent"], []]);
   });
 });

@@ -1,6 +1,16 @@
 // A lead acts on exactly what they saw.
 import { beforeAll, describe, expect, it } from "vitest";
-import { field, follow, press, pressTwice, signIn, startWorker, text, texts } from "../support/browser.ts";
+import {
+  confirmNames,
+  field,
+  follow,
+  press,
+  pressTwice,
+  signIn,
+  startWorker,
+  text,
+  texts,
+} from "../support/browser.ts";
 import { sleep } from "../support/client.ts";
 
 let server, agent, lead;
@@ -245,6 +255,9 @@ describe("the task form", () => {
     await field(page, "Dependencies").fill("nothing");
     await page.getByRole("checkbox", { name: "reflection" }).check();
     await press(page, "Create task");
+    expect(await alert(page)).toContain('The label "one, two" is new. It counts as one label');
+    await confirmNames(page);
+    await press(page, "Create task");
     expect(await alert(page)).toContain('“dependencies” names "nothing"');
     await field(page, "Dependencies").fill("");
     await pressTwice(page, "Create task");
@@ -274,6 +287,58 @@ describe("the task form", () => {
   });
 });
 
+describe("the Back button", () => {
+  async function leaveAndReturn(page, meanwhile) {
+    await page.goto("/ui/board");
+    await meanwhile();
+    await page.goBack();
+  }
+
+  it("brings back an edit that is still held to its revision, and the second Save keeps the other's additions", async () => {
+    await agent.task("back", { description: "First", labels: ["old"] });
+    await agent.task("labelled", { labels: ["mine"] });
+    const page = await open("back");
+    await follow(page, "Edit");
+    await field(page, "Description").fill("Mine");
+    await field(page, "Labels").fill("old\nmine");
+    await page.getByRole("checkbox", { name: "reflection" }).check();
+    await leaveAndReturn(page, () =>
+      lead.patch("/tasks/back", { description: "Theirs", add_labels: ["theirs"], gates: ["ci"] }),
+    );
+    await press(page, "Save");
+    expect([await alert(page), (await stored("back")).description]).toEqual([
+      expect.stringContaining("Theirs"),
+      "Theirs",
+    ]);
+    await press(page, "Save");
+    expect(await stored("back")).toMatchObject({
+      description: "Mine",
+      labels: ["old", "theirs", "mine"],
+      gates: ["reflection", "ci"],
+    });
+  });
+
+  it("brings back a review comment, but not for another commit", async () => {
+    const page = await readyForReview("swapped");
+    await field(page, "Review comment").fill("I read it");
+    await leaveAndReturn(page, () => undefined);
+    await expect.poll(() => field(page, "Review comment").inputValue()).toBe("I read it");
+    await field(page, "Review comment").fill("I read it all");
+    await leaveAndReturn(page, () => agent.patch("/tasks/swapped", { commit: "b".repeat(40) }));
+    expect(await field(page, "Review comment").inputValue()).toBe("");
+  });
+
+  it("makes no second task", async () => {
+    const page = await signIn(server, { token: lead.token });
+    await page.goto("/ui/new-task");
+    await field(page, "Title").fill("Only once");
+    await press(page, "Create task");
+    await page.goBack();
+    await press(page, "Create task");
+    expect((await agent.get("/tasks?query=Only once")).tasks).toHaveLength(1);
+  });
+});
+
 describe("a project's policy", () => {
   it("is set, and not from a form that showed an older one", async () => {
     await agent.task("ruled", { project_id: "ruled" });
@@ -289,8 +354,11 @@ describe("a project's policy", () => {
       "approval",
     ]);
     await press(page, "Save policy");
+    await confirmNames(page);
+    await press(page, "Save policy");
+    expect(await project.locator("dd bdi").allInnerTexts()).toEqual(["test (linux, 22)", "lint"]);
     expect((await lead.get("/projects")).projects.at(-1)).toMatchObject({
-      gates: ["ci"],
+      gates: ["ci", "approval"],
       required_checks: ["test (linux, 22)", "lint"],
     });
   });

@@ -77,7 +77,8 @@ export async function signIn(server, { token = server.admin.token, path = "/ui",
   await page.locator("input:focus").waitFor();
   await page.keyboard.type(token);
   await page.keyboard.press("Enter");
-  await page.waitForURL(path);
+  // A form's page adds to its own address.
+  await page.waitForURL((url) => url.href === new URL(path, url).href || url.pathname === path);
   return page;
 }
 
@@ -95,6 +96,9 @@ export async function follow(page, name) {
   const more = page.locator("nav details:not([open])", { has: page.getByText(name, { exact: true }) });
   if ((await more.count()) > 0) await more.locator("summary").click();
   await press(page, name, "link");
+}
+export async function confirmNames(page) {
+  for (const box of await page.getByRole("checkbox", { name: "Yes, I mean" }).all()) await box.check();
 }
 
 /** Presses a button as a double click does: the form is sent, its answer is dropped, and it is sent again. */

@@ -1,6 +1,7 @@
 import { eq, or } from "drizzle-orm";
 import * as z from "zod";
 import * as shape from "../../schema/access.ts";
+import { warned } from "../../schema/fields.ts";
 import { tokens } from "../../schema/tables.ts";
 import { planEntry } from "../ledger/plan.ts";
 import { writeOnce } from "../ledger/write.ts";
@@ -9,6 +10,7 @@ import { invalidField } from "../model/failure.ts";
 import { noSuchToken } from "../model/kinds/tokens.ts";
 import { ADDS, type Call, CHANGES, defineOperation, READS } from "../operation/operation.ts";
 import type { Workspace } from "../platform/workspace.ts";
+import { withWarnings } from "../projects/known-names.ts";
 import { randomHex, sha256Hex } from "../proof/hash.ts";
 import { findAccount } from "./accounts.ts";
 import { TOKEN_PREFIX } from "./authenticate.ts";
@@ -55,14 +57,16 @@ export const tokenCreate = defineOperation({
   hints: ADDS,
   rest: { method: "POST", path: "/tokens", status: 201 },
   input: shape.createToken,
-  output: shape.createdToken,
+  output: shape.createdToken.extend(warned),
   async handler(call, input) {
     if (input.projects && input.role === "admin")
       throw invalidField("projects", "cannot limit an admin, who could make any token");
     const secrets = await newSecrets(call);
     const hash = input.identity ? randomHex(32) : await sha256Hex(input.invite ? secrets.code : secrets.token);
-    await writeOnce(call, (author) => planToken(author, input, hash));
-    return withSecret(call, input.name, secrets);
+    return withWarnings(call, { project: input.projects ?? [] }, async () => {
+      await writeOnce(call, (author) => planToken(author, input, hash));
+      return withSecret(call, input.name, secrets);
+    });
   },
 });
 

@@ -1,3 +1,4 @@
+import { warned } from "../../schema/fields.ts";
 import * as shape from "../../schema/projects.ts";
 import type { ProjectRow } from "../../schema/tables.ts";
 import { projects } from "../../schema/tables.ts";
@@ -9,6 +10,7 @@ import { CHANGES, defineOperation, READS } from "../operation/operation.ts";
 import { among } from "../platform/database.ts";
 import { pageLimits } from "../platform/paging.ts";
 import { randomHex } from "../proof/hash.ts";
+import { withWarnings } from "./known-names.ts";
 import { readProjectIds, readScopedProjectIds } from "./names.ts";
 import { findPolicy, policyChanged } from "./policies.ts";
 
@@ -51,17 +53,18 @@ export const projectSetPolicy = defineOperation({
   hints: CHANGES,
   rest: { method: "PUT", path: "/projects/{id}" },
   input: shape.setPolicy,
-  output: shape.project,
-  async handler(call, { id, idempotency_key: _key, ...sent }) {
-    await writeOnce(call, async (author) => {
-      const before = await findPolicy(call.workspace, id);
-      const policy = replaced(before, sent);
-      if (JSON.stringify(policyOf(before)) === JSON.stringify(policy)) return undefined;
-      const fields = { kind: "project.policy" as const, name: id, ...policy, nonce: randomHex(8) };
-      return planEntry(author, before, { fields, guards: policyChanged(id, before) });
-    });
-    return present(id, await findPolicy(call.workspace, id));
-  },
+  output: shape.project.extend(warned),
+  handler: (call, { id, idempotency_key: _key, ...sent }) =>
+    withWarnings(call, { project: [id], check: sent.required_checks }, async () => {
+      await writeOnce(call, async (author) => {
+        const before = await findPolicy(call.workspace, id);
+        const policy = replaced(before, sent);
+        if (JSON.stringify(policyOf(before)) === JSON.stringify(policy)) return undefined;
+        const fields = { kind: "project.policy" as const, name: id, ...policy, nonce: randomHex(8) };
+        return planEntry(author, before, { fields, guards: policyChanged(id, before) });
+      });
+      return present(id, await findPolicy(call.workspace, id));
+    }),
 });
 
 export const projectList = defineOperation({

@@ -90,5 +90,17 @@ export const connections = new Hono<AppEnv>()
   })
   .post("/:id/end", async (c) => {
     await invoke(grantRevoke, callerOf(c), { id: c.req.param("id") });
-    return c.redirect("/ui/connections", 303);
-  });
+    return c.redirect("/ui/connections/ended", 303);
+  })
+  // In the list, the next row's button would slide under the second click of a double click.
+  .get("/ended", (c) =>
+    page(
+      c,
+      <section class="panel narrow stack">
+        <h1>Connection ended</h1>
+        <p role="status">It stops working within 5 seconds. Its token and the other connections go on.</p>
+        <a href="/ui/connections">Back to the connections</a>
+      </section>,
+      { title: "Connection ended", section: "Connections" },
+    ),
+  );

@@ -21,12 +21,20 @@ interface PostFormProps {
   action: string;
   layout?: "row" | "stack";
   hidden?: Record<string, string | number>;
+  /** What typed text would be about. By default, all that is hidden. */
+  about?: (string | number)[];
   children: Child;
 }
 
-export function PostForm({ c, action, layout = "row", hidden, children }: PostFormProps): JSX.Element {
+/**
+ * On Back, a browser fetches the page afresh and puts typed text into it, but not the hidden fields that went with it.
+ * It knows a form by the names of its first fields. So the first name says what the text was about, and text is not
+ * put into a form about something else.
+ */
+export function PostForm({ c, action, layout = "row", hidden = {}, about, children }: PostFormProps): JSX.Element {
   return (
     <form method="post" action={action} class={layout}>
+      <input type="hidden" name={`about ${(about ?? Object.values(hidden)).join(" ")}`} disabled />
       {Object.entries({ csrf: c.get("formToken"), nonce: randomHex(16), ...hidden }).map(([name, value]) => (
         <input type="hidden" name={name} value={value} />
       ))}
@@ -37,8 +45,29 @@ export function PostForm({ c, action, layout = "row", hidden, children }: PostFo
 
 /** The same for each sending of one form with one content, so that a double click is one write. */
 export async function onceOnly(c: AppContext, step = ""): Promise<{ idempotency_key?: string }> {
-  const form = c.get("form");
+  const form = new URLSearchParams(c.get("form"));
+  // Confirming a new name does not make it another write.
+  form.delete("confirmed");
   return form.has("nonce") ? { idempotency_key: `ui-${await sha256Hex(`${c.req.path} ${step} ${form}`)}` } : {};
+}
+
+/** Applies to the list as it is `now` what a reader added to, and removed from, the list that they were `shown`. */
+export function mergeLists(shown: string[], sent: string[], now: string[]): string[] {
+  const kept = now.filter((item) => sent.includes(item) || !shown.includes(item));
+  return [...new Set([...kept, ...sent.filter((item) => !shown.includes(item))])];
+}
+
+/** Shows each name apart and exactly, so that one with a comma in it cannot pass for two. */
+export function NameList({ names }: { names: readonly string[] }): JSX.Element {
+  return (
+    <span class="names">
+      {names.map((name) => (
+        <>
+          <bdi>{name}</bdi>{" "}
+        </>
+      ))}
+    </span>
+  );
 }
 
 /** Browsers send each line break as CRLF. */
@@ -61,9 +90,13 @@ interface FieldProps {
   type?: string;
   required?: boolean;
   placeholder?: string;
+  /** Names that exist already. */
+  offers?: string[];
 }
 
-export function Field({ label, hint, rows, value = "", ...attributes }: FieldProps): JSX.Element {
+const MAX_LISTED_OFFERS = 30;
+
+export function Field({ label, hint, rows, value = "", offers = [], ...attributes }: FieldProps): JSX.Element {
   const id = `field-${randomHex(4)}`;
   const shared = { ...attributes, id, "aria-describedby": hint && `${id}-hint` };
   return (
@@ -71,7 +104,24 @@ export function Field({ label, hint, rows, value = "", ...attributes }: FieldPro
       <label for={id}>{label}</label>
       {hint && <small id={`${id}-hint`}>{hint}</small>}
       {/* HTML drops a text area's first line break. */}
-      {rows ? <textarea {...shared} rows={rows}>{`\n${value}`}</textarea> : <input {...shared} value={value} />}
+      {rows ? (
+        <textarea {...shared} rows={rows}>{`\n${value}`}</textarea>
+      ) : (
+        <input {...shared} value={value} list={offers.length > 0 ? `${id}-offers` : undefined} />
+      )}
+      {offers.length > 0 &&
+        (rows ? (
+          <small>
+            In use: <NameList names={offers.slice(0, MAX_LISTED_OFFERS)} />
+            {offers.length > MAX_LISTED_OFFERS && "and more"}
+          </small>
+        ) : (
+          <datalist id={`${id}-offers`}>
+            {offers.map((offer) => (
+              <option value={offer} />
+            ))}
+          </datalist>
+        ))}
     </div>
   );
 }

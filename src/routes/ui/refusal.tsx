@@ -15,26 +15,49 @@ import { fieldName } from "./words.ts";
 const API_WORDS = [...CATALOGUE.map(({ name }) => name), "idempotency_key", "claim_id", "next_cursor", "/v1/"];
 const FIELD_NAMES = /\b(depends_on|parent_id|project_id|expires_at|required_checks)\b/g;
 
+/** The validator's own phrases, and what people are told in their place. The first that matches is used. */
+const CAUSES: [pattern: RegExp, cause: string][] = [
+  [/^Too big: expected \w+ to have <=(\d+) (\w+)/, "can have at most $1 $2"],
+  [/^Too small: expected \w+ to have >=1 .*/, "cannot be empty"],
+  [/^Too small: expected \w+ to have >=(\d+) (\w+)/, "must have at least $1 $2"],
+  [/^Too big: expected \w+ to be <=(\d+)/, "must be at most $1"],
+  [/^Too small: expected \w+ to be >=(-?\d+)/, "must be at least $1"],
+  [/^expected (number|int).*/, "must be a whole number"],
+  [/^expected \w+, received (null|undefined)/, "is required"],
+  [/^must be an ISO time.*/, "must be a date"],
+  [/^must be at most \d+ bytes \((.+)\) of UTF-8/, "is too long. The most is $1"],
+  [/^must be non-empty.*/, "cannot be empty"],
+  [/^Invalid URL.*/, "must be a web address"],
+  [/^(Too big|Too small|Invalid|expected)\b.*/, "is not valid"],
+];
+
+/** Only a lead's forms can meet a refusal that says this. */
+const ASK_A_LEAD = /\b(A|a)sk a lead to (\w)/g;
+
 function describeIssue({ path, message }: Issue): string {
   if (message.includes("next_cursor")) return "That link to a page is not one that Cairn gave, or is out of date.";
   const field = path.findLast((part) => typeof part === "string");
-  if (field === undefined) return `${message}.`;
-  const name = fieldName(field).replace(/^./, (first) => first.toUpperCase());
-  const cause = message
-    .replace(/^expected (number|int).*/, "must be a whole number")
-    .replace(/^must be an ISO time.*/, "must be a date");
-  return `${name}: ${cause}.`;
+  const known = CAUSES.find(([pattern]) => pattern.test(message));
+  const cause = known ? message.replace(...known) : message;
+  if (field === undefined) return known ? `What was sent ${cause}.` : `${cause}.`;
+  return `${fieldName(field).replace(/^./, (first) => first.toUpperCase())}: ${cause}.`;
 }
 
 /** Keeps the cause, and drops each sentence that tells a program what to call. */
 export function inPlainWords({ message, fields }: Failure): string {
   const { issues } = (fields.details ?? {}) as { issues?: Issue[] };
-  if (issues) return issues.map(describeIssue).join(" ");
+  if (issues) return [...new Set(issues.map(describeIssue))].join(" ");
+  if (fields.new_names) return message;
   if (fields.required_role) return `That needs the ${fields.required_role} role. Ask someone who has it.`;
   if (Array.isArray(fields.projects))
     return `Your token is limited to these projects: ${fields.projects.join(", ")}. That is beyond them.`;
   const sentences = message.split(/(?<=\.) /).filter((sentence) => !API_WORDS.some((word) => sentence.includes(word)));
-  return sentences.join(" ").replace(FIELD_NAMES, (name) => `“${fieldName(name)}”`) || "Cairn refused that.";
+  return (
+    sentences
+      .join(" ")
+      .replace(ASK_A_LEAD, (_all, a: string, first: string) => (a === "A" ? first.toUpperCase() : first))
+      .replace(FIELD_NAMES, (name) => `“${fieldName(name)}”`) || "Cairn refused that."
+  );
 }
 
 /** Returns a refusal, for the page to show beside its form. Any other failure leaves the outcome open, and is thrown. */
@@ -64,7 +87,7 @@ export function errorPage(error: unknown, c: AppContext): Response | Promise<Res
   const isPost = c.req.method === "POST";
   const title = isPost && status < 500 ? "Nothing was done" : status === 404 ? "Not found" : "That did not work";
   const form: URLSearchParams | undefined = c.get("form");
-  const typed = form && (textIn(form, "text") || textIn(form, "description"));
+  const typed = form && ["title", "description", "text"].flatMap((name) => textIn(form, name) || []).join("\n\n");
   const back = previousPage(c);
   return page(
     c,

@@ -17,6 +17,7 @@ const FIELD_NAMES: Record<string, string> = {
   if_revision: "revision",
   "identity.issuer": "issuer",
   "identity.claims": "claims",
+  max_attempts: "most attempts",
   query: "search",
   claimed_by: "holder",
   task_seq: "last change",

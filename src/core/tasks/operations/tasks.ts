@@ -1,12 +1,14 @@
 import { base32crockford } from "@scure/base";
 import type * as z from "zod";
+import { warned } from "../../../schema/fields.ts";
 import * as shape from "../../../schema/tasks.ts";
 import { LIMITS } from "../../../schema/vocabulary.ts";
 import { Failure } from "../../model/failure.ts";
 import { isLive, taskNotFound } from "../../model/task.ts";
 import { withoutEmpty } from "../../operation/brief.ts";
-import { ADDS, CHANGES, defineOperation, READS } from "../../operation/operation.ts";
+import { ADDS, type Call, CHANGES, defineOperation, READS } from "../../operation/operation.ts";
 import { pageLimits } from "../../platform/paging.ts";
+import { type Names, withWarnings } from "../../projects/known-names.ts";
 import { briefOutcome, briefPage, briefTask } from "../reading/brief.ts";
 import { briefEntry, type History, readHistory } from "../reading/history.ts";
 import { listTasks } from "../reading/list.ts";
@@ -22,6 +24,29 @@ function newTaskId(parentId: string | undefined): string {
   return `${parentId.slice(0, LIMITS.labelCharacters - SUFFIX_LENGTH - 1)}-${suffix.toLowerCase()}`;
 }
 
+async function create(call: Call, input: z.output<typeof shape.createTask>): Promise<shape.Task> {
+  for (let attempt = 1; ; attempt++) {
+    const { id = newTaskId(input.parent_id) } = input;
+    try {
+      return await runCommand(call, id, { type: "create", input: { ...input, id } });
+    } catch (error) {
+      const isOwnIdTaken = error instanceof Failure && error.code === "ERR_TASK_EXISTS" && input.id === undefined;
+      if (!isOwnIdTaken || attempt === MAX_ID_ATTEMPTS) throw error;
+    }
+  }
+}
+
+export function namesInTask(fields: { project_id?: string | null; labels?: string[]; add_labels?: string[] }): Names {
+  const { project_id, labels = [], add_labels = [] } = fields;
+  return { project: project_id ? [project_id] : [], label: [...labels, ...add_labels] };
+}
+
+const writtenTask = shape.task.extend(warned);
+
+function briefWritten({ warnings, ...task }: z.output<typeof writtenTask>): object {
+  return { ...briefOutcome(task), ...(warnings && { warnings }) };
+}
+
 export const taskCreate = defineOperation({
   name: "task_create",
   title: "Create a task",
@@ -32,19 +57,9 @@ export const taskCreate = defineOperation({
   hints: ADDS,
   rest: { method: "POST", path: "/tasks", status: 201 },
   input: shape.createTask,
-  output: shape.task,
-  brief: briefOutcome,
-  async handler(call, input) {
-    for (let attempt = 1; ; attempt++) {
-      const { id = newTaskId(input.parent_id) } = input;
-      try {
-        return await runCommand(call, id, { type: "create", input: { ...input, id } });
-      } catch (error) {
-        const isOwnIdTaken = error instanceof Failure && error.code === "ERR_TASK_EXISTS" && input.id === undefined;
-        if (!isOwnIdTaken || attempt === MAX_ID_ATTEMPTS) throw error;
-      }
-    }
-  },
+  output: writtenTask,
+  brief: briefWritten,
+  handler: (call, input) => withWarnings(call, namesInTask(input), () => create(call, input)),
 });
 
 export const taskGet = defineOperation({
@@ -75,11 +90,13 @@ export const taskUpdate = defineOperation({
   hints: CHANGES,
   rest: { method: "PATCH", path: "/tasks/{id}", flatten: "patch" },
   input: shape.updateTask,
-  output: shape.task,
-  brief: briefOutcome,
+  output: writtenTask,
+  brief: briefWritten,
   handler(call, input) {
     const editsLists = Object.keys(input.patch).some((name) => /^(add|remove)_/.test(name));
-    return runCommand(call, input.id, { type: editsLists ? "editLists" : "update", input });
+    return withWarnings(call, namesInTask(input.patch), () =>
+      runCommand(call, input.id, { type: editsLists ? "editLists" : "update", input }),
+    );
   },
 });
 

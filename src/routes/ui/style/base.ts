@@ -89,6 +89,9 @@ dd { margin: 0; }
 :not(.stack) > .notice { margin-block: .75rem; }
 .notice :is(a, summary) { color: inherit; }
 .notice dl { margin-top: .4rem; color: var(--text); }
+.notice.confirmation { position: sticky; top: .5rem; z-index: 1; }
+.confirmation ~ * :target { scroll-margin-top: 8rem; }
+.names > bdi { padding: 0 .35rem; border: 1px solid color-mix(in srgb, currentColor 35%, transparent); border-radius: 4px; white-space: pre-wrap; }
 .causes { margin: .2rem 0; color: var(--bad); font-size: .88rem; }
 .findings li { margin: .4rem 0; font-size: .9rem; }
 .findings li:last-child { margin-bottom: 0; }

@@ -34,8 +34,11 @@ export function ActionForm({
     seen: timeline.items.at(-1)?.index ?? 0,
     question: lastQuestion(questions),
   };
+  // A comment is still worth giving back after the agent's next thought, but not once it may have been sent.
+  const lastOwn = timeline.items.findLast(({ entry }) => entry?.actor === c.get("principal").actor);
+  const about = action === "comment" ? [hidden.question, lastOwn?.index ?? ""] : undefined;
   return (
-    <PostForm c={c} action={`${taskHref(task.id)}/${action}`} layout="stack" hidden={hidden}>
+    <PostForm about={about} c={c} action={`${taskHref(task.id)}/${action}`} layout="stack" hidden={hidden}>
       {children}
     </PostForm>
   );

@@ -3,6 +3,7 @@
 import { Hono } from "hono";
 import { Failure } from "../../../core/model/failure.ts";
 import { requireRole } from "../../../core/model/roles.ts";
+import { parseInput } from "../../../core/operation/input.ts";
 import { type InternalOperation, invoke } from "../../../core/operation/operation.ts";
 import { pageLatestEntry, pageQuestions } from "../../../core/pages/operations.ts";
 import { taskRelease } from "../../../core/tasks/operations/claims.ts";
@@ -16,7 +17,7 @@ import {
 import { taskGet, taskUpdate } from "../../../core/tasks/operations/tasks.ts";
 import { type AppContext, type AppEnv, callerOf } from "../../context.ts";
 import { onceOnly, textIn } from "../forms.tsx";
-import { entryHref, taskHref } from "../links.ts";
+import { taskHref, withQuery } from "../links.ts";
 import { Notice, Typed } from "../parts.tsx";
 import { powersOf } from "../powers.ts";
 import { inPlainWords, refusalOf } from "../refusal.tsx";
@@ -71,10 +72,10 @@ async function cancel(c: AppContext): Promise<unknown> {
   return decide(c, taskUpdate, { patch: { status: "CANCELLED" }, force: true });
 }
 
-async function finish(c: AppContext): Promise<void> {
-  await setDone(c);
-  if (typed(c).trim())
-    await invoke(taskComment, callerOf(c), { id: idOf(c), text: typed(c), ...(await onceOnly(c, taskComment.name)) });
+/** The comment is a second write, so it is checked before the first is made. */
+async function finish(c: AppContext): Promise<unknown> {
+  if (typed(c).trim()) parseInput(taskComment.input, { id: idOf(c), text: typed(c) });
+  return setDone(c);
 }
 
 async function approve(c: AppContext): Promise<unknown> {
@@ -94,7 +95,8 @@ async function comment(c: AppContext): Promise<unknown> {
 
 async function landOnLatest(c: AppContext): Promise<Response> {
   const index = await invoke(pageLatestEntry, callerOf(c), { id: idOf(c) });
-  return c.redirect(entryHref(idOf(c), index), 303);
+  const did = c.req.path.split("/").at(-1);
+  return c.redirect(`${withQuery(taskHref(idOf(c)), { entry: index, did })}#entry-${index}`, 303);
 }
 
 /** A refusal shows the task as it now stands, with what was typed still in its form. */
@@ -106,13 +108,30 @@ async function act(c: AppContext, action: (c: AppContext) => Promise<unknown>, t
     notice: ({ task }) => (
       <>
         <TaskRefusal failure={failure} task={task} />
-        {/* A change of state can take the form away, and its text with it. */}
-        {task?.status !== c.get("form").get("status") && <Typed text={typed(c)} />}
+        {/* Whatever changed may have taken the form away, and its text with it. */}
+        {(failure.code !== "INVALID_PARAMS" || task?.deleted_at || task?.status !== c.get("form").get("status")) && (
+          <Typed text={typed(c)} />
+        )}
       </>
     ),
     status: failure.status,
     newFrom: firstUnseen(c),
   });
+}
+
+async function commentOnFinished(c: AppContext): Promise<Response> {
+  const input = { id: idOf(c), text: typed(c), ...(await onceOnly(c, taskComment.name)) };
+  const failure = input.text.trim() && (await refusalOf(c, () => invoke(taskComment, callerOf(c), input)));
+  if (!failure) return landOnLatest(c);
+  const notice = (
+    <>
+      <Notice tone="bad">
+        <strong>You finished it, but your comment was not added.</strong> {inPlainWords(failure)}
+      </Notice>
+      <Typed text={input.text} />
+    </>
+  );
+  return taskPage(c, idOf(c), { notice: () => notice, status: failure.status });
 }
 
 async function finishApproved(c: AppContext): Promise<Response> {
@@ -134,7 +153,7 @@ const FORM_PATHS = ["approve", "finish", "rework", "comment", "reopen", "release
 
 export const actions = new Hono<AppEnv>()
   .post("/:id/approve", (c) => act(c, approve, c.get("form").has("finish") ? finishApproved : landOnLatest))
-  .post("/:id/finish", (c) => act(c, finish))
+  .post("/:id/finish", (c) => act(c, finish, commentOnFinished))
   .post("/:id/rework", (c) => act(c, sendBack))
   .post("/:id/comment", (c) => act(c, comment))
   .post("/:id/reopen", (c) => act(c, () => decide(c, taskReopen, { reason: typed(c) })))

@@ -2,6 +2,7 @@ import type { Child } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
 import type { Failure } from "../../../core/model/failure.ts";
 import type { Task } from "../../../schema/tasks.ts";
+import { NameList } from "../forms.tsx";
 import { Facts, Notice, Who } from "../parts.tsx";
 import { Refusal } from "../refusal.tsx";
 import { fieldName, listed } from "../words.ts";
@@ -10,6 +11,7 @@ const MAX_CHARACTERS = 300;
 
 function valueNow(task: Task, field: string): Child {
   if (field === "claim") return task.claim ? <Who {...task.claim} /> : "nobody";
+  if (field === "labels" && task.labels.length > 0) return <NameList names={task.labels} />;
   const value = [Reflect.get(task, field) ?? []].flat().join(", ") || "none";
   return value.length > MAX_CHARACTERS ? `${value.slice(0, MAX_CHARACTERS)}…` : value;
 }

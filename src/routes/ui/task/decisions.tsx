@@ -97,7 +97,7 @@ export function LeadActions(props: Props): JSX.Element | null {
           </div>
           <details>
             <summary>Cancel task</summary>
-            <p class="muted">That ends all work on it, until a lead reopens it.</p>
+            <p class="muted">That ends all work on it, until it is reopened.</p>
             <ActionForm {...props} action="cancel">
               <div>
                 <button type="submit" class="danger">

@@ -1,29 +1,35 @@
-// The pages that create and edit a task.
+// The pages that create and edit a task. Each keeps its nonce or revision in its address, which is all that Back
+// remembers beside the typed text.
 
 import { Hono } from "hono";
 import { Failure } from "../../../core/model/failure.ts";
 import { requireRole } from "../../../core/model/roles.ts";
 import { isOpen } from "../../../core/model/subtasks.ts";
 import { taskNotFound } from "../../../core/model/task.ts";
+import { parseInput } from "../../../core/operation/input.ts";
 import { invoke } from "../../../core/operation/operation.ts";
 import { pageCards } from "../../../core/pages/operations.ts";
-import { taskCreate, taskUpdate } from "../../../core/tasks/operations/tasks.ts";
+import { randomHex } from "../../../core/proof/hash.ts";
+import { namesInTask, taskCreate, taskUpdate } from "../../../core/tasks/operations/tasks.ts";
 import { type AppContext, type AppEnv, callerOf } from "../../context.ts";
-import { Field, onceOnly, PostForm } from "../forms.tsx";
+import { Field, linesOf, onceOnly, PostForm, textIn } from "../forms.tsx";
 import { page } from "../layout.tsx";
-import { queryValue, taskHref } from "../links.ts";
+import { queryValue, taskHref, withQuery } from "../links.ts";
+import { NewNames, requireNamesMeant } from "../new-names.tsx";
 import { Notice, Typed, Who } from "../parts.tsx";
 import { Refusal, refusalOf } from "../refusal.tsx";
 import { TaskRefusal } from "./conflict.tsx";
-import { asShown, editsIn, TaskFields, textsOf, valuesOf } from "./fields.tsx";
+import { asShown, editsIn, TaskFields, textsOf, valuesOf, withEdits } from "./fields.tsx";
 
 function requireLead(c: AppContext): void {
   requireRole(c.get("principal"), "lead", "Writing a task in the web view");
 }
 
-function newTaskPage(c: AppContext, failure?: Failure): Response | Promise<Response> {
+async function newTaskPage(c: AppContext, failure?: Failure): Promise<Response> {
   const parent_id = queryValue(c, "parent_id");
   const form = failure && c.get("form");
+  const nonce = form ? textIn(form, "nonce") : queryValue(c, "draft");
+  if (nonce === undefined) return c.redirect(withQuery(c.req.path, { parent_id, draft: randomHex(16) }), 303);
   const texts = form
     ? { ...textsOf({}), ...editsIn(form) }
     : textsOf({ project_id: parent_id ? undefined : c.get("principal").projects?.[0], parent_id });
@@ -32,8 +38,8 @@ function newTaskPage(c: AppContext, failure?: Failure): Response | Promise<Respo
     <div class="form-page stack">
       <h1>New task</h1>
       <Refusal failure={failure} />
-      <PostForm c={c} action="/ui/new-task" layout="stack">
-        <TaskFields texts={texts} />
+      <PostForm c={c} action="/ui/new-task" layout="stack" hidden={{ nonce }}>
+        {await TaskFields({ c, texts })}
         <Field
           label="Id"
           name="id"
@@ -41,6 +47,7 @@ function newTaskPage(c: AppContext, failure?: Failure): Response | Promise<Respo
           placeholder="PAY-150"
           hint="Optional. Letters, digits, '.', '_' and '-', with no spaces. It can never change."
         />
+        <NewNames c={c} failure={failure} />
         <div class="row">
           <button type="submit" class="primary">
             Create task
@@ -71,15 +78,22 @@ function cannotEditPage(c: AppContext, id: string, state: string): Response | Pr
 
 async function editPage(c: AppContext, id: string, failure?: Failure): Promise<Response> {
   const [card] = await invoke(pageCards, callerOf(c), { ids: [id] });
-  if (!card) throw taskNotFound(id);
+  if (!card && !failure) throw taskNotFound(id);
+  if (!card || card.task?.deleted_at) return cannotEditPage(c, id, "gone");
   const { task } = card;
   if (!task || !isOpen(task)) return cannotEditPage(c, id, task ? "finished" : "damaged");
+  // Any other refusal has not shown the reader what changed, so the form stays at the revision that it had.
+  const kept = failure ? textIn(c.get("form"), "revision") : queryValue(c, "revision");
+  const revision = failure?.fields.changed ? String(task.revision) : kept;
+  if (revision === undefined) return c.redirect(withQuery(c.req.path, { revision: task.revision }), 303);
+  const isOutdated = revision !== String(task.revision);
   const texts = textsOf(task);
   return page(
     c,
     <div class="form-page stack">
       <h1>Edit {id}</h1>
       <TaskRefusal failure={failure} task={task} />
+      {isOutdated && <Notice tone="warn">It has changed since you began. Save will first show you how.</Notice>}
       {task.claim && !task.claim.lapsed && (
         <Notice tone="warn">
           <Who {...task.claim} /> is working on it. Your change is recorded as forced, and they keep their claim.
@@ -90,9 +104,11 @@ async function editPage(c: AppContext, id: string, failure?: Failure): Promise<R
         c={c}
         action={`${taskHref(id)}/edit`}
         layout="stack"
-        hidden={{ revision: task.revision, ...asShown(texts) }}
+        hidden={{ revision, ...(isOutdated && { outdated: "true" }), ...asShown(texts) }}
+        about={[revision]}
       >
-        <TaskFields texts={{ ...texts, ...(failure && editsIn(c.get("form"))) }} />
+        {await TaskFields({ c, texts: failure ? withEdits(texts, c.get("form")) : texts })}
+        <NewNames c={c} failure={failure} />
         <div class="row">
           <button type="submit" class="primary">
             Save
@@ -115,9 +131,11 @@ export const editing = new Hono<AppEnv>()
     const form = c.get("form");
     let id = form.get("id")?.trim();
     const failure = await refusalOf(c, async () => {
-      ({ id } = await invoke(taskCreate, callerOf(c), { id, ...valuesOf(editsIn(form)), ...(await onceOnly(c)) }));
+      const input = { id, ...valuesOf(editsIn(form)), ...(await onceOnly(c)) };
+      await requireNamesMeant(c, namesInTask(parseInput(taskCreate.input, input)));
+      ({ id } = await invoke(taskCreate, callerOf(c), input));
     });
-    return failure ? newTaskPage(c, failure) : c.redirect(taskHref(id as string), 303);
+    return failure ? newTaskPage(c, failure) : c.redirect(withQuery(taskHref(id as string), { did: "create" }), 303);
   })
   .get("/tasks/:id/edit", (c) => editPage(c, c.req.param("id")))
   .post("/tasks/:id/edit", async (c) => {
@@ -129,6 +147,11 @@ export const editing = new Hono<AppEnv>()
       force: true,
       ...(await onceOnly(c)),
     };
-    const failure = await refusalOf(c, () => invoke(taskUpdate, callerOf(c), input));
-    return failure ? editPage(c, id, failure) : c.redirect(taskHref(id), 303);
+    const failure = await refusalOf(c, async () => {
+      const { project, label = [] } = namesInTask(parseInput(taskUpdate.input, input).patch);
+      const shownLabels = linesOf(textIn(form, "shown.labels"));
+      await requireNamesMeant(c, { project, label: label.filter((each) => !shownLabels.includes(each)) });
+      await invoke(taskUpdate, callerOf(c), input);
+    });
+    return failure ? editPage(c, id, failure) : c.redirect(withQuery(taskHref(id), { did: "edit" }), 303);
   });

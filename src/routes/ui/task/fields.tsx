@@ -2,7 +2,9 @@
 
 import type { JSX } from "hono/jsx/jsx-runtime";
 import type { Task } from "../../../schema/tasks.ts";
-import { Field, GateChoices, linesOf, textIn } from "../forms.tsx";
+import type { AppContext } from "../../context.ts";
+import { Field, GateChoices, linesOf, mergeLists, textIn } from "../forms.tsx";
+import { knownNames } from "../new-names.tsx";
 
 const oneLine = (text: string): string | null => text.trim() || null;
 const words = (text: string): string[] => text.split(/[\s,]+/).filter(Boolean);
@@ -50,17 +52,39 @@ export function editsIn(form: URLSearchParams): Partial<Texts> {
   );
 }
 
+/**
+ * The reader's edits on top of the task as it is `now`, so that saving again keeps what others added to a list.
+ * An outdated form never knew the list that its text began from, so it removes nothing.
+ */
+export function withEdits(now: Texts, form: URLSearchParams): Texts {
+  const edits = editsIn(form);
+  for (const name of ["depends_on", "labels", "gates"] as const) {
+    const [sent, parse] = [edits[name], PARSERS[name]];
+    const shown = form.has("outdated") ? [] : parse(textIn(form, `shown.${name}`));
+    if (sent !== undefined)
+      edits[name] = mergeLists(shown, parse(sent), parse(now[name])).join(name === "labels" ? "\n" : " ");
+  }
+  return { ...now, ...edits };
+}
+
 export function valuesOf(texts: Partial<Texts>): Record<string, unknown> {
   return Object.fromEntries(Object.entries(texts).map(([name, text]) => [name, PARSERS[name as Name](text)]));
 }
 
-export function TaskFields({ texts }: { texts: Texts }): JSX.Element {
+export async function TaskFields({ c, texts }: { c: AppContext; texts: Texts }): Promise<JSX.Element> {
+  const [projects, labels] = await Promise.all([knownNames(c, "project"), knownNames(c, "label")]);
   return (
     <>
       <Field label="Title" name="title" value={texts.title} required />
       <Field label="Description" name="description" value={texts.description} rows={7} hint="Markdown works." />
       <div class="pairs">
-        <Field label="Project" name="project_id" value={texts.project_id} hint="Its policy can add gates." />
+        <Field
+          label="Project"
+          name="project_id"
+          value={texts.project_id}
+          offers={projects}
+          hint="Its policy can add gates."
+        />
         <Field label="Priority" name="priority" value={texts.priority} hint="critical, high, medium or low" />
         <Field label="Assignee" name="assignee" value={texts.assignee} hint="A token's name keeps it for that token." />
         <Field label="Parent" name="parent_id" value={texts.parent_id} hint="The id of the task that this is part of" />
@@ -71,7 +95,14 @@ export function TaskFields({ texts }: { texts: Texts }): JSX.Element {
           rows={2}
           hint="Ids of tasks that must be done first"
         />
-        <Field label="Labels" name="labels" value={texts.labels} rows={2} hint="One on each line, up to 20" />
+        <Field
+          label="Labels"
+          name="labels"
+          value={texts.labels}
+          offers={labels}
+          rows={2}
+          hint="One on each line, up to 20"
+        />
       </div>
       <GateChoices legend="Gates: what it must pass to be done" chosen={words(texts.gates)} />
     </>

@@ -4,6 +4,7 @@ import { invoke } from "../../../core/operation/operation.ts";
 import { type AppEnv, callerOf } from "../../context.ts";
 import { verifyStep } from "../verification.tsx";
 import { actions } from "./actions.tsx";
+import { confirmation } from "./confirmation.tsx";
 import { editing } from "./edit.tsx";
 import { taskPage } from "./page.tsx";
 import { transcriptPage } from "./transcript.tsx";
@@ -11,7 +12,7 @@ import { transcriptPage } from "./transcript.tsx";
 export const task = new Hono<AppEnv>()
   .route("/", editing)
   .route("/tasks", actions)
-  .get("/tasks/:id", (c) => taskPage(c, c.req.param("id")))
+  .get("/tasks/:id", async (c) => taskPage(c, c.req.param("id"), { notice: await confirmation(c, c.req.param("id")) }))
   .get("/tasks/:id/transcripts/:transcript_id", (c) => transcriptPage(c, c.req.param()))
   .get("/tasks/:id/proof", async (c) => {
     const proof = await invoke(taskProve, callerOf(c), { id: c.req.param("id") });

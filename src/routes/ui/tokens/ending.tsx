@@ -83,7 +83,7 @@ function Aftermath({ c, reach: { token, owned, held } }: Props): JSX.Element {
       <p role="status">
         {held.length === 0
           ? "No claim is still held."
-          : "These claims run on until they lapse or a lead releases them."}
+          : `These claims run on until they lapse or ${powersOf(c).leads ? "you release" : "a lead releases"} them.`}
       </p>
       <ul class="bullets">
         {held.map(({ id, actor }) => (

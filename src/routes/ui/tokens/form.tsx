@@ -1,12 +1,13 @@
 // The form that makes a token, invites a person or lets in a job, and the reading of what it sends.
 
 import type { JSX } from "hono/jsx/jsx-runtime";
-import { invalidField, quote } from "../../../core/model/failure.ts";
+import { type Failure, invalidField, quote } from "../../../core/model/failure.ts";
 import { hasRole } from "../../../core/model/roles.ts";
 import type { Role } from "../../../schema/vocabulary.ts";
 import type { AppContext } from "../../context.ts";
 import { asOptions, Choice, Field, linesOf, PostForm, textIn } from "../forms.tsx";
 import { queryValue, withQuery } from "../links.ts";
+import { NewNames } from "../new-names.tsx";
 import { powersOf } from "../powers.ts";
 
 const ROLE_NAMES: Record<Role, string> = {
@@ -75,11 +76,13 @@ interface NewTokenProps {
   c: AppContext;
   /** The names of those who can own a token. */
   people: string[];
-  /** A refused form, whose choices are kept so that the next try grants no more than was meant. */
-  sent?: URLSearchParams;
+  projects: string[];
+  /** Why the form was refused. Its choices are kept, so that the next try grants no more than was meant. */
+  failure?: Failure;
 }
 
-export function NewToken({ c, people, sent = new URLSearchParams() }: NewTokenProps): JSX.Element {
+export function NewToken({ c, people, projects, failure }: NewTokenProps): JSX.Element {
+  const sent = failure ? c.get("form") : new URLSearchParams();
   const [kind, { managesTokens }, { actor, isPerson }] = [kindOf(c), powersOf(c), c.get("principal")];
   const [{ tab, button, example, role }, roles] = [KINDS[kind], rolesFor(c, kind)];
   return (
@@ -107,6 +110,7 @@ export function NewToken({ c, people, sent = new URLSearchParams() }: NewTokenPr
             label="Projects"
             name="projects"
             value={textIn(sent, "projects")}
+            offers={projects}
             rows={2}
             hint={`One on each line, or none for all${managesTokens ? "" : " of yours"}.${"admin" in roles ? " An admin always has all." : ""}`}
           />
@@ -128,6 +132,7 @@ export function NewToken({ c, people, sent = new URLSearchParams() }: NewTokenPr
             />
           )}
         </div>
+        <NewNames c={c} failure={failure} />
         <div>
           <button type="submit" class="primary">
             {button}

@@ -9,6 +9,7 @@ import type { TokenInfo } from "../../../schema/access.ts";
 import type { Problem } from "../../../schema/log.ts";
 import { type AppContext, callerOf } from "../../context.ts";
 import { Causes, Marks } from "../findings.tsx";
+import { NameList } from "../forms.tsx";
 import { tokenHref } from "../links.ts";
 import { Badge, Time } from "../parts.tsx";
 import { powersOf } from "../powers.ts";
@@ -60,7 +61,14 @@ function Details({ token }: { token: TokenInfo }): JSX.Element {
         </div>
       )}
       <div>
-        {projects ? `Only in ${projects.join(", ")}` : "All projects"}. {owner && `Owned by ${owner}. `}
+        {projects ? (
+          <>
+            Only in <NameList names={projects} />
+          </>
+        ) : (
+          "All projects. "
+        )}
+        {owner && `Owned by ${owner}. `}
         Made {created_by && `by ${created_by} `}
         <Time at={created_at} />
         {Object.entries(dates).map(

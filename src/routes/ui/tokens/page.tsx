@@ -3,11 +3,13 @@ import type { Child } from "hono/jsx";
 import { endOf } from "../../../core/access/accounts.ts";
 import { tokenCreate } from "../../../core/access/operations.ts";
 import type { Failure } from "../../../core/model/failure.ts";
+import { parseInput } from "../../../core/operation/input.ts";
 import { invoke } from "../../../core/operation/operation.ts";
 import { pageTokenProblems } from "../../../core/pages/operations.ts";
 import { type AppContext, type AppEnv, callerOf } from "../../context.ts";
 import { onceOnly } from "../forms.tsx";
 import { page } from "../layout.tsx";
+import { knownNames, requireNamesMeant } from "../new-names.tsx";
 import { Empty } from "../parts.tsx";
 import { Refusal, refusalOf } from "../refusal.tsx";
 import { NewToken, wantedToken } from "./form.tsx";
@@ -27,7 +29,7 @@ export async function tokensPage(
       <h1>Tokens</h1>
       {notice}
       <Refusal failure={failure} />
-      <NewToken c={c} people={people} sent={failure && c.get("form")} />
+      <NewToken c={c} people={people} projects={await knownNames(c, "project")} failure={failure} />
       {tokens.length === 0 && (
         <Empty title="No tokens yet">
           Give each agent, person and job their own: all that they do is recorded under its name.
@@ -44,6 +46,7 @@ export const overview = new Hono<AppEnv>()
   .post("/", async (c) => {
     let notice: Child;
     const failure = await refusalOf(c, async () => {
+      await requireNamesMeant(c, { project: parseInput(tokenCreate.input, wantedToken(c)).projects ?? [] });
       const issued = await invoke(tokenCreate, await seededCaller(c), { ...wantedToken(c), ...(await onceOnly(c)) });
       notice = <Issued issued={issued} />;
     });
