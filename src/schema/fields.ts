@@ -80,7 +80,7 @@ export const idempotent = { idempotency_key: label.optional().describe("Any uniq
 
 /** Spread into the reply of a write that names a project, a label or a check. */
 export const warned = {
-  warnings: z.array(z.string()).optional().describe("New names that look like slips. The write was made all the same."),
+  warnings: z.array(z.string()).optional().describe("Only after a write: new names that look like slips"),
 };
 
 /** The fields that every list adds to say that `limit` was cut down. */

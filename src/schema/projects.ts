@@ -42,6 +42,7 @@ export const project = z.object({
   leads_only: z.array(z.enum(LIBERTIES)).optional(),
   repositories: z.array(z.string()).optional(),
   policy_index: z.int().nullable().describe("The entry that set the policy"),
+  ...field.warned,
 });
 
 export const listProjects = z.strictObject({

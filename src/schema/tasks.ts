@@ -218,6 +218,7 @@ export const task = z.object({
     .optional()
     .describe("Present after an agent cancelled or rewrote another's task, until a lead has looked"),
   usage: usage.optional().describe("The sums over its transcripts, if they reported any"),
+  ...field.warned,
 });
 
 export const taskPage = z.object({

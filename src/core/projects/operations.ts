@@ -1,4 +1,3 @@
-import { warned } from "../../schema/fields.ts";
 import * as shape from "../../schema/projects.ts";
 import type { ProjectRow } from "../../schema/tables.ts";
 import { projects } from "../../schema/tables.ts";
@@ -53,7 +52,7 @@ export const projectSetPolicy = defineOperation({
   hints: CHANGES,
   rest: { method: "PUT", path: "/projects/{id}" },
   input: shape.setPolicy,
-  output: shape.project.extend(warned),
+  output: shape.project,
   handler: (call, { id, idempotency_key: _key, ...sent }) =>
     withWarnings(call, { project: [id], check: sent.required_checks }, async () => {
       await writeOnce(call, async (author) => {

@@ -1,6 +1,5 @@
 import { base32crockford } from "@scure/base";
 import type * as z from "zod";
-import { warned } from "../../../schema/fields.ts";
 import * as shape from "../../../schema/tasks.ts";
 import { LIMITS } from "../../../schema/vocabulary.ts";
 import { Failure } from "../../model/failure.ts";
@@ -41,9 +40,7 @@ export function namesInTask(fields: { project_id?: string | null; labels?: strin
   return { project: project_id ? [project_id] : [], label: [...labels, ...add_labels] };
 }
 
-const writtenTask = shape.task.extend(warned);
-
-function briefWritten({ warnings, ...task }: z.output<typeof writtenTask>): object {
+function briefWritten({ warnings, ...task }: shape.Task): object {
   return { ...briefOutcome(task), ...(warnings && { warnings }) };
 }
 
@@ -57,7 +54,7 @@ export const taskCreate = defineOperation({
   hints: ADDS,
   rest: { method: "POST", path: "/tasks", status: 201 },
   input: shape.createTask,
-  output: writtenTask,
+  output: shape.task,
   brief: briefWritten,
   handler: (call, input) => withWarnings(call, namesInTask(input), () => create(call, input)),
 });
@@ -90,7 +87,7 @@ export const taskUpdate = defineOperation({
   hints: CHANGES,
   rest: { method: "PATCH", path: "/tasks/{id}", flatten: "patch" },
   input: shape.updateTask,
-  output: writtenTask,
+  output: shape.task,
   brief: briefWritten,
   handler(call, input) {
     const editsLists = Object.keys(input.patch).some((name) => /^(add|remove)_/.test(name));
