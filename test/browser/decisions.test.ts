@@ -295,23 +295,23 @@ describe("the Back button", () => {
   }
 
   it("brings back an edit that is still held to its revision, and the second Save keeps the other's additions", async () => {
-    await agent.task("back", { description: "First", labels: ["old"] });
+    await agent.task("rewritten-meanwhile", { description: "First", labels: ["old"] });
     await agent.task("labelled", { labels: ["mine"] });
-    const page = await open("back");
+    const page = await open("rewritten-meanwhile");
     await follow(page, "Edit");
     await field(page, "Description").fill("Mine");
     await field(page, "Labels").fill("old\nmine");
     await page.getByRole("checkbox", { name: "reflection" }).check();
     await leaveAndReturn(page, () =>
-      lead.patch("/tasks/back", { description: "Theirs", add_labels: ["theirs"], gates: ["ci"] }),
+      lead.patch("/tasks/rewritten-meanwhile", { description: "Theirs", add_labels: ["theirs"], gates: ["ci"] }),
     );
     await press(page, "Save");
-    expect([await alert(page), (await stored("back")).description]).toEqual([
+    expect([await alert(page), (await stored("rewritten-meanwhile")).description]).toEqual([
       expect.stringContaining("Theirs"),
       "Theirs",
     ]);
     await press(page, "Save");
-    expect(await stored("back")).toMatchObject({
+    expect(await stored("rewritten-meanwhile")).toMatchObject({
       description: "Mine",
       labels: ["old", "theirs", "mine"],
       gates: ["reflection", "ci"],
@@ -319,12 +319,12 @@ describe("the Back button", () => {
   });
 
   it("brings back a review comment, but not for another commit", async () => {
-    const page = await readyForReview("swapped");
+    const page = await readyForReview("new-commit");
     await field(page, "Review comment").fill("I read it");
     await leaveAndReturn(page, () => undefined);
     await expect.poll(() => field(page, "Review comment").inputValue()).toBe("I read it");
     await field(page, "Review comment").fill("I read it all");
-    await leaveAndReturn(page, () => agent.patch("/tasks/swapped", { commit: "b".repeat(40) }));
+    await leaveAndReturn(page, () => agent.patch("/tasks/new-commit", { commit: "b".repeat(40) }));
     expect(await field(page, "Review comment").inputValue()).toBe("");
   });
 

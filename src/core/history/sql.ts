@@ -14,6 +14,11 @@ export const LAST_INDEX_TEXT = "(SELECT max(idx) FROM main.ledger)";
 export const LAST_INDEX = sql.raw(LAST_INDEX_TEXT);
 export const HISTORY_SIZE = sql`coalesce(${LAST_INDEX} + 1, 0)`;
 
+/** The names of the CI checks among the newest `entries` entries. */
+export function recentCheckNames(entries: number): SQL {
+  return sql`SELECT entry ->> 'name' FROM ledger WHERE idx > ${LAST_INDEX} - ${entries} AND kind = 'ci' AND json_valid(entry)`;
+}
+
 /** The task's entries that are folded into its row. The first term is the condition of their index. */
 export const IS_TASK_CHANGE = sql.raw(
   kindsOf("task")

@@ -1,10 +1,11 @@
 // Projects, labels and checks begin when something names them, so a slip of the keyboard makes a new one.
 
 import { type SQL, sql } from "drizzle-orm";
+import { recentCheckNames } from "../history/sql.ts";
 import { quote } from "../model/failure.ts";
 import type { Caller } from "../operation/operation.ts";
 import { select } from "../platform/database.ts";
-import { readProjectIds, readScopedProjectIds } from "./names.ts";
+import { readProjectIds } from "./names.ts";
 
 export const NAME_KINDS = ["project", "label", "check"] as const;
 export type NameKind = (typeof NAME_KINDS)[number];
@@ -40,14 +41,12 @@ function labelsQuery(isScoped: boolean): SQL {
 export async function readKnownNames(reader: Reader, kind: NameKind): Promise<string[]> {
   const { workspace, principal } = reader;
   const scope = principal.projects;
-  if (kind === "project")
-    return scope ? readScopedProjectIds(workspace, scope, "", MAX_KNOWN) : readProjectIds(workspace, "", MAX_KNOWN);
+  if (kind === "project") return scope ?? readProjectIds(workspace, "", MAX_KNOWN);
   if (kind === "label") return readNames(reader, labelsQuery(Boolean(scope)));
   const checks = await readNames(
     reader,
     sql`SELECT value AS name FROM projects, json_each(iif(json_valid(required_checks), required_checks, '[]'))
-      UNION SELECT entry ->> 'name' FROM (SELECT kind, entry FROM ledger ORDER BY idx DESC LIMIT ${RECENT_ENTRIES})
-      WHERE kind = 'ci' AND json_valid(entry) LIMIT ${MAX_KNOWN}`,
+      UNION ${recentCheckNames(RECENT_ENTRIES)} LIMIT ${MAX_KNOWN}`,
   );
   return [...new Set([...workspace.settings.requiredChecks(), ...checks])];
 }

@@ -3,8 +3,13 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { Failure, quote } from "../../core/model/failure.ts";
 import { invoke } from "../../core/operation/operation.ts";
-import { pageKnownNames, pageNewNames } from "../../core/pages/names.ts";
-import type { NameKind, Names, NewName } from "../../core/projects/known-names.ts";
+import {
+  type NameKind,
+  type Names,
+  type NewName,
+  pageKnownNames,
+  pageNewNames,
+} from "../../core/pages/name-operations.ts";
 import { type AppContext, callerOf } from "../context.ts";
 import { NameList } from "./forms.tsx";
 

@@ -4,6 +4,8 @@ import * as z from "zod";
 import { defineInternal } from "../operation/operation.ts";
 import { findNewNames, NAME_KINDS, readKnownNames } from "../projects/known-names.ts";
 
+export type { NameKind, Names, NewName } from "../projects/known-names.ts";
+
 export const pageKnownNames = defineInternal({
   name: "page_known_names",
   role: "auditor",
