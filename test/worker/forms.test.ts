@@ -2,7 +2,7 @@
 import { beforeEach, expect, it } from "vitest";
 import { COMMIT, ci } from "../support/fleet.ts";
 import { postForm, readPage, signIn } from "../support/sign-in.ts";
-import { admin, BASE, fetchWorker } from "../support/workerd.ts";
+import { admin, BASE, fetchWorker, query } from "../support/workerd.ts";
 
 let agent, lead;
 
@@ -101,4 +101,23 @@ it("warns of a near miss over the API, and of nothing else", async () => {
     ['The check "unit, e2e" is new. It counts as one check, not as a list.'],
     ['The project "Payment" is new. Did you mean "payments"?'],
   ]);
+});
+
+it("confirms an action only to somebody who took it", async () => {
+  await lead.post("/tasks/t/comments", { text: "A note" });
+  expect(await readPage(lead.token, "/ui/tasks/t?did=comment")).toContain("Your comment was added");
+  expect(await readPage(lead.token, "/ui/tasks/t?did=approve")).not.toContain("You approved it");
+  const send = await openForm("/ui/tasks/t");
+  expect(await send("/ui/tasks/t/approve", { finish: "1" })).toMatch(/You approved it.*Its state is DONE/);
+});
+
+it("gives a refused policy back whole, for a project on a later page", async () => {
+  const { policy_index } = await lead.put("/projects/z", { gates: ["approval"] });
+  await query(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 500)
+    INSERT INTO projects (id, gates, policy_index) SELECT 'a' || i, '[]', 1000 + i FROM n`);
+  const sent = { existing: "z", seen: policy_index, gates: "approval", "shown.gates": "approval" };
+  const page = await (await openForm("/ui/projects"))("/ui/projects", { ...sent, required_checks: "unit" });
+  const [form] = /<details open.*?<\/form>/s.exec(page);
+  expect(form).toContain(`name="seen" value="${policy_index}"`);
+  expect(form).toMatch(/value="approval" checked.*I mean the new check/s);
 });

@@ -77,6 +77,15 @@ describe("a cut tail", () => {
     }
   });
 
+  it("excuses no edit of a receipt that was written in its place after a restart", async () => {
+    await cut();
+    await restart();
+    await admin.task("later", { idempotency_key: "k4" });
+    await tamper("UPDATE idempotency_keys SET digest = 'x' WHERE key = 'k4'");
+    const { problems } = await admin.verify();
+    expect(problems.find(({ message }) => message.includes('"k4"')).message).toContain("was edited");
+  });
+
   it("excuses no forgery or edit, inside the cut or outside it", async () => {
     await cut();
     await edit(3);

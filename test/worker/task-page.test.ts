@@ -70,3 +70,9 @@ it("shows every open question, and past 25 says where the others are", async () 
   expect(panel.match(/Why \d+/g)).toHaveLength(25);
   expect(panel).toMatch(/27 open questions.*2 earlier questions/s);
 });
+
+it("says once that a task is blocked", async () => {
+  await admin.task("first");
+  await admin.task("t", { depends_on: ["first"] });
+  expect((await readPage(admin.token, "/ui/tasks/t")).match(/>blocked</g)).toHaveLength(1);
+});

@@ -3,6 +3,7 @@ import type { JSX } from "hono/jsx/jsx-runtime";
 import type { Failure } from "../../core/model/failure.ts";
 import { invoke } from "../../core/operation/operation.ts";
 import { pageProjects, type ShownProject } from "../../core/pages/operations.ts";
+import { label } from "../../schema/fields.ts";
 import { type AppContext, type AppEnv, callerOf } from "../context.ts";
 import { Causes, Marks } from "./findings.tsx";
 import { asOptions, Choice, NameList } from "./forms.tsx";
@@ -51,12 +52,22 @@ function Summary({ project: { id, policy, problems } }: { project: ShownProject 
   );
 }
 
+/** The project whose form was refused, which may be on any page of the list. A new one has none. */
+async function refusedProject(c: AppContext, listed: ShownProject[]): Promise<ShownProject | undefined> {
+  const id = projectIn(c.get("form"));
+  const onPage = listed.find((project) => project.id === id);
+  if (onPage || !label.safeParse(id).success) return onPage;
+  const [project] = (await invoke(pageProjects, callerOf(c), { id })).projects;
+  return project?.policy || c.get("form").has("existing") ? project : undefined;
+}
+
 async function projectsPage(c: AppContext, failure?: Failure): Promise<Response> {
   const after = queryValue(c, "after");
   const { projects, later } = await invoke(pageProjects, callerOf(c), { after });
   if (after && projects.length === 0 && !failure) return c.redirect("/ui/projects");
   const { setsPolicy } = powersOf(c);
-  const refused = failure && projects.find(({ id }) => id === projectIn(c.get("form")));
+  const refused = failure && (await refusedProject(c, projects));
+  if (refused && !projects.includes(refused)) projects.unshift(refused);
   const knownChecks = setsPolicy ? await knownNames(c, "check") : [];
   return page(
     c,

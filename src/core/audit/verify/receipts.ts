@@ -26,7 +26,10 @@ async function checkWhere(check: Check, condition: SQL, limit: number): Promise<
     const isOfEarlierKey = pin.macsFrom > 0 && (index ?? -1) < pin.macsFrom;
     const isTooOldToCheck = isIntact === undefined && (stored.mac === null || isOfEarlierKey);
     if (isIntact || isTooOldToCheck) continue;
-    const loss = index !== undefined && (await readLosses(check))(index, stored.entry === null);
+    // A receipt under the current signing key that has an entry was written after any restart, so only a cut since then explains it.
+    const isRecent = isIntact === false && stored.mac !== null && stored.entry !== null;
+    const mayBeLeftover = index !== undefined && (!isRecent || index >= (pin.takenFrom ?? pin.size));
+    const loss = mayBeLeftover && (await readLosses(check))(index, stored.entry === null);
     const fault = loss ? `has lost its entry: ${loss}` : "was edited, so a retry could get the wrong answer";
     const message = `The receipt of key ${quote(String(stored.key))} of actor ${quote(String(stored.actor))} ${fault}.`;
     report.receipt([stored.actor, stored.key], { index: Math.min(index ?? pin.size, pin.size), message });

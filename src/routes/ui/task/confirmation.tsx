@@ -1,6 +1,7 @@
 // What a task's page says after an action: that it was done, and what needs the lead next.
 
 import type { Child } from "hono/jsx";
+import type { KindName } from "../../../core/model/registry.ts";
 import { invoke } from "../../../core/operation/operation.ts";
 import { pageCardLists, type ShownTask, type TaskCard } from "../../../core/pages/operations.ts";
 import { NEEDS } from "../../../schema/pages.ts";
@@ -8,16 +9,17 @@ import { type AppContext, callerOf } from "../../context.ts";
 import { queryValue, taskHref } from "../links.ts";
 import { powersOf } from "../powers.ts";
 
-const DEEDS = new Map([
-  ["approve", "You approved it."],
-  ["finish", "You finished it."],
-  ["rework", "You sent it back."],
-  ["comment", "Your comment was added."],
-  ["reopen", "You reopened it."],
-  ["release", "You released the claim."],
-  ["cancel", "You cancelled it."],
-  ["create", "You created it."],
-  ["edit", "Your changes were saved."],
+/** For each action, the kind of entry that it writes, and what is said of it. */
+const DEEDS = new Map<string, [kind: KindName, words: string]>([
+  ["approve", ["task.approved", "You approved it."]],
+  ["finish", ["task.updated", "You finished it."]],
+  ["rework", ["task.reworked", "You sent it back."]],
+  ["comment", ["task.commented", "Your comment was added."]],
+  ["reopen", ["task.reopened", "You reopened it."]],
+  ["release", ["task.released", "You released the claim."]],
+  ["cancel", ["task.updated", "You cancelled it."]],
+  ["create", ["task.created", "You created it."]],
+  ["edit", ["task.updated", "Your changes were saved."]],
 ]);
 
 async function nextInInbox(c: AppContext, id: string): Promise<TaskCard | undefined> {
@@ -26,13 +28,13 @@ async function nextInInbox(c: AppContext, id: string): Promise<TaskCard | undefi
 }
 
 export async function confirmation(c: AppContext, id: string): Promise<(shown: ShownTask) => Child> {
-  const deed = DEEDS.get(queryValue(c, "did") ?? "");
+  const [kind, deed] = DEEDS.get(queryValue(c, "did") ?? "") ?? [];
   if (!deed) return () => null;
   const { leads } = powersOf(c);
   const next = leads ? await nextInInbox(c, id) : undefined;
   // The address can be passed on to somebody who did nothing.
   return ({ task, timeline }) =>
-    timeline.items.some(({ entry }) => entry?.actor === c.get("principal").actor) && (
+    timeline.items.some(({ entry }) => entry?.kind === kind && entry?.actor === c.get("principal").actor) && (
       <div class="notice good confirmation" role="status">
         <strong>{deed}</strong> {task && `Its state is ${task.status}. `}
         {next && (

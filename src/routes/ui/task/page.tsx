@@ -116,7 +116,7 @@ export async function taskPage(c: AppContext, id: string, options: Options = {})
         {task && <StateBadge {...task} />}
         {task?.deleted_at && <Badge tone="warn">deleted</Badge>}
         {task && <Signals card={shown} />}
-        {!!shown.outlook?.blockers.length && <Badge tone="warn">blocked</Badge>}
+        {!shown.isBlocked && !!shown.outlook?.blockers.length && <Badge tone="warn">blocked</Badge>}
         <HistoryBadge isDamaged={isDamaged} verified={verified} />
         <LinkToEnd path={timeline.later && taskHref(id)}>Go to the newest entry</LinkToEnd>
       </p>
