@@ -101,6 +101,16 @@ it("links each count on its page to as many tasks, and shows no unknown cost as 
   ]);
 });
 
+it("links a row's cost in the period before to its tasks, and rounds no cost to zero", async () => {
+  await work(one, "cheap", "p", { usage: [used("big", 1, 7)] });
+  const page = await readPage(admin.token, "/ui/insights?since=2100-01-01&last_day=2100-01-02");
+  const links = [...page.matchAll(/<td><a href="([^"]*)">\$0\.0001</g)];
+  expect(links).toHaveLength(3);
+  for (const [, href] of links)
+    expect((await readPage(admin.token, href.replaceAll("&amp;", "&"))).match(/Task \w+/g)).toEqual(["Task before"]);
+  expect(await readPage(admin.token, "/ui/insights?since=2100-01-03")).toContain(">$0.000007<");
+});
+
 it("gives the same for rows that lack the times, which the cron then fills in", async () => {
   const read = () =>
     Promise.all([`/insights?${PERIOD}`, "/tasks?finished_until=2100-01-03", "/tasks"].map((path) => admin.get(path)));

@@ -1,35 +1,22 @@
 // Makes from an export the task proofs that a server would give.
 
-import { fold } from "../../core/model/registry.ts";
+import { isOnlyAboutAccess, keysReliedOn, PROOF_MAX, RELIED_ON } from "../../core/model/proof-contents.ts";
 import { isWellFormed } from "../../core/model/replay.ts";
 import type { JsonObject } from "../../core/proof/json.ts";
 import { TASK_PROOF_HEADER } from "../../core/proof/verify-task-proof.ts";
-import type { TaskRow } from "../../schema/tables.ts";
 import { type Coverage, covers } from "./folder.ts";
 import type { KeptExport, KeptLine } from "./kept-export.ts";
 import { type Source, TOO_LARGE } from "./source.ts";
 
-// The server's limits, which keep a proof within what `cairn verify` reads.
-const MAX_LINES = 2500;
-const MAX_REPORTS = 1000;
-const MAX_CHARACTERS = 7_000_000;
-
-/** Actors' tokens, policies, and the CI results behind each DONE, without their text. */
 function reliedOn(kept: KeptExport, own: KeptLine[]): KeptLine[] {
-  const keys = { token: [] as string[], project: [] as string[], commit: [] as string[] };
-  let task: TaskRow | undefined;
-  for (const { entry, index } of own.filter(({ entry }) => isWellFormed(entry as unknown as JsonObject))) {
-    task = fold(task, entry, { index });
-    keys.token.push(entry.actor);
-    if (task?.project_id) keys.project.push(task.project_id);
-    if (entry.kind === "task.updated" && entry.evidence?.ci && task?.commit) keys.commit.push(task.commit);
-  }
+  const keys = keysReliedOn(
+    own.map(({ entry }) => entry).filter((entry) => isWellFormed(entry as unknown as JsonObject)),
+  );
   const last = (own.at(-1) as KeptLine).index;
-  return (["token", "project", "commit"] as const)
-    .flatMap((subject) => kept.indexesOf(subject, keys[subject]))
+  return RELIED_ON.flatMap((subject) => kept.indexesOf(subject, keys[subject]))
     .filter((index) => index < last)
     .map((index) => ({ ...kept.line(index), detail: null }))
-    .filter(({ entry }) => entry.kind !== "token.revoked" && (entry.kind !== "token.rotated" || entry.invite));
+    .filter(({ entry }) => !isOnlyAboutAccess(entry));
 }
 
 /** Its pull requests, and the CI results on its last commit. Where they would not fit, only the merges are kept. */
@@ -45,12 +32,12 @@ function reports(kept: KeptExport, own: KeptLine[], room: number): KeptLine[] {
 async function prove(kept: KeptExport, id: string): ReturnType<Source["prove"]> {
   const indexes = kept.indexesOf("task", [id]);
   const bytes = indexes.reduce((sum, index) => sum + kept.bytesOf(index), 0);
-  if (indexes.length > MAX_LINES || bytes > MAX_CHARACTERS) return TOO_LARGE;
+  if (indexes.length > PROOF_MAX.lines || bytes > PROOF_MAX.characters) return TOO_LARGE;
   const own = indexes.map((index) => kept.line(index));
   const needed = reliedOn(kept, own);
-  const room = Math.min(MAX_REPORTS, MAX_LINES - own.length - needed.length);
+  const room = Math.min(PROOF_MAX.reports, PROOF_MAX.lines - own.length - needed.length);
   const others = [...new Map([...needed, ...reports(kept, own, room)].map((line) => [line.index, line])).values()];
-  if (own.length + others.length > MAX_LINES) return TOO_LARGE;
+  if (own.length + others.length > PROOF_MAX.lines) return TOO_LARGE;
 
   const included = (lines: KeptLine[]): Promise<object[]> =>
     Promise.all(
@@ -69,7 +56,7 @@ async function prove(kept: KeptExport, id: string): ReturnType<Source["prove"]> 
     entries: await included(own),
     related: await included(others.sort((left, right) => left.index - right.index)),
   };
-  return JSON.stringify(proof).length > MAX_CHARACTERS ? TOO_LARGE : proof;
+  return JSON.stringify(proof).length > PROOF_MAX.characters ? TOO_LARGE : proof;
 }
 
 export function askExport(kept: KeptExport, coverage: Coverage): Source {

@@ -1,7 +1,6 @@
 import * as z from "zod";
 import * as field from "../../schema/fields.ts";
 import * as shape from "../../schema/log.ts";
-import type { TaskRow } from "../../schema/tables.ts";
 import { witnessOption } from "../../schema/witnesses.ts";
 import { readChanges, readResultLines } from "../history/changes.ts";
 import { readPullLines } from "../history/commits.ts";
@@ -10,8 +9,9 @@ import { fitInMemory, parseEntry } from "../history/lines.ts";
 import { findRecords } from "../history/records.ts";
 import { findTaskEntries, readTaskLines } from "../history/timeline.ts";
 import { Failure } from "../model/failure.ts";
+import { isOnlyAboutAccess, keysReliedOn, PROOF_MAX, RELIED_ON } from "../model/proof-contents.ts";
 import type { Entry } from "../model/registry.ts";
-import { fold, isKnownKind } from "../model/registry.ts";
+import { isKnownKind } from "../model/registry.ts";
 import { taskNotFound } from "../model/task.ts";
 import { defineOperation, READS } from "../operation/operation.ts";
 import { withMemoryFor } from "../platform/memory.ts";
@@ -20,15 +20,10 @@ import { TASK_PROOF_HEADER } from "../proof/verify-task-proof.ts";
 import type { LineToProve } from "./prove.ts";
 import { proveLines } from "./prove.ts";
 
-// With its inclusion proof an entry takes about 1.4 KB, and `cairn verify` reads a document of up to 8 million characters.
-const MAX_LINES = 2500;
-const MAX_REPORTS = 1000;
-const MAX_CHARACTERS = 7_000_000;
-
 function tooLarge(id: string): Failure {
   return new Failure(
     "ERR_TOO_LARGE",
-    `Task ${id} has too much history for one proof (${MAX_LINES} entries, 4 MB of text). Use an export.`,
+    `Task ${id} has too much history for one proof (${PROOF_MAX.lines} entries, 4 MB of text). Use an export.`,
   );
 }
 
@@ -42,28 +37,12 @@ async function readSupersededAuthors(workspace: Workspace, entries: Entry[]): Pr
   );
 }
 
-/** No rule reads these. A person's new invitation is kept, since it ends what their provider vouched for. */
-function isOnlyAboutAccess(entry: Partial<Entry>): boolean {
-  return entry.kind === "token.revoked" || (entry.kind === "token.rotated" && !entry.invite);
-}
-
-/** Actors' tokens, policies, and the CI results behind each DONE. */
 async function readReliedOn(workspace: Workspace, lines: StoredLine[]): Promise<LineToProve[]> {
   const entries = lines.map(({ entry }) => parseEntry(entry) as Entry).filter(({ kind }) => isKnownKind(kind));
-  const keys = {
-    token: await readSupersededAuthors(workspace, entries),
-    project: [] as string[],
-    commit: [] as string[],
-  };
-  let task: TaskRow | undefined;
-  for (const entry of entries) {
-    task = fold(task, entry, { index: 0 });
-    keys.token.push(entry.actor);
-    if (task?.project_id) keys.project.push(task.project_id);
-    if (entry.kind === "task.updated" && entry.evidence?.ci && task?.commit) keys.commit.push(task.commit);
-  }
+  const keys = keysReliedOn(entries);
+  keys.token.push(...(await readSupersededAuthors(workspace, entries)));
   const related: LineToProve[] = [];
-  for (const subject of ["token", "project", "commit"] as const) {
+  for (const subject of RELIED_ON) {
     for await (const { index, entry } of readChanges(
       workspace.unscoped(),
       subject,
@@ -71,7 +50,7 @@ async function readReliedOn(workspace: Workspace, lines: StoredLine[]): Promise<
       lines.at(-1)?.index,
     )) {
       if (!isOnlyAboutAccess(parseEntry(entry))) related.push({ index, entry, content: null, detail: null });
-      if (related.length > MAX_LINES) return related;
+      if (related.length > PROOF_MAX.lines) return related;
     }
   }
   return related;
@@ -104,11 +83,11 @@ async function buildProof(
   const reports = await readReports(
     workspace,
     lines,
-    Math.min(MAX_REPORTS, MAX_LINES - lines.length - reliedOn.length),
+    Math.min(PROOF_MAX.reports, PROOF_MAX.lines - lines.length - reliedOn.length),
   );
   const related = [...new Map([...reliedOn, ...reports].map((line) => [line.index, line])).values()];
   related.sort((left, right) => left.index - right.index);
-  if (lines.length + related.length > MAX_LINES) throw tooLarge(id);
+  if (lines.length + related.length > PROOF_MAX.lines) throw tooLarge(id);
 
   const { checkpoint, proven } = await proveLines(workspace, [...lines, ...related], { witnessed });
   const proof = {
@@ -120,7 +99,7 @@ async function buildProof(
       .slice(lines.length)
       .map(({ index, entry, detail, inclusion }) => ({ index, entry, ...(detail && { detail }), inclusion })),
   };
-  if (JSON.stringify(proof).length > MAX_CHARACTERS) throw tooLarge(id);
+  if (JSON.stringify(proof).length > PROOF_MAX.characters) throw tooLarge(id);
   return proof;
 }
 
@@ -136,13 +115,13 @@ export const taskProve = defineOperation({
   input: z.strictObject({ id: field.label, ...witnessOption }),
   output: shape.taskProof,
   async handler({ workspace }, { id, witnessed }) {
-    const own = await findTaskEntries(workspace, id, { limit: MAX_LINES + 1 });
+    const own = await findTaskEntries(workspace, id, { limit: PROOF_MAX.lines + 1 });
     if (own.length === 0) throw taskNotFound(id);
     const fitted = await fitInMemory(
       workspace,
       own.map(({ index }) => index),
     );
-    if (own.length > MAX_LINES || fitted.indexes.length < own.length) throw tooLarge(id);
+    if (own.length > PROOF_MAX.lines || fitted.indexes.length < own.length) throw tooLarge(id);
 
     return withMemoryFor(fitted.bytes, () => buildProof(workspace, id, witnessed));
   },

@@ -34,7 +34,9 @@ export function tokensOf({ input_tokens, output_tokens, cached_tokens = 0 }: Omi
 
 export function describeCost({ cost_micros, cost_estimated, cost_incomplete }: Usage): string | undefined {
   if (cost_micros === undefined) return undefined;
-  const dollars = (cost_micros / 1e6).toFixed(cost_micros < 100_000 ? 4 : 2);
+  // Four places would show a few millionths as nothing.
+  const isTiny = cost_micros > 0 && cost_micros < 50;
+  const dollars = (cost_micros / 1e6).toFixed(isTiny ? 6 : cost_micros < 100_000 ? 4 : 2);
   return `${cost_incomplete ? "at least " : ""}$${dollars}${cost_estimated ? " (estimated)" : ""}`;
 }
 

@@ -57,7 +57,7 @@ function Tiles({ now, before, period, earlier }: Compared): JSX.Element {
   );
 }
 
-function Breakdowns({ now, before, period }: Compared): JSX.Element {
+function Breakdowns({ now, before, period, earlier }: Compared): JSX.Element {
   const days = now.by_day.map((day) => ({ ...day, name: day.date, subset: daySubset(period, now, day.date) }));
   const projects = now.by_project.map(({ project_id, ...row }) => ({
     ...row,
@@ -80,7 +80,7 @@ function Breakdowns({ now, before, period }: Compared): JSX.Element {
         <DayChart now={now} period={period} />
         <details>
           <summary>As a table</summary>
-          <Table heading="Day" rows={days} compares={false} />
+          <Table heading="Day" rows={days} />
         </details>
       </section>
       {Object.entries({ Project: projects, Agent: actors, Model: models }).map(
@@ -88,7 +88,7 @@ function Breakdowns({ now, before, period }: Compared): JSX.Element {
           rows.length > 0 && (
             <section class="panel">
               <h2>By {heading.toLowerCase()}</h2>
-              <Table heading={heading} rows={rows} />
+              <Table heading={heading} rows={rows} earlier={earlier} />
             </section>
           ),
       )}

@@ -47,12 +47,14 @@ function sharesOf(rows: Row[]): { measure: string; shares: number[] } {
 export function Table({
   heading,
   rows: all,
-  compares = true,
+  earlier,
 }: {
   heading: string;
   rows: Row[];
-  compares?: boolean;
+  /** The period to compare with. */
+  earlier?: Subset;
 }): JSX.Element {
+  const compares = earlier !== undefined;
   const rows = compares ? all.slice(0, MAX_ROWS) : all;
   const [hasCounts, { measure, shares }] = [rows.some(({ done }) => done !== undefined), sharesOf(rows)];
   return (
@@ -85,7 +87,16 @@ export function Table({
               {hasCounts && <Count subset={subset} only="cancelled" value={cancelled} />}
               <Count subset={subset} only="measured" value={tokenCount(usage)} />
               <Count subset={subset} only="measured" value={costOf(usage)} />
-              {compares && <td class="muted">{before ? costOf(before) : "no tasks"}</td>}
+              {compares &&
+                (before ? (
+                  <Count
+                    subset={{ ...subset, since: earlier.since, until: earlier.until }}
+                    only="measured"
+                    value={costOf(before)}
+                  />
+                ) : (
+                  <td class="muted">no tasks</td>
+                ))}
             </tr>
           ))}
         </tbody>
