@@ -183,3 +183,14 @@ export async function findHole(
   }
   return undefined;
 }
+
+export type StoredRecord = RecordFields & { log_index: number; content: string | null; isVacant: number };
+
+/** The records at these indexes, and whether the ledger has nothing there. One whose content is no text is left out. */
+export function readRecordRows(workspace: Workspace, indexes: number[]): Promise<StoredRecord[]> {
+  return select(
+    workspace,
+    sql`SELECT r.*, NOT EXISTS (SELECT 1 FROM ledger WHERE idx = r.log_index) AS isVacant FROM thought_records r
+      WHERE ${among(sql`r.log_index`, indexes)} AND typeof(r.content) != 'blob'`,
+  );
+}

@@ -2,9 +2,9 @@
 
 import type { Problem } from "../../schema/log.ts";
 import { verifyHistory } from "../audit/verify/history.ts";
-import { withEarlierFindings } from "../audit/verify/steps.ts";
 import type { KeptVerification } from "../log/audit-notes.ts";
 import { askLog, pinLog } from "../log/client.ts";
+import { withEarlierFindings } from "../model/findings.ts";
 import type { Call } from "../operation/operation.ts";
 import type { Workspace } from "../platform/workspace.ts";
 

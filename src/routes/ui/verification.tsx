@@ -1,9 +1,9 @@
 // A verification, which can take several requests. On a task's page, each step's form carries what the earlier ones found.
 
 import type { JSX } from "hono/jsx/jsx-runtime";
-import { MAX_PAGE_FINDINGS, withEarlierFindings } from "../../core/audit/verify/steps.ts";
 import { auditVerifyChain } from "../../core/audit/verify-operations.ts";
 import { counted } from "../../core/model/counted.ts";
+import { MAX_PAGE_FINDINGS, withEarlierFindings } from "../../core/model/findings.ts";
 import { describeUnchecked } from "../../core/model/transcript.ts";
 import { parseInput } from "../../core/operation/input.ts";
 import type { Caller } from "../../core/operation/operation.ts";

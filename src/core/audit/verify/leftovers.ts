@@ -1,12 +1,8 @@
 // Tells what lost entries left behind from what was forged or edited. Both are damage, but the cause differs.
 
-import { sql } from "drizzle-orm";
 import { historySize, readStoredEntry } from "../../history/lines.ts";
-import { storedAt } from "../../history/sql.ts";
-import type { IndexRange } from "../../history/storage.ts";
+import { type IndexRange, readRecordRows, type StoredRecord } from "../../history/storage.ts";
 import { askLog } from "../../log/client.ts";
-import type { RecordFields } from "../../model/kinds/thoughts.ts";
-import { among, select } from "../../platform/database.ts";
 import { checkLine } from "../../proof/check.ts";
 import type { Check } from "./check.ts";
 import { readSignedRestarts } from "./restarts.ts";
@@ -37,10 +33,8 @@ export async function readLosses(check: Check): Promise<(index: number, isVacant
   };
 }
 
-type Leftover = RecordFields & { log_index: number; content: string | null; isVacant: number };
-
 /** A forgery can stand where an entry was lost, so a record must give its own hash, and be of a task that the log saw there. */
-async function isPlausible({ workspace, pin }: Check, records: Leftover[]): Promise<boolean[]> {
+async function isPlausible({ workspace, pin }: Check, records: StoredRecord[]): Promise<boolean[]> {
   const indexes = records.map(({ log_index }) => log_index);
   const spans = await askLog(workspace, (log) =>
     log.tasksAround(Math.min(...indexes), Math.max(...indexes), Number.MAX_SAFE_INTEGER),
@@ -62,11 +56,7 @@ export async function explainRecords(check: Check, indexes: number[]): Promise<M
   if (indexes.length === 0) return faults;
   const lossAt = await readLosses(check);
   for (const rest = indexes.filter((index) => lossAt(index, true)); rest.length > 0; ) {
-    const records = await select<Leftover>(
-      check.workspace.unscoped(),
-      sql`SELECT r.*, ${storedAt(sql`r.log_index`)} IS NULL AS isVacant FROM thought_records r
-        WHERE ${among(sql`r.log_index`, rest.splice(0, RECORDS_AT_ONCE))} AND typeof(r.content) != 'blob'`,
-    );
+    const records = await readRecordRows(check.workspace.unscoped(), rest.splice(0, RECORDS_AT_ONCE));
     const plausible = records.length === 0 ? [] : await isPlausible(check, records);
     for (const { log_index, isVacant } of records.filter((_, position) => plausible[position])) {
       const loss = lossAt(log_index, Boolean(isVacant));

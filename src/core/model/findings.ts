@@ -1,6 +1,6 @@
 // Joins the steps of a verification that takes several calls. Each call lists only what it found itself.
 
-import type { Problem, Verification } from "../../../schema/log.ts";
+import type { Problem, Verification } from "../../schema/log.ts";
 
 /** Of each of the three kinds. It keeps what a form carries, or the log stores, well under its limit. */
 export const MAX_PAGE_FINDINGS = 400;
