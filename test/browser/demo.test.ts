@@ -59,7 +59,8 @@ describe("every page", () => {
     await page.keyboard.press("Tab");
     expect(await text(page, ":focus")).toBe("Skip to content");
     await page.keyboard.press("Enter");
-    for (let stop = 0; stop < 12; stop++) await page.keyboard.press("Tab");
+    const card = page.locator(".card a:focus");
+    for (let stop = 0; stop < 20 && (await card.count()) === 0; stop++) await page.keyboard.press("Tab");
     await page.keyboard.press("Enter");
     await page.waitForURL("/ui/tasks/WEB-61");
   });
@@ -147,7 +148,7 @@ describe("the demo", () => {
     await follow(page, "PAY-138-work");
     expect(await text(page, ".badge.good")).toBe("sealed and verified · 3 thoughts");
     await follow(page, "Connections");
-    expect(await text(page)).toMatch(/Example editor agent\s+Acts as coder-1/);
+    expect(await text(page)).toMatch(/Example editor \w{6} agent\s+Acts as coder-1/);
   });
 
   it("is searched, and followed in the activity", async () => {

@@ -1,8 +1,8 @@
 /** The figures, charts and tables of the Insights page. */
 export const INSIGHTS_STYLE = `
 .figures { display: flex; flex-wrap: wrap; gap: .6rem; }
-.figures li { display: grid; flex: 1 1 8.5rem; grid-template-rows: 1fr auto auto; padding: .7rem .9rem; }
-.figures li:last-child { flex-basis: 15rem; }
+.figures li { display: grid; flex: 1 1 7.5rem; grid-template-rows: 1fr auto auto; padding: .7rem .9rem; }
+.figures li:last-child { flex-basis: 14rem; }
 .figure { color: var(--text); font-size: 1.45rem; font-weight: 700; line-height: 1.3; text-decoration: none; }
 .figure:hover { color: var(--accent); }
 .figures .small a { color: inherit; }
