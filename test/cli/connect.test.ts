@@ -7,6 +7,7 @@ import { beforeAll, expect, it } from "vitest";
 import { newMachine, startProxy } from "../support/agent-machine.ts";
 import { runInHost } from "../support/command-hosts.ts";
 import { startServer } from "../support/node.ts";
+import { startRuntime } from "../support/runtime.ts";
 
 let server;
 let agent;
@@ -177,4 +178,22 @@ it("has doctor object to each thing that stops the recording", async () => {
   await objects("are missing or changed");
   write(".config/cairn/connections/claude.json", read(".config/cairn/connections/claude.json").replace(token, "gone"));
   await objects("ERR_UNAUTHORIZED");
+});
+
+it("has doctor check the deployment for an admin, where no program is connected", async () => {
+  const { cairn } = quickMachine();
+  const { url, data, env, admin, cron } = await startRuntime();
+  expect(await cairn(["doctor"], { env })).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/cron +Problem: It has never run/),
+  });
+  await cron();
+  const { code, stdout } = await cairn(["doctor", "--json", "--url", url, "--data", data]);
+  expect([code, JSON.parse(stdout)]).toMatchObject([0, { ok: true, problems: [], deployment: { url, ok: true } }]);
+
+  const { token } = await admin.as("agent");
+  const asAgent = await cairn(["doctor"], { env: { ...env, CAIRN_TOKEN: token } });
+  expect(asAgent).toMatchObject({ code: 1, stdout: expect.stringContaining("No program is connected"), stderr: "" });
+  expect((await cairn(["doctor", "--url", url, "--token", token])).stderr).toContain("ERR_FORBIDDEN");
+  expect((await cairn(["doctor"], { env: { ...env, CAIRN_TOKEN: "wrong" } })).stderr).toContain("ERR_UNAUTHORIZED");
 });

@@ -215,7 +215,8 @@ describe("failures that no caller sees", () => {
   it("are logged by the cron, which goes on to its other chores", async () => {
     await query("ALTER TABLE sessions RENAME TO gone");
     await worker.scheduled(createScheduledController(), { ...env, CAIRN_LOCATION_HINT: "mars" });
-    expect(loggedEvents("chore_failed").slice(0, 2)).toMatchObject([
+    expect(loggedEvents("chore_failed").slice(0, 3)).toMatchObject([
+      { chore: "begin_upkeep" },
       { chore: "finish_seals", code: "ERR_UNAVAILABLE" },
       { chore: "catch_up_log", cause: expect.stringContaining("CAIRN_LOCATION_HINT") },
     ]);

@@ -24,6 +24,7 @@ describe("tokens and roles", () => {
 
   it("lets each role do exactly its share", async () => {
     const adminOnly = [
+      "deployment_check",
       "ledger_redact",
       "log_restart",
       "restore_finish",

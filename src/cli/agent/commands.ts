@@ -17,5 +17,9 @@ export function addAgentCommands(program: Command): void {
     .option("--remove", "take Cairn out of its settings")
     .action(connect);
 
-  command(program, "doctor", "check that agents' work is recorded, and send what waits").action(doctor);
+  serverCommand(
+    program,
+    "doctor",
+    "check agents' recording, send what waits, and for an admin check the deployment",
+  ).action(doctor);
 }

@@ -44,6 +44,9 @@ export class WaitingRoom extends DurableObject<Env> {
   /** Wake-ups are throttled, so a commit before this time may send none. A new instance may have missed one too. */
   private quietUntil = Date.now() + LOOK_AFTER_MS;
 
+  /** Shows that the object starts and answers. */
+  async ping(): Promise<void> {}
+
   async wake(): Promise<void> {
     this.quietUntil = Date.now() + LOOK_AFTER_MS;
     this.lookBy(0);

@@ -18,7 +18,7 @@ import { describeDivergence } from "./divergence.ts";
 import { Follower } from "./follower.ts";
 import { spentOrigins } from "./origins.ts";
 import { type Bookmark, hashSessionPage, type SessionPage } from "./session-pages.ts";
-import { type Divergence, type LogState, LogStore, type SignedHead, type TaskSpan } from "./store.ts";
+import { type Divergence, type LogState, LogStore, type SignedHead, type TaskSpan, type Upkeep } from "./store.ts";
 import { Witnessing } from "./witnessing.ts";
 
 export interface LogView extends LogState {
@@ -35,6 +35,9 @@ export class Log extends DurableObject<Env> {
   private readonly serial = new Serial();
   private nextCatchUp: Promise<LogState> | undefined;
   private lookAt = 0;
+
+  /** Shows that the object starts and answers. */
+  async ping(): Promise<void> {}
 
   async wake(): Promise<void> {
     this.lookAt = Date.now() + LOOK_AFTER_MS;
@@ -91,6 +94,15 @@ export class Log extends DurableObject<Env> {
 
   async keepVerification(kept: KeptVerification): Promise<RpcReply<null>> {
     this.store.keepVerification(kept);
+    return { value: null };
+  }
+
+  async lastUpkeep(): Promise<RpcReply<Upkeep | undefined>> {
+    return { value: this.store.upkeep() };
+  }
+
+  async beginUpkeep(): Promise<RpcReply<null>> {
+    this.store.keepUpkeep({ at: new Date().toISOString() });
     return { value: null };
   }
 

@@ -37,6 +37,11 @@ export interface LogState extends SignedHead {
   retiredOrigins: string[];
 }
 
+/** The cron's latest run. */
+export interface Upkeep {
+  at: string;
+}
+
 export type TaskSpan = { task_id: string; last_seq: number; first_index: number; last_index: number };
 
 /** What a page of new entries adds to the log. */
@@ -89,6 +94,14 @@ export class LogStore {
 
   keepVerification(kept: KeptVerification): void {
     this.storage.kv.put("verification", kept);
+  }
+
+  upkeep(): Upkeep | undefined {
+    return this.storage.kv.get<Upkeep>("upkeep");
+  }
+
+  keepUpkeep(upkeep: Upkeep): void {
+    this.storage.kv.put("upkeep", upkeep);
   }
 
   /** What witnesses told the log of `key`. A restarted log has another key, and starts with none. */

@@ -37,6 +37,9 @@ export class SearchIndex extends DurableObject<Env> {
   /** All that touches the tables goes through it. */
   private readonly serial = new Serial();
 
+  /** Shows that the object starts and answers. */
+  async ping(): Promise<void> {}
+
   /** Catches up first, so the hits cover every write acknowledged before the call, unless `indexed` says otherwise. */
   search(question: Question): Promise<RpcReply<Found>> {
     const found = this.rebuildingIfBroken(async () => {

@@ -1,8 +1,10 @@
 import * as z from "zod";
+import { deploymentReport } from "../../schema/deployment.ts";
 import { noticeStatus, statusBacklog } from "../../schema/notices.ts";
 import { witnessStatus } from "../../schema/witnesses.ts";
 import { witnessStatuses } from "../log/client.ts";
 import { defineOperation, READS } from "../operation/operation.ts";
+import { checkDeployment } from "./deployment.ts";
 import { readFill } from "./fill.ts";
 import { checkHealth } from "./health.ts";
 import { readNoticeStatus, readStatusBacklog } from "./notices/client.ts";
@@ -31,6 +33,21 @@ export const serverPing = defineOperation({
     role,
     projects,
   }),
+});
+
+export const deploymentCheck = defineOperation({
+  name: "deployment_check",
+  title: "Check the deployment",
+  description:
+    "Checks the migrations, the triggers, each class of object, the bucket, the cron, the log's signing and health. A failed check says what to do.",
+  role: "admin",
+  isUnscoped: true,
+  tool: false,
+  hints: READS,
+  rest: { method: "GET", path: "/deployment" },
+  input: z.strictObject({}),
+  output: deploymentReport,
+  handler: ({ workspace }) => checkDeployment(workspace),
 });
 
 export const serverHealth = defineOperation({

@@ -3,7 +3,7 @@ import { verifyNextSlice } from "../audit/patrol.ts";
 import { checkNextParts } from "../audit/patrol-events.ts";
 import { pruneInternalReceipts } from "../ledger/receipts.ts";
 import { isRestoring } from "../ledger/restoring.ts";
-import { pinLog } from "../log/client.ts";
+import { askLog, pinLog } from "../log/client.ts";
 import { runChore } from "../platform/faults.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { followSearch } from "../search/search.ts";
@@ -33,5 +33,6 @@ export async function runUpkeep(workspace: Workspace): Promise<void> {
   workspace.settings.requireSecrets();
   // If D1 does not answer, each chore will say so.
   if (await isRestoring(workspace).catch(() => false)) return;
+  await runChore("begin_upkeep", () => askLog(workspace, (log) => log.beginUpkeep()));
   for (const [chore, run] of Object.entries(CHORES)) await runChore(chore, () => run(workspace));
 }

@@ -1,6 +1,7 @@
-// Sends what waits, and looks for every reason why an agent's work might go unrecorded.
+// Sends what waits, and looks for every reason why an agent's work might go unrecorded. For an admin it checks the deployment too.
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
+import type { Command } from "commander";
 import { keptLogin, type Login } from "../../common/kept-login.ts";
 import { EXIT, type JsonOption, printResult } from "../../common/output.ts";
 import { statePath } from "../../common/user-files.ts";
@@ -10,6 +11,7 @@ import { unsentSessions } from "../capture/schedule.ts";
 import { spooled } from "../capture/spool.ts";
 import { PROGRAMS } from "../programs/all.ts";
 import type { Program } from "../programs/program.ts";
+import { describeDeployment, examineDeployment } from "./deployment.ts";
 import { describeKeyChange, identify, storesTranscripts, TRANSCRIPTS_OFF } from "./identity.ts";
 import { addEntries, openSettings } from "./settings.ts";
 
@@ -117,19 +119,23 @@ function describe({ program, connected, url, actor, problems, ...signs }: Report
   ];
 }
 
-export async function doctor(options: JsonOption): Promise<void> {
+export async function doctor(options: JsonOption, command: Command): Promise<void> {
   tidy();
   const login = keptLogin();
-  const [programs, ofLogin] = await Promise.all([
+  const hasAgents = PROGRAMS.some(({ name }) => connectionOf(name));
+  const [deployment, programs, ofLogin] = await Promise.all([
+    examineDeployment(command, hasAgents),
     Promise.all(PROGRAMS.map(examine)),
     login ? problemsOf(() => checkServer(login)) : [],
   ]);
   const problems = ofLogin.map((problem) => `Your login to ${login?.url}: ${problem}`);
-  if (!programs.some(({ connected }) => connected))
+  if (!hasAgents && !deployment)
     problems.push("No program is connected, so nothing is recorded. Run `cairn connect claude`, `codex` or `gemini`.");
-  const ok = problems.length === 0 && programs.every((report) => report.problems.length === 0);
-  printResult(options, { ok, programs, problems }, [
+  const ok =
+    problems.length === 0 && programs.every((report) => report.problems.length === 0) && deployment?.ok !== false;
+  printResult(options, { ok, programs, problems, deployment }, [
     ...programs.flatMap(describe),
+    ...(deployment ? describeDeployment(deployment) : []),
     ...problems.map((problem) => `Problem: ${problem}`),
     ...(ok ? ["No problem was found."] : []),
   ]);

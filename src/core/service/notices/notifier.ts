@@ -31,6 +31,9 @@ export class Notifier extends DurableObject<Env> {
   private readonly statusSender = new StatusSender(this.statuses, this.pace);
   private lookAt = 0;
 
+  /** Shows that the object starts and answers. */
+  async ping(): Promise<void> {}
+
   /** `firstIndex` is where news begins if notices were off until now. What is older is never announced. */
   async wake(firstIndex: number): Promise<void> {
     const position = this.outbox.position();

@@ -55,7 +55,7 @@ export function claimNext(call: Sender, input: OpenClaim["input"]): Promise<Comm
     ...sentBy(call),
     input: { ...input, wanted: { ...input.wanted, projects: call.principal.projects } },
   };
-  return callObject(() => call.workspace.object<Writer>("TASK_CHAIN", "the dispatcher").claimNext(claim));
+  return callObject(() => dispatcherObject<Writer>(call.workspace).claimNext(claim));
 }
 
 export function changeTask(call: Sender, taskId: string, command: Command): Promise<CommandResult> {
@@ -74,4 +74,8 @@ export function addPartToTask(call: Call, taskId: string, part: Pick<PartWrite, 
 /** For an operation that answers with the task. */
 export async function runCommand(call: Call, taskId: string, command: Command): Promise<Task> {
   return fitToCaller(call, (await changeTask(call, taskId, command)).task);
+}
+
+export function dispatcherObject<Stub>(workspace: Workspace): Stub {
+  return workspace.object<Stub>("TASK_CHAIN", "the dispatcher");
 }

@@ -33,6 +33,9 @@ export class TaskChain extends DurableObject<Env> implements Writer {
   private readonly heads = new Heads();
   private readonly dispatcher = new Dispatcher();
 
+  /** Shows that the object starts and answers. */
+  async ping(): Promise<void> {}
+
   /** Called only on the object named "the dispatcher", which hands each claim on to its task's writer. */
   claimNext(claim: OpenClaim): Promise<RpcReply<CommandResult | undefined>> {
     return toReply(this.dispatcher.claim(workspaceOf(this.env), claim), claim.requestId);
