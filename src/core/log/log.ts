@@ -101,8 +101,15 @@ export class Log extends DurableObject<Env> {
     return { value: this.store.upkeep() };
   }
 
-  async beginUpkeep(): Promise<RpcReply<null>> {
-    this.store.keepUpkeep({ at: new Date().toISOString() });
+  /** Gives the number of runs before this one that did not finish. A run is counted first, since a killed one can note nothing. */
+  async beginUpkeep(): Promise<RpcReply<number>> {
+    const unfinished = this.store.upkeep()?.unfinished ?? 0;
+    this.store.keepUpkeep({ at: new Date().toISOString(), unfinished: unfinished + 1 });
+    return { value: unfinished };
+  }
+
+  async endUpkeep(): Promise<RpcReply<null>> {
+    this.store.keepUpkeep({ at: new Date().toISOString(), unfinished: 0 });
     return { value: null };
   }
 

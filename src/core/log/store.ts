@@ -40,6 +40,8 @@ export interface LogState extends SignedHead {
 /** The cron's latest run. */
 export interface Upkeep {
   at: string;
+  /** How many runs have begun since the last in which every chore succeeded. */
+  unfinished: number;
 }
 
 export type TaskSpan = { task_id: string; last_seq: number; first_index: number; last_index: number };

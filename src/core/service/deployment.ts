@@ -16,6 +16,7 @@ import { MIGRATIONS } from "./migrations.ts";
 
 const ANSWER_SECONDS = 10;
 const CRON_LATE_MS = 5 * 60_000;
+const MAX_UNFINISHED_RUNS = 5;
 
 type Finding = Omit<DeploymentCheck, "name">;
 
@@ -74,6 +75,10 @@ async function checkCron(workspace: Workspace): Promise<Finding> {
   const remedy = 'If this lasts, see that wrangler.toml has crons = ["* * * * *"] under [triggers], and deploy again.';
   if (!last) return failed(`It has never run. A new one takes a minute, or up to 15 on Cloudflare. ${remedy}`);
   if (Date.now() - Date.parse(last.at) > CRON_LATE_MS) return failed(`It has not run since ${last.at}. ${remedy}`);
+  if (last.unfinished > MAX_UNFINISHED_RUNS)
+    return failed(
+      `Its last ${last.unfinished} runs did not finish every chore. Look for chore_failed and chore_slow in the Worker's logs. If the free plan's CPU limit ends the runs, move to the paid plan.`,
+    );
   return passed(`It last ran at ${last.at}.`);
 }
 
