@@ -15,6 +15,13 @@ const OTHER_RELEASE = /RPC receiver does not implement the method|does not expor
 
 const MAY_BE_STORED = "A write may have been stored, so repeat it with the same idempotency_key.";
 
+function objectLimit(cloudflaresName: string, limit: string, advice = ""): [RegExp, string] {
+  return [
+    new RegExp(`Exceeded allowed ${cloudflaresName} in Durable Objects free tier`, "i"),
+    `The free plan's daily limit on ${limit} is used up. Wait until midnight UTC, or have an operator move to the paid plan.${advice}`,
+  ];
+}
+
 /** Limits that no retry gets past, each with what to do about it. */
 const EXHAUSTED: [RegExp, string][] = [
   [
@@ -29,6 +36,11 @@ const EXHAUSTED: [RegExp, string][] = [
     /free tier daily row/,
     "D1's free plan allows no more rows today. Wait until midnight UTC, or have an operator move to the paid plan.",
   ],
+  objectLimit("volume of requests", "requests to Durable Objects"),
+  objectLimit("duration", "the running time of Durable Objects", " Calls with wait_seconds use the most of it."),
+  objectLimit("rows written", "rows written by Durable Objects"),
+  objectLimit("rows read", "rows read by Durable Objects"),
+  objectLimit(".+", "Durable Objects"),
 ];
 
 /** The triggers and constraints that a correct write runs into when another got in first. */
@@ -65,6 +77,7 @@ export function isGuardAbort(error: unknown): boolean {
 /** After one of these the write may or may not have been committed. */
 export function isTransient(error: unknown): boolean {
   if (!(error instanceof Error) || error instanceof Failure || "overloaded" in error) return false;
+  if (EXHAUSTED.some(([pattern]) => pattern.test(messageOf(error)))) return false;
   return "retryable" in error || "durableObjectReset" in error || TRANSIENT.test(messageOf(error));
 }
 
