@@ -6,6 +6,7 @@ import { listGrants, revokeGrant } from "./admin/grants.ts";
 import { keygen } from "./admin/keygen.ts";
 import { addTokenCommands } from "./admin/token-commands.ts";
 import { addAgentCommands } from "./agent/commands.ts";
+import { addBackupCommands } from "./audit/backup.ts";
 import { exportHistory } from "./audit/export.ts";
 import { restore } from "./audit/restore.ts";
 import { watch } from "./audit/watch.ts";
@@ -87,6 +88,8 @@ serverCommand(program, "export", "download the whole history")
   .option("--task <id>", "only the proof of one task, which holds no text of others")
   .option("--no-transcripts", "leave out the events of transcripts, and keep their hashes and totals")
   .action(exportHistory);
+
+addBackupCommands(program);
 
 serverCommand(program, "restore <file>", "verify an export, and load it into an empty deployment that has a new key")
   .addOption(keyOption())

@@ -90,7 +90,13 @@ export const redact = z.strictObject({
     .describe("If the entry is a transcript's part: redact all the parts that it has so far"),
   ...field.idempotent,
 });
-export const redaction = z.object({ index: z.int(), log_index: z.int(), at: z.string(), actor: z.string() });
+export const redaction = z.object({
+  index: z.int(),
+  log_index: z.int(),
+  at: z.string(),
+  actor: z.string(),
+  warning: z.string().optional().describe("If backups of earlier logs can still hold the text"),
+});
 
 export const restarted = z.object({ origin: z.string(), key: z.string(), checkpoint: z.string(), log_index: z.int() });
 

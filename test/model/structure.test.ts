@@ -24,6 +24,7 @@ const FOLDERS = [
   "core/tasks/writer",
   "core/tasks/operations",
   "core/audit",
+  "core/backup",
   "core/transcripts",
   "core/pages",
   "core/search",

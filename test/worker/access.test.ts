@@ -24,6 +24,8 @@ describe("tokens and roles", () => {
 
   it("lets each role do exactly its share", async () => {
     const adminOnly = [
+      "backup_get",
+      "backup_list",
       "ledger_redact",
       "log_restart",
       "restore_finish",

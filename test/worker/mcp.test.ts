@@ -1,7 +1,9 @@
+import { env } from "cloudflare:workers";
 import { Validator } from "@cfworker/json-schema";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { describe, expect, it } from "vitest";
 import { CATALOGUE } from "../../src/core/service/catalogue.ts";
+import worker from "../../src/worker.ts";
 import { times } from "../support/client.ts";
 import { nextUp } from "../support/fleet.ts";
 import { partOf, ran, said, used } from "../support/transcripts.ts";
@@ -164,10 +166,14 @@ describe("the catalogue", () => {
     );
     await call("POST", "/sessions/{session_id}/finalize");
     await call("POST", "/redactions", { index: record.log_index, reason: "r" });
+    await worker.scheduled({}, env);
     for (const { rest } of CATALOGUE.filter(({ rest }) => rest.method === "GET")) {
       await call(
         "GET",
-        rest.path.replace("consistency", "$&?from=1").replace("search", "$&?query=c"),
+        rest.path
+          .replace("consistency", "$&?from=1")
+          .replace("search", "$&?query=c")
+          .replace("backups/export", "$&?log=cairn.test/log"),
         undefined,
         rest.path.includes("record_id") ? record.id : "t",
       );

@@ -14,7 +14,7 @@ const PARTS = "/tasks/t/transcripts";
 const runCron = () => worker.scheduled(createScheduledController(), env);
 const health = async () => (await fetchWorker(`${BASE}/health`)).status;
 const textAt = async (key) => (await env.FILES.get(key)).text();
-const storedKeys = async () => (await env.FILES.list()).objects.map(({ key }) => key);
+const storedKeys = async () => (await env.FILES.list({ prefix: "transcripts/" })).objects.map(({ key }) => key);
 let parts;
 
 beforeEach(async () => {

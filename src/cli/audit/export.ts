@@ -21,15 +21,15 @@ function inOwnWords(error: Error): never {
 }
 
 /** Yields the export's text, asking again wherever the server ran out of its budget for one request. */
-async function* download(options: ExportOptions, tally: { entries: number }): AsyncGenerator<string> {
+async function* download(
+  options: ServerOptions,
+  pathFrom: (index: number) => string,
+  tally: { entries: number },
+): AsyncGenerator<string> {
   const brokeOff = new CliError(EXIT.unanswered, "The export broke off before its checkpoint. Run it again.");
   for (let from: number | undefined = 0, isWhole = false; !isWhole; ) {
     if (from === undefined) throw brokeOff;
-    const response = await callApi(
-      options,
-      "GET",
-      `/export?from=${from}${options.witnessed ? "&witnessed=true" : ""}${options.transcripts ? "" : "&transcripts=false"}`,
-    ).catch(inOwnWords);
+    const response = await callApi(options, "GET", pathFrom(from)).catch(inOwnWords);
     from = undefined;
     try {
       for await (const lines of readLines(response.body as AsyncIterable<Uint8Array>)) {
@@ -64,8 +64,11 @@ async function exportTaskProof(id: string, options: ExportOptions): Promise<void
   ]);
 }
 
-export async function exportHistory(options: ExportOptions): Promise<void> {
-  if (options.task !== undefined) return exportTaskProof(options.task, options);
+/** Saves what a route streams in the format of an export. */
+export async function saveExport(
+  options: Omit<ExportOptions, "transcripts">,
+  pathFrom: (index: number) => string,
+): Promise<void> {
   const { output = "-" } = options;
   const tally = { entries: 0 };
   const entries = (): string => counted(tally.entries, "entry", "entries");
@@ -73,11 +76,17 @@ export async function exportHistory(options: ExportOptions): Promise<void> {
     () => `Exporting: ${entries()}`,
     () =>
       output === "-"
-        ? pipeline(download(options, tally), process.stdout)
-        : writeWhole(output, download(options, tally)),
+        ? pipeline(download(options, pathFrom, tally), process.stdout)
+        : writeWhole(output, download(options, pathFrom, tally)),
   );
   if (output !== "-")
     printResult(options, { file: output, ...tally }, [
       `Wrote ${entries()} to ${output}. Check it with \`cairn verify\`.`,
     ]);
+}
+
+export function exportHistory(options: ExportOptions): Promise<void> {
+  if (options.task !== undefined) return exportTaskProof(options.task, options);
+  const query = `${options.witnessed ? "&witnessed=true" : ""}${options.transcripts ? "" : "&transcripts=false"}`;
+  return saveExport(options, (index) => `/export?from=${index}${query}`);
 }

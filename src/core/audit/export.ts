@@ -87,7 +87,7 @@ async function pinEnd(workspace: Workspace, { from = 0, witnessed }: ExportReque
 }
 
 /** Returns the checkpoint that it ended on, which is `end` unless a redaction came meanwhile. */
-async function* exportPieces(
+export async function* exportPieces(
   workspace: Workspace,
   request: ExportRequest,
   end: SignedHead,
@@ -124,13 +124,19 @@ async function* exportPieces(
   return log;
 }
 
-/** A failure in the first page is thrown. A later one ends the stream with an error line, and no checkpoint. */
 export async function streamExport(
   workspace: Workspace,
   request: ExportRequest,
   requestId: string,
 ): Promise<ReadableStream<Uint8Array>> {
-  const pieces = exportPieces(workspace, request, await pinEnd(workspace, request));
+  return streamPieces(exportPieces(workspace, request, await pinEnd(workspace, request)), requestId);
+}
+
+/** A failure in the first piece is thrown. A later one ends the stream with an error line, and no checkpoint. */
+export async function streamPieces(
+  pieces: AsyncGenerator<Uint8Array>,
+  requestId: string,
+): Promise<ReadableStream<Uint8Array>> {
   // The first page is read now, so that its failure is thrown. It is kept in an array so that it can be freed once sent.
   const unsent = [await pieces.next()];
   const pull = async (controller: ReadableStreamDefaultController<Uint8Array>): Promise<void> => {

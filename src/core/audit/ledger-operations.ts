@@ -2,7 +2,7 @@ import * as z from "zod";
 import * as shape from "../../schema/log.ts";
 import { witnessOption } from "../../schema/witnesses.ts";
 import { readEntry, readRedactions } from "../history/lines.ts";
-import { readParts } from "../history/parts.ts";
+import { readParts, readRestarts } from "../history/parts.ts";
 import { planErasure } from "../ledger/erase.ts";
 import { eraseFromSearch } from "../ledger/followers.ts";
 import { planEntry } from "../ledger/plan.ts";
@@ -14,6 +14,9 @@ import { bindsText } from "../proof/check.ts";
 import { changeTask } from "../tasks/writer/client.ts";
 import { streamExport } from "./export.ts";
 import { deleteRedactedEvents } from "./redacted-events.ts";
+
+const OLDER_BACKUPS =
+  "This entry is older than the current log. Backups of earlier logs keep its text until you delete their folders from the bucket. `cairn backup list` shows them.";
 
 export const ledgerExport = defineOperation({
   name: "ledger_export",
@@ -80,6 +83,7 @@ export const ledgerRedact = defineOperation({
       await eraseFromSearch(workspace, index);
     }
     const { at, actor } = JSON.parse(redaction.entry) as EntryOf<"redaction">;
-    return { index, log_index: redaction.index, at, actor };
+    const isInOlderLogs = workspace.files && (await readRestarts(workspace)).some((restart) => restart.index > index);
+    return { index, log_index: redaction.index, at, actor, ...(isInOlderLogs && { warning: OLDER_BACKUPS }) };
   },
 });

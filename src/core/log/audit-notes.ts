@@ -34,6 +34,8 @@ export interface AuditNotes {
   passEndedAt?: string;
   /** The ledger indexes from which the cron goes on with new transcript parts, and with old ones. */
   parts?: { nextNew: number; nextOld: number };
+  /** How many entries the backup holds, and since when. */
+  backup?: { size: number; at: string };
   damaged: DamagedStep[];
 }
 

@@ -22,6 +22,7 @@ export const ERROR_CODES = {
   ERR_LOG_DIVERGED: { status: 409, byRule: false },
   ERR_HISTORY_DAMAGED: { status: 503, byRule: false },
   ERR_TRANSCRIPTS_OFF: { status: 501, byRule: false },
+  ERR_BACKUP_OFF: { status: 501, byRule: false },
   HANDLER_ERROR: { status: 500, byRule: false },
 } as const;
 

@@ -6,6 +6,7 @@ import * as log from "../audit/log-operations.ts";
 import * as restore from "../audit/restore-operations.ts";
 import * as taskProof from "../audit/task-proof-operations.ts";
 import * as verify from "../audit/verify-operations.ts";
+import * as backups from "../backup/operations.ts";
 import * as ci from "../ci/operations.ts";
 import * as insights from "../insights/operations.ts";
 import type { InternalOperation, Operation } from "../operation/operation.ts";
@@ -38,6 +39,7 @@ const MODULES = [
   ledger,
   taskProof,
   restore,
+  backups,
   access,
   grants,
   ci,

@@ -1,6 +1,8 @@
 import * as z from "zod";
+import { backupStatus } from "../../schema/backups.ts";
 import { noticeStatus, statusBacklog } from "../../schema/notices.ts";
 import { witnessStatus } from "../../schema/witnesses.ts";
+import { readBackupStatus } from "../backup/status.ts";
 import { witnessStatuses } from "../log/client.ts";
 import { defineOperation, READS } from "../operation/operation.ts";
 import { readFill } from "./fill.ts";
@@ -50,11 +52,13 @@ export const serverHealth = defineOperation({
     database: z.object({ bytes: z.int().optional(), limit_bytes: z.int(), percent_full: z.int().optional() }),
     witnesses: z.array(witnessStatus),
     transcripts: z.boolean().describe("Whether there is a bucket to store them in"),
+    backup: backupStatus.optional(),
     notices: noticeStatus.optional(),
     github_statuses: statusBacklog.optional(),
   }),
   async handler({ workspace, principal }) {
-    const { origin, size, lag, audit } = await checkHealth(workspace);
+    const log = await checkHealth(workspace);
+    const { origin, size, lag, audit } = log;
     const verification = { last_pass_ended_at: audit.passEndedAt ?? null, next_index: audit.next?.index ?? 0 };
     const [witnesses, database] = await Promise.all([witnessStatuses(workspace), readFill(workspace)]);
     const health = {
@@ -68,6 +72,6 @@ export const serverHealth = defineOperation({
     // The size of the database and the backlogs tell of other projects.
     if (principal.projects) return { ...health, database: { limit_bytes: database.limit_bytes } };
     const [notices, github_statuses] = await Promise.all([readNoticeStatus(workspace), readStatusBacklog(workspace)]);
-    return { ...health, database, notices, github_statuses };
+    return { ...health, database, backup: await readBackupStatus(workspace, log), notices, github_statuses };
   },
 });

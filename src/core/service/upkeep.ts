@@ -1,6 +1,7 @@
 import { pruneGrants } from "../access/grant-rows.ts";
 import { verifyNextSlice } from "../audit/patrol.ts";
 import { checkNextParts } from "../audit/patrol-events.ts";
+import { backUp } from "../backup/copy.ts";
 import { pruneInternalReceipts } from "../ledger/receipts.ts";
 import { isRestoring } from "../ledger/restoring.ts";
 import { pinLog } from "../log/client.ts";
@@ -16,6 +17,7 @@ import { tendNotices, tendStatuses } from "./notices/client.ts";
 const CHORES: Record<string, (workspace: Workspace) => Promise<unknown>> = {
   finish_seals: finishInterruptedSeals,
   catch_up_log: pinLog,
+  back_up: backUp,
   end_ci_waits: endWaits,
   recheck_readiness: recheckReadiness,
   fill_finish_times: fillFinishTimes,

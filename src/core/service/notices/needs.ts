@@ -2,6 +2,7 @@
 
 import { and, isNull } from "drizzle-orm";
 import { tasks } from "../../../schema/tables.ts";
+import { readBackupStatus, STALE_MINUTES } from "../../backup/status.ts";
 import { readChanges, readTaskChangesBetween } from "../../history/changes.ts";
 import { parseEntry } from "../../history/lines.ts";
 import { witnessStatuses } from "../../log/client.ts";
@@ -16,7 +17,7 @@ import { FREE_PLAN_BYTES, percentOf, readFill } from "../fill.ts";
 const WARNING_PERCENT = 80;
 
 export interface Need {
-  type: "approval_needed" | "answer_needed" | "damage_found" | "witness_refused" | "database_filling";
+  type: "approval_needed" | "answer_needed" | "damage_found" | "witness_refused" | "database_filling" | "backup_stale";
   /** The task or witness that it is about, if any. */
   subject: string;
   /** Changes when the same need arises again. Each value is announced once. */
@@ -79,7 +80,7 @@ export async function findTaskNeeds(workspace: Workspace, from: number, to: numb
   ];
 }
 
-export const TROUBLES: Need["type"][] = ["damage_found", "witness_refused", "database_filling"];
+export const TROUBLES: Need["type"][] = ["damage_found", "witness_refused", "database_filling", "backup_stale"];
 
 /** What is wrong with the deployment now. */
 export async function findTroubles(workspace: Workspace, log: LogView): Promise<Need[]> {
@@ -97,6 +98,12 @@ export async function findTroubles(workspace: Workspace, log: LogView): Promise<
   }
   for (const { name, outcome } of await witnessStatuses(workspace))
     if (outcome === "refused") add("witness_refused", name, `The witness ${name} refused to cosign Cairn's log`);
+  if ((await readBackupStatus(workspace, log)).state === "stale")
+    add(
+      "backup_stale",
+      "",
+      `Cairn's backup is more than ${STALE_MINUTES} minutes behind. An operator can find the cause in the Worker's log, under the chore back_up`,
+    );
   const { bytes, percent_full } = await readFill(workspace);
   if (percent_full >= WARNING_PERCENT) add("database_filling", "", `Cairn's database is ${percent_full}% full`);
   // A needless warning on the paid plan costs less than none on the free one. Past 100% the plan is not the free one.
