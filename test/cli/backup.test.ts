@@ -26,8 +26,7 @@ it("restores a lost deployment from its bucket alone, and leaves the older log's
 
   const data = newFolder();
   cpSync(join(lost.data, "r2"), join(data, "r2"), { recursive: true });
-  // With this budget, each request carries one segment.
-  const fresh = await startRuntime({ data, env: { CAIRN_QUERY_BUDGET: "5" } });
+  const fresh = await startRuntime({ data });
   const run = (...args) => cairn(args, { env: fresh.env });
   const [file, again, oldLog] = [join(data, "backup"), join(data, "again"), key.split("+")[0]];
   await fresh.cron();
@@ -40,7 +39,8 @@ it("restores a lost deployment from its bucket alone, and leaves the older log's
   const { warning } = await fresh.admin.post("/redactions", { index: log_index, reason: "Leak" });
   expect(warning).toContain("Backups of earlier logs keep its text");
   await fresh.cron();
-  expect((await run("backup", "get")).stdout).toBe((await run("export")).stdout);
+  await run("backup", "get", "-o", again);
+  expect(readFileSync(again, "utf8")).toBe(await fresh.admin.get("/export"));
   await run("backup", "get", "--log", oldLog, "-o", again);
   expect(readFileSync(again, "utf8")).toBe(readFileSync(file, "utf8"));
 

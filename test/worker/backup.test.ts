@@ -3,7 +3,7 @@ import { runDurableObjectAlarm, runInDurableObject } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { beforeEach, expect, it, vi } from "vitest";
 import worker from "../../src/worker.ts";
-import { times } from "../support/client.ts";
+import { parseLines, times } from "../support/client.ts";
 import { skip } from "../support/clock.ts";
 import { partOf, said } from "../support/transcripts.ts";
 import {
@@ -57,6 +57,12 @@ it("equals the export, writes only what is new, and nothing when idle", async ()
   expect(await admin.get(GET)).toBe(await admin.get("/export"));
   expect(await keys()).toContain(large);
   expect((await keys()).length).toBeLessThan(5);
+
+  useSettings({ CAIRN_QUERY_BUDGET: 5 });
+  const first = await admin.get(GET);
+  const { next_from } = parseLines(first).at(-1).error;
+  useSettings({});
+  expect(first.replace(/.*\n$/, "") + (await admin.get(`${GET}&from=${next_from}`))).toBe(await admin.get("/export"));
 
   const methods = new Set();
   skip(3_600_000);
