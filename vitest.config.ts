@@ -90,6 +90,7 @@ export default defineConfig({
       inNode("faults", "test/faults/{process,restore,work,strict/*}.test.ts", { ...BUILT, ...ON_DISK }),
       inNode("cli", "test/cli/*.test.ts", { ...BUILT, ...SHARED_PROCESS }),
       inNode("browser", "test/browser/*.test.ts", { ...BUILT, ...ON_DISK }),
+      inNode("deploy", "test/deploy/*.test.ts", { ...BUILT, testTimeout: 180_000 }),
       inNode("package", "test/package/*.test.ts", { ...BUILT, ...ON_DISK }),
       inNode("agents", "test/agents/*.test.ts", { ...BUILT, ...ON_DISK, testTimeout: 120_000, maxConcurrency: 3 }),
       inNode("vectors", "test/vectors/*.test.ts", BUILT),

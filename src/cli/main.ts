@@ -16,6 +16,7 @@ import { DEFAULT_DATA } from "./common/data-folder.ts";
 import { reportFailure } from "./common/failure.ts";
 import { command, serverCommand, shaped, urlOption, wholeNumber } from "./common/options.ts";
 import { EXIT } from "./common/output.ts";
+import { addDeployCommand } from "./deploy/command.ts";
 import { FORMATS, importBacklog } from "./import/import.ts";
 import { report } from "./report/report.ts";
 import { verifyFileOrReport } from "./report/verify-report.ts";
@@ -51,6 +52,7 @@ command(program, "serve", "run Cairn on this machine, with no Cloudflare account
   .option("--data <dir>", "the folder for data and generated secrets", DEFAULT_DATA)
   .action(serve);
 
+addDeployCommand(program);
 addAgentCommands(program);
 addWorkCommand(program);
 addTerminalCommands(program);

@@ -34,6 +34,7 @@ const FOLDERS = [
   "worker.ts",
   "cli/common",
   "cli/server",
+  "cli/deploy",
   "cli/audit",
   "cli/admin",
   "cli/ci",
@@ -126,8 +127,9 @@ it("reads history only through core/history", () => {
   const naming = FILES.filter(
     ({ path, text }) => !within(path, "core/history") && (NAMES_A_TABLE.test(text) || BUILDS_READER_SQL.test(text)),
   );
-  // All but the last write it. That one narrows every table to a scope.
+  // The first asks only whether it is empty, and the last narrows every table to a scope. The others write it.
   expect(naming.map(({ path }) => path).sort()).toEqual([
+    "cli/deploy/database.ts",
     "core/audit/restore/rows.ts",
     "core/ledger/erase.ts",
     "core/ledger/inserts.ts",

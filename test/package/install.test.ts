@@ -1,6 +1,7 @@
 import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
+import { startAccount } from "../support/cloudflare.ts";
 import { exportAndVerify, newFolder, run, startServer } from "../support/node.ts";
 
 const NPX_CAIRN = ["npx", "--no", "--", "cairn"];
@@ -15,7 +16,7 @@ describe("installed in an empty folder", () => {
   it.each([
     ["npm pack", packed],
     ["a git URL of the last commit", () => `git+file://${process.cwd()}`],
-  ])("from %s, it serves, exports and verifies", { timeout: 600_000 }, async (_name, source) => {
+  ])("from %s, it serves, exports, verifies and deploys", { timeout: 600_000 }, async (_name, source) => {
     const cwd = newFolder();
     writeFileSync(join(cwd, "package.json"), "{}");
     expect(await run(["npm", "install", await source()], { cwd })).toMatchObject({ code: 0 });
@@ -24,5 +25,7 @@ describe("installed in an empty folder", () => {
     await server.admin.think("t");
     expect((await fetch(`${server.url}/ui/sign-in`)).status).toBe(200);
     expect(await exportAndVerify(server, NPX_CAIRN, cwd)).toMatchObject({ code: 0, size: 2 });
+    const account = await startAccount({ command: [process.execPath, join(cwd, "node_modules/.bin/cairn")] });
+    expect(await account.deploy("--url", await account.address("cairn"))).toMatchObject({ code: 0 });
   });
 });

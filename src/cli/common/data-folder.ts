@@ -11,10 +11,14 @@ import { CliError, EXIT } from "./output.ts";
 export const DEFAULT_DATA = ".cairn";
 export const ADMIN_TOKEN_FILE = "admin-token";
 export const WEBHOOK_SECRET_FILE = "webhook-secret";
-const SIGNING_KEY_FILE = "signing-key";
+export const SIGNING_KEY_FILE = "signing-key";
 
 export function uniqueOrigin(): string {
   return `cairn/${randomHex(8)}`;
+}
+
+export async function newAdminToken(): Promise<string> {
+  return `cairn_${randomHex(32)}`;
 }
 
 /** The SQLite files of D1. Miniflare makes its own `metadata.sqlite` there at every start. */
@@ -37,7 +41,7 @@ async function firstSigningKey(folder: string): Promise<string> {
   );
 }
 
-async function keptSecret(path: string, generate: () => Promise<string>): Promise<string> {
+export async function keptSecret(path: string, generate: () => Promise<string>): Promise<string> {
   try {
     return (await readFile(path, "utf8")).trim();
   } catch (error) {
@@ -53,7 +57,7 @@ export async function localSettings(folder: string): Promise<Record<string, stri
   const given = Object.entries(process.env).filter(([name, value]) => name.startsWith("CAIRN_") && value);
   const settings = Object.fromEntries(given) as Record<string, string>;
   settings.CAIRN_SIGNING_KEY ??= await keptSecret(join(folder, SIGNING_KEY_FILE), () => firstSigningKey(folder));
-  settings.CAIRN_ADMIN_TOKEN ??= await keptSecret(join(folder, ADMIN_TOKEN_FILE), async () => `cairn_${randomHex(32)}`);
+  settings.CAIRN_ADMIN_TOKEN ??= await keptSecret(join(folder, ADMIN_TOKEN_FILE), newAdminToken);
   settings.CAIRN_WEBHOOK_SECRET ??= await keptSecret(
     join(folder, WEBHOOK_SECRET_FILE),
     async () => `whsec_${randomBytes(32).toString("base64")}`,

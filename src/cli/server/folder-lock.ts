@@ -51,8 +51,12 @@ function holdMarker(marker: string): void {
   process.once("exit", () => rmSync(marker, { recursive: true, force: true }));
 }
 
+const inUse = (folder: string): string =>
+  `Another server is using ${folder}. Stop it, or pass another --data. ` +
+  "It may be suspended, or be a workerd or another program that still has the database open.";
+
 /** Makes the folder this process's own until it exits. */
-export async function lockFolder(folder: string): Promise<void> {
+export async function lockFolder(folder: string, refusal = inUse(folder)): Promise<void> {
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   const marker = join(folder, "lock");
   let held: number | undefined;
@@ -62,9 +66,5 @@ export async function lockFolder(folder: string): Promise<void> {
     if (held !== undefined && !isMarkerFresh(marker) && !(await isDatabaseOpen(folder))) return holdMarker(marker);
     await setTimeout(RETRY_MS);
   }
-  throw new CliError(
-    EXIT.usage,
-    `Another server is using ${folder}. Stop it, or pass another --data. ` +
-      "It may be suspended, or be a workerd or another program that still has the database open.",
-  );
+  throw new CliError(EXIT.usage, refusal);
 }

@@ -10,9 +10,14 @@ import type { Miniflare, MiniflareOptions, WorkerOptions } from "miniflare";
 import { parse } from "smol-toml";
 import { controlWorker, runSql } from "./control.ts";
 
-interface WranglerConfig {
+export interface WranglerConfig {
+  name: string;
+  account_id?: string;
   compatibility_date: string;
   compatibility_flags: string[];
+  observability: { redact_query_string: boolean };
+  triggers: { crons: string[] };
+  migrations: object[];
   vars: Record<string, string>;
   durable_objects: { bindings: { name: string; class_name: string }[] };
   ratelimits: { name: string; simple: { limit: number; period: 10 | 60 } }[];
@@ -30,6 +35,8 @@ type Declared =
 
 /** Right both from src/cli and from the bundle in dist. */
 const PACKAGE_ROOT = fileURLToPath(new URL(import.meta.url.endsWith(".ts") ? "../../.." : "..", import.meta.url));
+export const WORKER_BUNDLE = join(PACKAGE_ROOT, "dist/worker.js");
+export const MIGRATIONS_FOLDER = join(PACKAGE_ROOT, "drizzle");
 
 const LOOPBACK = "127.0.0.1";
 /** The rate limit in wrangler.toml spares D1, and a local server has only a file. */
@@ -73,9 +80,17 @@ export function localUrl(runtime: Miniflare, host?: string): Promise<URL> {
   return host ? runtime.unsafeGetDirectURL() : runtime.ready;
 }
 
+export async function declaredConfig(): Promise<WranglerConfig> {
+  return parse(await readFile(join(PACKAGE_ROOT, "wrangler.toml"), "utf8")) as unknown as WranglerConfig;
+}
+
+export async function migrationNames(): Promise<string[]> {
+  return (await readdir(MIGRATIONS_FOLDER)).filter((name) => name.endsWith(".sql")).sort();
+}
+
 /** What wrangler.toml asks of the runtime, in Miniflare's terms. */
 export async function declaredOptions(): Promise<Pick<WorkerOptions, Declared>> {
-  const config = parse(await readFile(join(PACKAGE_ROOT, "wrangler.toml"), "utf8")) as unknown as WranglerConfig;
+  const config = await declaredConfig();
   const objects = config.durable_objects.bindings.map(({ name, class_name }) => [
     name,
     { className: class_name, useSQLite: true },
@@ -107,7 +122,7 @@ export async function runtimeOptions({ host, port, data, settings }: RuntimeOpti
     ...sockets(port, host),
     cf: false,
     modulesRoot: PACKAGE_ROOT,
-    modules: [{ type: "ESModule", path: join(PACKAGE_ROOT, "dist/worker.js") }],
+    modules: [{ type: "ESModule", path: WORKER_BUNDLE }],
     bindings: allowingHost({ ...(declared.bindings as WranglerConfig["vars"]), ...settings }, host),
   };
 }
@@ -128,13 +143,12 @@ export async function migrate(runtime: Miniflare): Promise<void> {
     { sql: "SELECT name FROM d1_migrations" },
   );
   const applied = results.map(({ name }) => name);
-  const folder = join(PACKAGE_ROOT, "drizzle");
-  const known = (await readdir(folder)).filter((name) => name.endsWith(".sql")).sort();
+  const known = await migrationNames();
   const unknown = applied.find((name) => !known.includes(name));
   if (unknown)
     throw new Error(`The data folder is from a newer Cairn (it has migration ${unknown}). Upgrade to open it.`);
   for (const name of known.slice(applied.length)) {
-    const statements = (await readFile(join(folder, name), "utf8")).split("--> statement-breakpoint");
+    const statements = (await readFile(join(MIGRATIONS_FOLDER, name), "utf8")).split("--> statement-breakpoint");
     const note = { sql: "INSERT INTO d1_migrations (name) VALUES (?)", values: [name] };
     await runSql(runtime, ...statements.map((sql) => ({ sql })), note).catch((error: Error) => {
       throw new Error(`Migration ${name} failed: ${error.message}`);

@@ -1,0 +1,28 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { isLocal, serverRoot } from "../common/api.ts";
+import { command } from "../common/options.ts";
+import { deploy } from "./deploy.ts";
+
+/** Those that D1, R2 and Durable Objects all know. */
+const LOCATIONS = ["wnam", "enam", "weur", "eeur", "apac", "oc"];
+
+/** It must suit a host name, and a bucket's name once "-files" is added. */
+function deploymentName(text: string): string {
+  if (/^[a-z0-9]([a-z0-9-]{0,48}[a-z0-9])?$/.test(text)) return text;
+  throw new InvalidArgumentError("It must be at most 50 lower-case letters, digits and inner hyphens.");
+}
+
+function publicOrigin(text: string): string {
+  const root = serverRoot(text);
+  if (root.protocol === "https:" || isLocal(root)) return root.origin;
+  throw new InvalidArgumentError("It must start with https://.");
+}
+
+export function addDeployCommand(program: Command): void {
+  command(program, "deploy", "put Cairn on Cloudflare, or upgrade it there; safe to run again")
+    .option("--name <name>", "the Worker's name; each is a workspace of its own (default: cairn)", deploymentName)
+    .addOption(new Option("--location <hint>", "where new storage should be").choices(LOCATIONS))
+    .option("--url <url>", "its address, if you route a domain of your own to it", publicOrigin)
+    .option("--dry-run", "say what would be done, and change nothing")
+    .action(deploy);
+}
