@@ -59,7 +59,7 @@ it("deploys, changes nothing the second time, and shares nothing with a second n
 
   // With its Worker deleted, the database still has its history, and gets its own key back.
   delete state.workers.cairn;
-  await account.deploy("--url", url);
+  expect(await account.deploy("--url", url)).toMatchObject({ code: 0 });
   expect(account.bindings("cairn")).toMatchObject({ DB: bound.DB, CAIRN_SIGNING_KEY: bound.CAIRN_SIGNING_KEY });
 });
 
