@@ -51,7 +51,7 @@ it("names a missing migration and a missing trigger, and notes a newer migration
   await query("UPDATE d1_migrations SET name = '9999_next.sql' WHERE name = '0005_grants.sql'");
   await query("DROP TRIGGER tokens_only_revoked");
   expect(await found()).toEqual({
-    migrations: like(/Not applied: 0005_grants.sql\. Run .*migrations apply/),
+    migrations: like(/Not applied: 0005_grants.sql\. To apply .*cairn deploy --name/),
     triggers: like(/Missing: tokens_only_revoked \(drizzle\/0019_rotation_guards.sql\)\. .*d1 execute/),
   });
   await query("INSERT INTO d1_migrations (name) VALUES ('0005_grants.sql')");
@@ -70,7 +70,7 @@ it("names each class of object that does not answer, or is not bound", async () 
     for (const broken of [interceptObjects(env[binding], refuse), undefined]) {
       useSettings({ [binding]: broken });
       const failures = await found();
-      expect(failures[name]).toContain(`binds ${binding}`);
+      expect(failures[name]).toMatch(new RegExp(`cairn deploy.*binds ${binding}`));
       expect(Object.keys(failures)).toEqual(binding === "LOG" ? [name, "cron", "signing", "health"] : [name]);
     }
   }
@@ -79,7 +79,7 @@ it("names each class of object that does not answer, or is not bound", async () 
 it("notes that there is no bucket, and fails one that refuses or hangs", async () => {
   await runCron();
   useSettings({ FILES: undefined });
-  expect([await found(), await found("note")]).toEqual([{}, { bucket: like("subscribe to R2") }]);
+  expect([await found(), await found("note")]).toEqual([{}, { bucket: like(/subscribe to R2.*cairn deploy/) }]);
   useSettings({ FILES: { list: refuse } });
   expect(await found()).toEqual({ bucket: like("It is down. See that the bucket") });
 
@@ -93,10 +93,10 @@ it("notes that there is no bucket, and fails one that refuses or hangs", async (
 });
 
 it("fails a cron that has never run, or not lately", async () => {
-  expect(await found()).toEqual({ cron: like(/never run.*crons =/) });
+  expect(await found()).toEqual({ cron: like(/never run.*cairn deploy/) });
   await runCron();
   skip(6 * 60_000);
-  expect(await found()).toEqual({ cron: like(/has not run since.*crons =/) });
+  expect(await found()).toEqual({ cron: like(/has not run since.*cairn deploy/) });
 });
 
 it("fails a log that has another key, a bad signature, a backlog or a cut ledger", async () => {

@@ -30,7 +30,9 @@ const passed = (message: string): Finding => ({ outcome: "ok", message });
 const noted = (message: string): Finding => ({ outcome: "note", message });
 const failed = (message: string): Finding => ({ outcome: "failed", message });
 
-const APPLY_MIGRATIONS = "Run `npx wrangler d1 migrations apply DB --remote`.";
+/** Without the name, a deploy could start another workspace. */
+const DEPLOY = "`npx cairn deploy --name NAME` with this Worker's name";
+const APPLY_MIGRATIONS = `To apply the migrations, run ${DEPLOY}.`;
 
 async function checkMigrations(workspace: Workspace): Promise<Finding> {
   const rows = await select<{ name: string }>(workspace, sql`SELECT name FROM d1_migrations`);
@@ -50,7 +52,7 @@ async function checkTriggers(workspace: Workspace): Promise<Finding> {
   if (missing.length === 0) return passed(`All ${expected.length} are there.`);
   const list = missing.map(({ file, name }) => `${name} (drizzle/${file})`).join(", ");
   return failed(
-    `Missing: ${list}. Where the migration is applied, copy the CREATE TRIGGER line to a file, and run \`npx wrangler d1 execute DB --remote --file FILE\`. Then verify the history.`,
+    `Missing: ${list}. Where the migration is applied, a deploy does not put it back: copy its CREATE TRIGGER line to a file, and run \`npx wrangler d1 execute DATABASE --remote --file FILE\` with the database's name. Then verify the history.`,
   );
 }
 
@@ -60,19 +62,20 @@ function objectCheck(binding: string, stubOf: (workspace: Workspace) => { ping()
       await stubOf(workspace).ping();
       return passed("It answers.");
     },
-    remedy: `An object can run the last release for five minutes after a deploy. If this lasts, see that wrangler.toml binds ${binding} and has its class under [[migrations]], and deploy again.`,
+    remedy: `An object can run the last release for five minutes after a deploy. If this lasts, run ${DEPLOY}, which binds ${binding} if it is missing.`,
   };
 }
 
 async function checkBucket({ files }: Workspace): Promise<Finding> {
-  if (!files) return noted("There is none, so all that needs one is off. To add it, subscribe to R2 and bind FILES.");
+  if (!files)
+    return noted(`There is none, so transcripts and backups are off. To add it, subscribe to R2 and run ${DEPLOY}.`);
   await files.list({ limit: 1 });
   return passed("It answers.");
 }
 
 async function checkCron(workspace: Workspace): Promise<Finding> {
   const last = await askLog(workspace, (log) => log.lastUpkeep());
-  const remedy = 'If this lasts, see that wrangler.toml has crons = ["* * * * *"] under [triggers], and deploy again.';
+  const remedy = `If this lasts, run ${DEPLOY}, which sets a cron if there is none. One that was set by hand must be "* * * * *".`;
   if (!last) return failed(`It has never run. A new one takes a minute, or up to 15 on Cloudflare. ${remedy}`);
   if (Date.now() - Date.parse(last.at) > CRON_LATE_MS) return failed(`It has not run since ${last.at}. ${remedy}`);
   if (last.unfinished > MAX_UNFINISHED_RUNS)
@@ -92,13 +95,19 @@ async function checkSigning(workspace: Workspace): Promise<Finding> {
 
 const CHECKS: Record<string, Check> = {
   migrations: { look: checkMigrations, remedy: APPLY_MIGRATIONS },
-  triggers: { look: checkTriggers, remedy: "See that wrangler.toml binds DB to your database, and deploy again." },
+  triggers: {
+    look: checkTriggers,
+    remedy: "See that the Worker's DB is bound to your database, in Cloudflare's dashboard.",
+  },
   TaskChain: objectCheck("TASK_CHAIN", dispatcherObject),
   Log: objectCheck("LOG", logObject),
   SearchIndex: objectCheck("SEARCH_INDEX", searchObject),
   WaitingRoom: objectCheck("WAITING_ROOM", waitingRoomObject),
   Notifier: objectCheck("NOTIFIER", notifierObject),
-  bucket: { look: checkBucket, remedy: "See that the bucket which wrangler.toml binds as FILES still exists." },
+  bucket: {
+    look: checkBucket,
+    remedy: "See that the bucket which is bound as FILES still exists, in Cloudflare's dashboard.",
+  },
   cron: { look: checkCron, remedy: "The Log object keeps the cron's times, so mend that first." },
   signing: { look: checkSigning, remedy: "Mend any failure above, and see that CAIRN_SIGNING_KEY is the log's key." },
   health: {

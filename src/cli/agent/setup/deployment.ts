@@ -20,9 +20,10 @@ export async function examineDeployment(command: Command, hasAgents: boolean): P
     const response = await callApi(server, "GET", "/deployment");
     return { url: serverRoot(server.url).origin, ...((await response.json()) as DeploymentReport) };
   } catch (error) {
-    // The agents' checks report on the login's server and on those of the programs.
-    const isOperators = !hasAgents && command.getOptionValueSource("token") === "env";
-    if (isAsked || (isOperators && codeOf(error) !== "ERR_FORBIDDEN")) throw error;
+    if (isAsked) throw error;
+    // Doctor's other checks already report on the server of a login, or of a connected program.
+    const isReportedElsewhere = hasAgents || command.getOptionValueSource("token") !== "env";
+    if (!isReportedElsewhere && codeOf(error) !== "ERR_FORBIDDEN") throw error;
     return undefined;
   }
 }
