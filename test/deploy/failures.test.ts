@@ -1,8 +1,11 @@
-import { readFileSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { readFileSync, statSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { expect, it } from "vitest";
+import { MIGRATIONS } from "../../src/core/service/migrations.ts";
 import { restClient } from "../support/client.ts";
-import { refuse, startAccount } from "../support/cloudflare.ts";
+import { startAccount } from "../support/cloudflare.ts";
+import { refuse } from "../support/cloudflare-api.ts";
+import { newFolder } from "../support/node.ts";
 
 const fault = () => refuse(10013, "An injected fault");
 
@@ -48,7 +51,7 @@ it("goes on after a failure at each step, with the storage and the secrets that 
   expect(await account.deploy("--url", url)).toMatchObject({
     code: 1,
     stdout: "",
-    stderr: expect.stringContaining("/health fails"),
+    stderr: expect.stringMatching(/fails its check.*Damaged/),
   });
   expect(await account.deploy("--url", url)).toMatchObject({ code: 0 });
 
@@ -75,4 +78,74 @@ it("takes no failed lookup for a thing that is not there", async () => {
     });
   }
   expect(account.writes()).toEqual([]);
+});
+
+it("gets past migrations that reject a trigger in the documented way, from a package and from a clone", async () => {
+  const account = await startAccount();
+  const url = await account.address("cairn");
+  const [inPackage, inClone] = [newFolder(), newFolder()];
+  const rejected = { "0001_guards.sql": inPackage, "0019_rotation_guards.sql": inClone };
+  account.intercept = (call) =>
+    /^POST \S+\/query .*CREATE TRIGGER.*'(0001|0019)_/.test(call)
+      ? refuse(7500, "incomplete input: SQLITE_ERROR")
+      : undefined;
+  for (const [file, cwd] of Object.entries(rejected)) {
+    const { code, stderr } = await account.deploy("--url", url);
+    expect(code).toBe(3);
+    for (const text of [file, "incomplete input: SQLITE_ERROR", "If a migration rejects a trigger"])
+      expect(stderr).toContain(text);
+    const config = readFileSync("wrangler.toml", "utf8").replace(/0{8}-[0-]+/, account.state.databases[0].uuid);
+    writeFileSync(join(inClone, "wrangler.toml"), config);
+    for (const input of [
+      ["--file", resolve("drizzle", file)],
+      ["--command", `INSERT INTO d1_migrations (name) VALUES ('${file}')`],
+    ]) {
+      const { code, stderr } = await account.wrangler(["d1", "execute", "cairn", "--remote", ...input], cwd);
+      expect(code, stderr).toBe(0);
+    }
+  }
+  const { stdout, stderr } = await account.deploy("--url", url, "--json");
+  const message = `All ${Object.values(MIGRATIONS).flat().length} are there.`;
+  expect(JSON.parse(stdout).checks, stderr).toContainEqual({ name: "triggers", outcome: "ok", message });
+});
+
+it("ends with doctor's check, waits out a passing failure, and says when it had no admin token", async () => {
+  const account = await startAccount();
+  const url = await account.address("cairn");
+  const answers = [
+    Response.json({ code: "ERR_UNAUTHORIZED", message: "Not yet." }, { status: 401 }),
+    Response.json({ ok: false, checks: [{ name: "Log", outcome: "failed", message: "Not yet." }] }),
+  ];
+  account.intercept = (call) => (call.startsWith("GET /v1/deployment") ? answers.shift() : undefined);
+  expect(await account.deploy("--url", url)).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("Every check passed but the cron's"),
+  });
+  expect(answers).toEqual([]);
+
+  const { DB, CAIRN_ADMIN_TOKEN } = account.bindings("cairn");
+  await account.query(DB.id, "DROP TRIGGER ledger_no_delete");
+  expect(await account.deploy()).toMatchObject({
+    code: 1,
+    stdout: "",
+    stderr: expect.stringContaining("triggers: Missing: ledger_no_delete"),
+  });
+
+  CAIRN_ADMIN_TOKEN.text = "changed-since-the-last-deploy";
+  const { code, stdout } = await account.deploy();
+  expect({ code, stdout }).toEqual({ code: 0, stdout: expect.stringContaining("Only /health was checked") });
+  expect(stdout).not.toContain("Admin token");
+  expect(account.bindings("cairn").CAIRN_ADMIN_TOKEN.text).toBe("changed-since-the-last-deploy");
+});
+
+it("says how to go on when the Worker's database was deleted, and that way keeps the key and the bucket", async () => {
+  const account = await startAccount();
+  const { state } = account;
+  expect(await account.deploy("--url", await account.address("cairn"))).toMatchObject({ code: 0 });
+  const { DB, ...others } = structuredClone(account.bindings("cairn"));
+  state.databases.length = 0;
+  expect(await account.deploy()).toMatchObject({ code: 2, stderr: expect.stringContaining("remove the binding DB") });
+  state.workers.cairn.settings.bindings = Object.values(others);
+  expect(await account.deploy()).toMatchObject({ code: 0 });
+  expect(account.bindings("cairn")).toEqual({ ...others, DB: { ...DB, id: state.databases[0].uuid } });
 });

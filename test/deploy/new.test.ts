@@ -1,9 +1,11 @@
-import { readdirSync, readFileSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { cpSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { expect, it } from "vitest";
 import { declaredConfig, migrationNames } from "../../src/cli/server/runtime.ts";
 import { restClient } from "../support/client.ts";
-import { API_TOKEN, newWorker, startAccount } from "../support/cloudflare.ts";
+import { API_TOKEN, startAccount } from "../support/cloudflare.ts";
+import { newWorker } from "../support/cloudflare-api.ts";
+import { newFolder } from "../support/node.ts";
 
 const adminOf = (account, name, url) => restClient(fetch, url, account.bindings(name).CAIRN_ADMIN_TOKEN.text);
 
@@ -35,7 +37,7 @@ it("deploys, changes nothing the second time, and shares nothing with a second n
 
   const secrets = [API_TOKEN, bound.CAIRN_ADMIN_TOKEN.text, bound.CAIRN_SIGNING_KEY.text];
   for (const secret of secrets) expect(first.stdout + first.stderr).not.toContain(secret);
-  const holders = [account.home, account.temporary]
+  const holders = [account.home, account.env.TMPDIR]
     .flatMap((folder) => readdirSync(folder, { recursive: true }).map((name) => join(folder, name)))
     .filter((path) => statSync(path).isFile() && secrets.some((secret) => readFileSync(path, "utf8").includes(secret)));
   const folder = join(account.home, ".config/cairn/deployments/cairn", bound.DB.id);
@@ -103,10 +105,10 @@ it("takes over no Worker or database of another program, and refuses a bad name"
   const url = await account.address("none");
   account.state.workers.shop = newWorker();
   account.state.databases.push({ name: "orders", uuid: "orders" });
-  await account.query("orders", "CREATE TABLE orders (id)");
+  await account.query("orders", "CREATE TABLE ledger (id)");
   for (const [name, cause] of [
     ["shop", "is not Cairn"],
-    ["orders", "tables that are not Cairn's"],
+    ["orders", "names no migration of Cairn's"],
     ["My team", "lower-case letters"],
   ])
     expect(await account.deploy("--name", name, "--url", url)).toMatchObject({
@@ -114,4 +116,32 @@ it("takes over no Worker or database of another program, and refuses a bad name"
       stderr: expect.stringContaining(cause),
     });
   expect(account.writes()).toEqual([]);
+});
+
+it("says what is missing when there is no login, no one account or no workers.dev subdomain", async () => {
+  const account = await startAccount();
+  const url = await account.address("cairn");
+  const fails = async (code, cause, ...args) =>
+    expect(await account.deploy(...args)).toMatchObject({ code, stderr: expect.stringMatching(cause) });
+  account.state.accounts.unshift({ id: "home", name: "Home" });
+  await fails(2, /Set CLOUDFLARE_ACCOUNT_ID.*home \(Home\), team \(Team\)/, "--url", url);
+  account.env.CLOUDFLARE_ACCOUNT_ID = "team";
+  account.state.subdomain = undefined;
+  await fails(2, /no workers.dev subdomain.*\/team\/workers\/onboarding/, "--dry-run");
+  await fails(2, /no workers.dev subdomain/, "--url", url);
+  account.env.CLOUDFLARE_API_TOKEN = undefined;
+  await fails(3, /wrangler login/, "--url", url);
+  expect(account.writes()).toEqual([]);
+});
+
+it("takes the name and the account from a clone's wrangler.toml, as wrangler does", async () => {
+  const clone = newFolder();
+  for (const name of ["dist", "drizzle", "package.json"]) cpSync(name, join(clone, name), { recursive: true });
+  symlinkSync(resolve("node_modules"), join(clone, "node_modules"));
+  const config = readFileSync("wrangler.toml", "utf8").replace('name = "cairn"', 'name = "ours"\naccount_id = "team"');
+  writeFileSync(join(clone, "wrangler.toml"), config);
+  const account = await startAccount({ command: [process.execPath, join(clone, "dist/cli.js")] });
+  account.env.CLOUDFLARE_ACCOUNT_ID = "home";
+  const { stdout, stderr } = await account.deploy("--dry-run");
+  expect(stdout, stderr).toMatch(/In the account team, .*create the Worker ours/s);
 });

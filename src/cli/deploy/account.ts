@@ -14,7 +14,13 @@ interface Envelope<Result> {
   errors?: { code: number; message: string }[];
 }
 
-export const ERROR_CODES = { noBucket: 10006, noWorker: 10007, noSubdomain: 10007, noR2: 10042 } as const;
+export const ERROR_CODES = {
+  noDatabase: 7404,
+  noBucket: 10006,
+  noWorker: 10007,
+  noSubdomain: 10007,
+  noR2: 10042,
+} as const;
 const ANSWER_MS = 60_000;
 const PAGE_SIZE = 100;
 
@@ -62,10 +68,11 @@ async function onlyAccountId(headers: Record<string, string>): Promise<string> {
 }
 
 export async function openAccount(declaredId: string | undefined): Promise<Account> {
-  const { token, key, email } = JSON.parse(await wrangler(["auth", "token", "--json"]));
+  const { token, key, email } = JSON.parse(await wrangler(["auth", "token", "--json"], { isOutputRead: true }));
   const headers: Record<string, string> = token
     ? { Authorization: `Bearer ${token}` }
     : { "X-Auth-Key": key, "X-Auth-Email": email };
-  const id = process.env.CLOUDFLARE_ACCOUNT_ID || declaredId || (await onlyAccountId(headers));
+  // The order is wrangler's, so that a clone's deployment is found in the account where `wrangler deploy` put it.
+  const id = declaredId || process.env.CLOUDFLARE_ACCOUNT_ID || (await onlyAccountId(headers));
   return { id, call: (path, body) => request(headers, `/accounts/${id}${path}`, body) };
 }

@@ -2,9 +2,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { isLocal, serverRoot } from "../common/api.ts";
 import { command } from "../common/options.ts";
 import { deploy } from "./deploy.ts";
-
-/** Those that D1, R2 and Durable Objects all know. */
-const LOCATIONS = ["wnam", "enam", "weur", "eeur", "apac", "oc"];
+import { LOCATIONS } from "./storage.ts";
 
 /** It must suit a host name, and a bucket's name once "-files" is added. */
 function deploymentName(text: string): string {

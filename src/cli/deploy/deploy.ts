@@ -5,91 +5,52 @@ import { join } from "node:path";
 import { shellQuoted } from "../../core/model/shell.ts";
 import { ADMIN_TOKEN_FILE } from "../common/data-folder.ts";
 import { keptLogin } from "../common/kept-login.ts";
-import { CliError, EXIT, type JsonOption, printLines, printResult } from "../common/output.ts";
+import { type JsonOption, printLines, printResult } from "../common/output.ts";
 import { configPath } from "../common/user-files.ts";
 import { lockFolder } from "../server/folder-lock.ts";
 import { declaredConfig } from "../server/runtime.ts";
-import { type Account, openAccount } from "./account.ts";
-import { awaitHealth, verifierKey } from "./check.ts";
-import { applyMigrations, inspectDatabase } from "./database.ts";
-import { missingSecrets, requireSavedKey, type SecretName, savedSecrets, secretsFolder } from "./secrets.ts";
-import { createMissing, type FoundStorage, findStorage, missingStorage } from "./storage.ts";
+import { openAccount } from "./account.ts";
+import { awaitSoundness, type Findings } from "./check.ts";
+import { applyMigrations } from "./database.ts";
+import { makePlan, type Plan, stepsOf, type Wishes } from "./plan.ts";
+import { savedSecrets, secretsFolder } from "./secrets.ts";
+import { createMissing } from "./storage.ts";
 import { uploadWorker } from "./upload.ts";
-import { bindingOf, defaultUrl, findWorker, type Worker } from "./worker.ts";
 
-export interface DeployOptions extends JsonOption {
+export interface DeployOptions extends Wishes, JsonOption {
   name?: string;
-  url?: string;
-  location?: string;
   dryRun?: boolean;
-}
-
-interface Plan {
-  name: string;
-  url: string;
-  location: string | undefined;
-  worker: Worker | undefined;
-  found: FoundStorage;
-  migrations: string[];
-  secrets: SecretName[];
-  vars: Record<string, string>;
 }
 
 const NO_R2 = "The account has no R2, so transcripts and backups are off. Subscribe to it, and deploy again.";
 
-/** The Worker's value of a var, which a flag may repeat or fill in but never change. */
-function settled(worker: Worker | undefined, name: string, given: string | undefined): string | undefined {
-  const present = bindingOf(worker, name)?.text?.trim().replace(/\/$/, "").toLowerCase();
-  if (!present || !given || present === given) return present ?? given;
-  throw new CliError(
-    EXIT.usage,
-    `${name} is already ${present}, and a deploy replaces no setting. Leave out the flag, or change the var in Cloudflare's dashboard.`,
-  );
-}
-
-async function makePlan(account: Account, name: string, options: DeployOptions): Promise<Plan> {
-  const worker = await findWorker(account, name);
-  const url = settled(worker, "CAIRN_PUBLIC_URL", options.url) ?? (await defaultUrl(account, name, worker));
-  const location = settled(worker, "CAIRN_LOCATION_HINT", options.location);
-  const found = await findStorage(account, name, worker);
-  const { pendingMigrations, hasHistory } = await inspectDatabase(account, found.databaseId);
-  const secrets = missingSecrets(worker);
-  if (found.databaseId && hasHistory && secrets.includes("CAIRN_SIGNING_KEY"))
-    requireSavedKey(secretsFolder(name, found.databaseId));
-  const wanted = Object.entries({ CAIRN_PUBLIC_URL: url, ...(location && { CAIRN_LOCATION_HINT: location }) });
-  const vars = Object.fromEntries(wanted.filter(([key]) => !bindingOf(worker, key)));
-  return { name, url, location, worker, found, migrations: pendingMigrations, secrets, vars };
-}
-
-function stepsOf({ name, worker, found, migrations, secrets, vars }: Plan): string[] {
-  return [
-    ...missingStorage(name, found).map((what) => `create ${what}`),
-    ...(migrations.length > 0 ? [`apply the migrations from ${migrations[0]} on`] : []),
-    ...secrets.map((secret) => `save and set ${secret}`),
-    ...Object.entries(vars).map(([key, value]) => `set ${key} to ${value}`),
-    `${worker ? "upgrade" : "create"} the Worker ${name}`,
-  ];
-}
-
-async function checkAndAnnounce(options: DeployOptions, plan: Plan, folder: string): Promise<void> {
-  const { name, url, found, secrets } = plan;
-  await awaitHealth(url);
-  const tokenFile = join(folder, ADMIN_TOKEN_FILE);
-  const isSaved = existsSync(tokenFile);
+/** The admin token that a deploy saved, or else the token of a login to this address. */
+async function knownToken(url: string, folder: string): Promise<string | undefined> {
+  const path = join(folder, ADMIN_TOKEN_FILE);
+  if (existsSync(path)) return readFile(path, "utf8");
   const login = keptLogin();
-  const token = isSaved ? await readFile(tokenFile, "utf8") : login?.url === url ? login.token : undefined;
-  // A token from an earlier day may have been changed since, which is no fault of this deploy.
-  const key = await (token ? verifierKey(url, token) : undefined)?.catch((error: unknown) => {
-    if (secrets.includes("CAIRN_ADMIN_TOKEN")) throw error;
-  });
-  const result = { name, url, verifier_key: key ?? null, secrets_folder: existsSync(folder) ? folder : null };
-  printResult(options, { ...result, bucket: found.hasR2 }, [
+  return login?.url === url ? login.token : undefined;
+}
+
+function describeChecks(url: string, { checks }: Findings): string[] {
+  const doctor = `\`npx cairn doctor --url ${url}\` with the admin token in CAIRN_TOKEN`;
+  if (!checks) return [`Only /health was checked, since no working admin token is kept here. Run ${doctor}.`];
+  if (checks.every(({ outcome }) => outcome !== "failed")) return ["Every check passed."];
+  return [`Every check passed but the cron's, which can take 15 minutes to start. After that, run ${doctor}.`];
+}
+
+function announce(options: JsonOption, { name, url, found }: Plan, folder: string, findings: Findings): void {
+  const tokenFile = join(folder, ADMIN_TOKEN_FILE);
+  const secrets_folder = existsSync(folder) ? folder : null;
+  const { key = null, checks = null } = findings;
+  printResult(options, { name, url, verifier_key: key, secrets_folder, bucket: found.hasR2, checks }, [
     `Cairn is running at ${url}`,
     "",
     `  Verifier key  ${key ?? `sign in to see it at ${url}/ui/log`}`,
-    ...(isSaved ? [`  Admin token   cat ${shellQuoted(tokenFile)}`] : []),
+    ...(checks && existsSync(tokenFile) ? [`  Admin token   cat ${shellQuoted(tokenFile)}`] : []),
     "",
-    ...(result.secrets_folder ? [`Cloudflare never shows a secret again, so keep a copy of ${folder}.`] : []),
+    ...describeChecks(url, findings),
+    ...(secrets_folder ? [`Cloudflare never shows a secret again, so keep a copy of ${folder}.`] : []),
     ...(found.hasR2 ? [] : [NO_R2]),
     "Next, on each agent's machine (also codex or gemini):",
     `  npx cairn login ${url} && npx cairn connect claude`,
@@ -103,7 +64,7 @@ export async function deploy(options: DeployOptions): Promise<void> {
   // Two runs at once would each make a signing key.
   if (!options.dryRun) await lockFolder(configPath("deployments", name), `Another deploy of ${name} is running.`);
   const plan = await makePlan(account, name, options);
-  const { url, worker, found, vars } = plan;
+  const { url, found } = plan;
   const steps = stepsOf(plan);
   const outline = [
     `In the account ${account.id}, this ${options.dryRun ? "would" : "will"}:`,
@@ -118,7 +79,10 @@ export async function deploy(options: DeployOptions): Promise<void> {
   const folder = secretsFolder(name, storage.databaseId);
   const secrets = await savedSecrets(folder, plan.secrets);
   if (plan.secrets.length > 0) printLines([`The new secrets are saved in ${folder}.`], process.stderr);
-  await uploadWorker({ accountId: account.id, name, declared, worker, storage, vars, secrets });
+  await uploadWorker({ accountId: account.id, declared, plan, storage, secrets });
+
   printLines([`Waiting for ${url} to answer.`], process.stderr);
-  await checkAndAnnounce(options, plan, folder);
+  const token = await knownToken(url, folder);
+  const findings = await awaitSoundness({ url, token, isTokenNew: "CAIRN_ADMIN_TOKEN" in secrets });
+  announce(options, plan, folder, findings);
 }

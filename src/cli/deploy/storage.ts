@@ -18,6 +18,9 @@ export interface FoundStorage extends Partial<Storage> {
   limiterId: string;
 }
 
+/** Those that D1 and R2 know. Durable Objects know more, so a Worker's CAIRN_LOCATION_HINT can be another. */
+export const LOCATIONS = ["wnam", "enam", "weur", "eeur", "apac", "oc"];
+
 const kvTitle = (name: string): string => `${name}-oauth`;
 const bucketName = (name: string): string => `${name}-files`;
 
@@ -85,8 +88,9 @@ export async function createMissing(
   account: Account,
   name: string,
   found: FoundStorage,
-  location: string | undefined,
+  hint: string | undefined,
 ): Promise<Storage> {
+  const location = LOCATIONS.find((known) => known === hint);
   const create = (path: string, body: object): Promise<Record<"uuid" | "id" | "name", string>> =>
     account.call(path, body);
   let { databaseId, kvId, bucket } = found;

@@ -1,30 +1,26 @@
 // Uploads the built Worker, with what wrangler.toml declares and the deployment lacks.
 import { WORKER_BUNDLE, type WranglerConfig } from "../server/runtime.ts";
+import type { Plan } from "./plan.ts";
 import type { Storage } from "./storage.ts";
-import type { Worker } from "./worker.ts";
 import { wrangler } from "./wrangler.ts";
 
 export interface Upload {
   accountId: string;
-  name: string;
   declared: WranglerConfig;
-  worker: Worker | undefined;
+  plan: Plan;
   storage: Storage;
-  /** Only those that the Worker lacks, as are `secrets`. */
-  vars: Record<string, string>;
+  /** Only those that the Worker lacks. */
   secrets: Record<string, string>;
 }
 
 /** The kinds of binding that `keep_vars` keeps. */
 const VALUE_TYPES = ["plain_text", "json", "secret_text", "secret_key"];
 
-const union = (first: string[], second: string[] = []): string[] => [...new Set([...first, ...second])];
-
 /** The API gives null for what is unset, and wrangler's config has no nulls. */
 const withoutNulls = (value: object): object => JSON.parse(JSON.stringify(value, (_key, each) => each ?? undefined));
 
 /** A binding that the Worker has is inherited by its name, so no value of it passes through here. */
-function bindings({ name, declared, worker, storage, vars }: Upload): object {
+function bindings({ declared, plan: { name, worker, vars }, storage }: Upload): object {
   const present = worker?.bindings ?? [];
   const isNew = (binding: string): boolean => !present.some((each) => each.name === binding);
   const ifNew = (binding: string, fields: object): object[] => (isNew(binding) ? [{ binding, ...fields }] : []);
@@ -44,15 +40,17 @@ function bindings({ name, declared, worker, storage, vars }: Upload): object {
 }
 
 /** Wrangler resets each of these that a config leaves out. It leaves routes and domains alone if none is named. */
-function settings({ declared, worker }: Upload): object {
+function settings({ declared, plan: { worker, onWorkersDev } }: Upload): object {
   const { redact_query_string } = declared.observability;
+  // A Worker without this setting has its logs off, and one of release 1.0 lacks the redaction.
+  const keptObservability = worker?.observability && { redact_query_string, ...worker.observability };
   return withoutNulls({
-    compatibility_flags: union(declared.compatibility_flags, worker?.compatibility_flags),
-    triggers: { crons: union(declared.triggers.crons, worker?.crons) },
-    observability: { ...(worker?.observability ?? declared.observability), redact_query_string },
-    workers_dev: worker?.onWorkersDev ?? true,
+    compatibility_flags: [...new Set([...declared.compatibility_flags, ...(worker?.compatibility_flags ?? [])])],
+    triggers: { crons: worker?.crons.length ? worker.crons : declared.triggers.crons },
+    observability: worker ? keptObservability : declared.observability,
+    workers_dev: onWorkersDev,
     preview_urls: worker?.hasPreviews ?? false,
-    placement: worker?.placement?.mode ? worker.placement : undefined,
+    placement: worker?.placement,
     limits: worker?.limits,
     logpush: worker?.logpush,
     tail_consumers: worker?.tail_consumers,
@@ -60,10 +58,10 @@ function settings({ declared, worker }: Upload): object {
 }
 
 export async function uploadWorker(upload: Upload): Promise<void> {
-  const { accountId, name, declared, secrets } = upload;
+  const { accountId, declared, plan, secrets } = upload;
   const config = {
     account_id: accountId,
-    name,
+    name: plan.name,
     main: WORKER_BUNDLE,
     no_bundle: true,
     compatibility_date: declared.compatibility_date,
@@ -72,5 +70,5 @@ export async function uploadWorker(upload: Upload): Promise<void> {
     ...settings(upload),
   };
   const args = ["deploy", "--secrets-file", "secrets.json", "--no-experimental-provision"];
-  await wrangler(args, { "wrangler.json": config, "secrets.json": secrets });
+  await wrangler(args, { config, secrets });
 }

@@ -16,7 +16,7 @@ export interface Binding {
 }
 
 interface Settings {
-  bindings: Binding[];
+  bindings?: Binding[];
   compatibility_flags?: string[];
   observability?: object;
   placement?: { mode?: string };
@@ -25,7 +25,15 @@ interface Settings {
   tail_consumers?: object[];
 }
 
-export interface Worker extends Settings {
+interface ListedWorker {
+  id: string;
+  placement?: { target?: { region?: string; host?: string; hostname?: string }[] };
+}
+
+export interface Worker extends Omit<Settings, "placement"> {
+  bindings: Binding[];
+  /** As a wrangler config would give it. */
+  placement: object | undefined;
   crons: string[];
   /** Whether it has a route or a domain of its own. */
   isRouted: boolean;
@@ -40,11 +48,25 @@ export function bindingOf(worker: Worker | undefined, name: string): Binding | u
   return worker?.bindings.find((binding) => binding.name === name && binding.text?.trim() !== "");
 }
 
+/** The settings give a target only as a number, which wrangler would drop. The list of Workers has its name. */
+async function placementOf(account: Account, name: string, { placement }: Settings): Promise<object | undefined> {
+  if (placement?.mode !== "targeted") return placement?.mode ? placement : undefined;
+  const listed = (await account.call<ListedWorker[]>("/workers/scripts")).find(({ id }) => id === name);
+  const [target, ...more] = listed?.placement?.target ?? [];
+  const { region, host, hostname } = target ?? {};
+  if ((region || host || hostname) && more.length === 0) return { region, host, hostname };
+  throw new CliError(
+    EXIT.usage,
+    `${name} has a placement that wrangler cannot carry over. Turn it off in Cloudflare's dashboard, deploy, and set it again.`,
+  );
+}
+
 export async function findWorker(account: Account, name: string): Promise<Worker | undefined> {
   const script = `/workers/scripts/${name}`;
   const settings = await account.call<Settings>(`${script}/settings`).catch(onCode(ERROR_CODES.noWorker, undefined));
   if (!settings) return undefined;
-  if (!settings.bindings.some((binding) => CAIRN_BINDINGS.includes(binding.name)))
+  const { bindings = [] } = settings;
+  if (!bindings.some((binding) => CAIRN_BINDINGS.includes(binding.name)))
     throw new CliError(EXIT.usage, `The account has a Worker named ${name} that is not Cairn. Pass another --name.`);
   const [subdomain, { schedules }, routes, domains] = await Promise.all([
     account.call<{ enabled: boolean; previews_enabled: boolean }>(`${script}/subdomain`),
@@ -52,42 +74,32 @@ export async function findWorker(account: Account, name: string): Promise<Worker
     account.call<object[]>(`/workers/services/${name}/environments/production/routes`),
     account.call<object[]>(`/workers/domains?service=${name}`),
   ]);
-  const isRouted = routes.length + domains.length > 0;
-  // Wrangler turns workers.dev on after the upload and before the cron, so here its being off was nobody's choice.
-  const isUnfinished = schedules.length === 0 && !isRouted;
   return {
     ...settings,
+    bindings,
+    placement: await placementOf(account, name, settings),
     crons: schedules.map(({ cron }) => cron),
-    isRouted,
-    onWorkersDev: subdomain.enabled || isUnfinished,
+    isRouted: routes.length + domains.length > 0,
+    onWorkersDev: subdomain.enabled,
     hasPreviews: subdomain.previews_enabled,
   };
 }
 
 /** The bindings of every Worker but `name`. */
 export async function othersBindings(account: Account, name: string): Promise<(Binding & { worker: string })[]> {
-  const others = (await account.call<{ id: string }[]>("/workers/scripts")).filter(({ id }) => id !== name);
-  const read = async ({ id }: { id: string }): Promise<(Binding & { worker: string })[]> => {
-    const { bindings } = await account.call<Settings>(`/workers/scripts/${id}/settings`);
+  const others = (await account.call<ListedWorker[]>("/workers/scripts")).filter(({ id }) => id !== name);
+  const read = async ({ id }: ListedWorker): Promise<(Binding & { worker: string })[]> => {
+    const { bindings = [] } = await account.call<Settings>(`/workers/scripts/${id}/settings`);
     return bindings.map((binding) => ({ ...binding, worker: id }));
   };
   return (await pMap(others, read, { concurrency: 5 })).flat();
 }
 
-async function workersDevUrl(account: Account, name: string): Promise<string> {
+export async function workersDevUrl(account: Account, name: string): Promise<string> {
   const found = await account
     .call<{ subdomain: string }>("/workers/subdomain")
     .catch(onCode(ERROR_CODES.noSubdomain, undefined));
   if (found) return `https://${name}.${found.subdomain}.workers.dev`;
   const page = `https://dash.cloudflare.com/${account.id}/workers/onboarding`;
   throw new CliError(EXIT.usage, `The account has no workers.dev subdomain. Choose one at ${page}, and deploy again.`);
-}
-
-/** A guess would be wrong for a Worker on its own domain, and would end its clients' sign-ins. */
-export async function defaultUrl(account: Account, name: string, worker: Worker | undefined): Promise<string> {
-  if (!worker || (worker.onWorkersDev && !worker.isRouted)) return workersDevUrl(account, name);
-  throw new CliError(
-    EXIT.usage,
-    `${name} has its own route or domain, or is off workers.dev. Pass --url with the address that people use.`,
-  );
 }
