@@ -30,7 +30,9 @@ it("restores a lost deployment from its bucket alone, and leaves the older log's
   const run = (...args) => cairn(args, { env: fresh.env });
   const [file, again, oldLog] = [join(data, "backup"), join(data, "again"), key.split("+")[0]];
   await fresh.cron();
-  expect((await run("backup", "list")).stdout).toContain(`${oldLog} (older log): 23 entries`);
+  const { stdout: list } = await run("backup", "list");
+  expect(list).toContain(`${oldLog} (older log): 23 entries`);
+  expect(list).toContain(`verifier key ${key} `);
   expect(await run("backup", "get", "-o", file)).toMatchObject({ code: 0 });
   expect(await run("restore", file, "--key", key)).toMatchObject({ code: 0 });
   expect(await contents(fresh)).toEqual(before);
@@ -39,7 +41,7 @@ it("restores a lost deployment from its bucket alone, and leaves the older log's
   const { warning } = await fresh.admin.post("/redactions", { index: log_index, reason: "Leak" });
   expect(warning).toContain("Backups of earlier logs keep its text");
   await fresh.cron();
-  await run("backup", "get", "-o", again);
+  expect((await run("backup", "get", "-o", again)).stderr).toContain(`--log can pick: ${oldLog}.`);
   expect(readFileSync(again, "utf8")).toBe(await fresh.admin.get("/export"));
   await run("backup", "get", "--log", oldLog, "-o", again);
   expect(readFileSync(again, "utf8")).toBe(readFileSync(file, "utf8"));

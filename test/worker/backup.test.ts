@@ -18,6 +18,7 @@ import {
 
 const PARTS = "/tasks/t/transcripts";
 const GET = "/backups/export?log=cairn.test/log";
+const NOTICES_ON = { CAIRN_NOTIFY_URL: "http://127.0.0.1:1/hook" };
 const runCron = (settings = {}) => worker.scheduled({}, { ...env, ...settings });
 const copiedSize = async () => (await verifyExport(await admin.get(GET))).size;
 const failures = () => loggedEvents("chore_failed").flatMap(({ chore, cause }) => (chore === "back_up" ? cause : []));
@@ -38,6 +39,30 @@ const intercepted = (around) => ({
     },
   ),
 });
+
+const bucketDown = intercepted(() => Promise.reject(new Error("down")));
+const crashingAtManifest = intercepted((run, ...call) =>
+  isManifestPut(...call) ? Promise.reject(new Error("crash")) : run(),
+);
+
+/** Turns notices on. Returns a function that has the notifier look, and gives the types of all that it has sent. */
+async function watchNotices() {
+  const posted = [];
+  vi.stubGlobal("fetch", async (_url, { body }) => posted.push(JSON.parse(body).type) && new Response());
+  const notifier = env.NOTIFIER.getByName("notifier");
+  await useSettingsIn(notifier, NOTICES_ON);
+  return async () => {
+    await notifier.wake(0);
+    await runDurableObjectAlarm(notifier);
+    return posted;
+  };
+}
+
+/** As after an upgrade, or when a bucket is first bound. */
+async function forgetBackup() {
+  await env.FILES.delete(await keys());
+  await logObject().noteAudit({ pass: { backup: undefined } });
+}
 
 beforeEach(async () => {
   await admin.task("t");
@@ -67,17 +92,29 @@ it("equals the export, writes only what is new, and nothing when idle", async ()
   const methods = new Set();
   skip(3_600_000);
   await runCron(intercepted((run, method) => methods.add(method) && run()));
-  expect([...methods]).toEqual(["get"]);
+  expect([...methods]).toEqual(["get", "list"]);
   expect((await admin.get("/status")).backup).toMatchObject({ state: "on", size: 49, age_seconds: 0 });
 });
 
 it("keeps the last good copy through a crash before the manifest, and clears up after it", async () => {
   const { log_index } = await admin.think("t", "Secret too");
-  await runCron(intercepted((run, ...call) => (isManifestPut(...call) ? Promise.reject(new Error("crash")) : run())));
+  await runCron(crashingAtManifest);
+  const left = await keys();
+  await runCron(crashingAtManifest);
+  expect(await keys()).toEqual(left);
   expect([await copiedSize(), await storedText()]).toEqual([3, expect.stringContaining("Secret too")]);
   await admin.post("/redactions", { index: log_index, reason: "Leak" });
   await runCron();
   expect([await copiedSize(), await storedText()]).toEqual([5, expect.not.stringContaining("Secret too")]);
+});
+
+it("deletes redacted text that a crash after the manifest left behind, however long the cron was down", async () => {
+  await admin.post("/redactions", { index: 1, reason: "Leak" });
+  await runCron(intercepted((run, method) => (method === "delete" ? Promise.reject(new Error("crash")) : run())));
+  expect([await copiedSize(), await storedText()]).toEqual([4, expect.stringContaining("Secret thought")]);
+  skip(3_600_000);
+  await runCron();
+  expect(await storedText()).not.toContain("Secret thought");
 });
 
 it.each(["the first", "a later"])("lets no slow run replace %s copy of one that overtook it", async (which) => {
@@ -109,6 +146,45 @@ it.each([
   await admin.post("/redactions", { index, reason: "Damaged" });
   await runCron();
   expect(await copiedSize()).toBe(6);
+});
+
+it("keeps what it copied before the damage, and then writes nothing more while that lasts", async () => {
+  // More than a segment, so that one is written before the damage is met.
+  for (const part of [1, 2, 3, 4, 5])
+    await admin.post(
+      PARTS,
+      partOf(
+        part,
+        times(20, () => said("x".repeat(50_000))),
+      ),
+    );
+  await admin.think("t");
+  await tamper("UPDATE thought_records SET content = 'forged' WHERE log_index = 8");
+  await runCron();
+  const methods = new Set();
+  await runCron(intercepted((run, method) => methods.add(method) && run()));
+  expect([await copiedSize(), failures().length, [...methods]]).toEqual([3, 2, ["get", "list"]]);
+  await admin.post("/redactions", { index: 8, reason: "Damaged" });
+  await runCron();
+  expect(await copiedSize()).toBe(10);
+});
+
+it.each([
+  ["text", () => tamper("UPDATE thought_records SET content = 'forged' WHERE log_index = 303"), 303],
+  ["events", (key) => env.FILES.delete(key), 304],
+])("fails health at damaged %s that the cron's verification is far from", async (_name, damage, index) => {
+  for (const _batch of [1, 2, 3]) await admin.batch("t", times(100, String));
+  await admin.think("t");
+  const older = await keys("transcripts/");
+  await admin.post(PARTS, partOf(1, [said("New")]));
+  await damage((await keys("transcripts/")).find((key) => !older.includes(key)));
+  // The cron's check of parts is past this one, as it is when the first copy of a long history meets damage.
+  await logObject().noteAudit({ pass: { parts: { nextNew: 305, nextOld: 305 } } });
+  await runCron();
+  expect(await admin.refused("GET", "/status")).toMatchObject({ code: "ERR_HISTORY_DAMAGED", first_bad_index: index });
+  await admin.post("/redactions", { index, reason: "Damaged" });
+  await runCron();
+  expect((await admin.get("/status")).backup.size).toBe(306);
 });
 
 it("does not copy an edited entry", async () => {
@@ -160,11 +236,13 @@ it("names a segment or a manifest that was changed", async () => {
   expect((await admin.get("/backups")).backups).toMatchObject([{ fault: expect.stringContaining("manifest.json") }]);
 });
 
+it("passes over folders that are no log's", async () => {
+  for (const name of ["100%", "my copy"]) await env.FILES.put(`backups/${name}/manifest.json`, "{}");
+  expect([(await admin.get("/backups")).backups.length, await copiedSize()]).toEqual([1, 3]);
+});
+
 it("shows its age, and sends one notice when it is stale", async () => {
-  const posted = [];
-  vi.stubGlobal("fetch", async (_url, { body }) => posted.push(JSON.parse(body).type) && new Response());
-  const [settings, notifier] = [{ CAIRN_NOTIFY_URL: "http://127.0.0.1:1/hook" }, env.NOTIFIER.getByName("notifier")];
-  await useSettingsIn(notifier, settings);
+  const sent = await watchNotices();
   skip(0);
   await admin.think("t");
   for (const [minutes, state, notices] of [
@@ -173,13 +251,38 @@ it("shows its age, and sends one notice when it is stale", async () => {
     [2, "stale", ["backup_stale"]],
   ]) {
     skip(minutes * 60_000);
-    await runCron({ ...settings, ...intercepted(() => Promise.reject(new Error("down"))) });
-    await runDurableObjectAlarm(notifier);
-    expect([(await admin.get("/status")).backup.state, posted]).toEqual([state, notices]);
+    await runCron({ ...NOTICES_ON, ...bucketDown });
+    expect([(await admin.get("/status")).backup.state, await sent()]).toEqual([state, notices]);
   }
   expect((await admin.get("/status")).backup).toMatchObject({ size: 3, age_seconds: 18 * 60 });
   await runCron();
   expect((await admin.get("/status")).backup).toMatchObject({ state: "on", size: 4, age_seconds: 0 });
+});
+
+it("sends no notice while the first copy of an old history gets further", async () => {
+  for (const part of [1, 2, 3]) await admin.post(PARTS, partOf(part, [said("Later")]));
+  await forgetBackup();
+  const sent = await watchNotices();
+  skip(3_600_000);
+  expect(await sent()).toEqual([]);
+  for (const _run of [1, 2, 3]) {
+    await runCron({ ...NOTICES_ON, CAIRN_QUERY_BUDGET: 20 });
+    skip(10 * 60_000);
+    const { backup } = await admin.get("/status");
+    expect([backup, await sent()]).toMatchObject([{ state: "on", size: 0, copied_at: null }, []]);
+  }
+  skip(10 * 60_000);
+  expect(await sent()).toEqual(["backup_stale"]);
+});
+
+it("sends a notice if the first copy never gets anywhere", async () => {
+  await forgetBackup();
+  const sent = await watchNotices();
+  for (const notices of [[], [], ["backup_stale"]]) {
+    skip(10 * 60_000);
+    await runCron({ ...NOTICES_ON, ...bucketDown });
+    expect(await sent()).toEqual(notices);
+  }
 });
 
 it("is off without a bucket, and says so", async () => {

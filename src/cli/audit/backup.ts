@@ -3,7 +3,7 @@ import { counted } from "../../core/model/counted.ts";
 import type { Backup } from "../../schema/backups.ts";
 import { callApi, type ServerOptions } from "../common/api.ts";
 import { serverCommand } from "../common/options.ts";
-import { CliError, EXIT, type JsonOption, printResult } from "../common/output.ts";
+import { CliError, EXIT, type JsonOption, printLines, printResult } from "../common/output.ts";
 import { saveExport } from "./export.ts";
 
 type Options = ServerOptions & JsonOption;
@@ -15,9 +15,10 @@ async function fetchBackups(options: Options): Promise<Backup[]> {
   return backups;
 }
 
-function describe({ log, folder, is_current, size, copied_at, fault }: Backup): string[] {
+function describe({ log, folder, is_current, size, copied_at, key, fault }: Backup): string[] {
   const state = copied_at ? `${counted(size, "entry", "entries")}, copied at ${copied_at}` : "no whole copy yet";
-  return [`${log} (${is_current ? "current" : "older"} log): ${fault ?? state}`, `  in ${folder}`];
+  const keyLines = key ? [`  verifier key ${key} (as the bucket has it: compare it with your own copy)`] : [];
+  return [`${log} (${is_current ? "current" : "older"} log): ${fault ?? state}`, `  in ${folder}`, ...keyLines];
 }
 
 async function listBackups(options: Options): Promise<void> {
@@ -25,13 +26,15 @@ async function listBackups(options: Options): Promise<void> {
   printResult(options, { backups }, backups.length > 0 ? backups.flatMap(describe) : [NO_BACKUP]);
 }
 
-/** The current log, or on a new deployment the only one. */
+/** The only log, or else the current one. A new deployment's own backup can hide the one to restore, so it names the others. */
 function defaultLog(backups: Backup[]): string {
   if (backups.length === 0) throw new CliError(EXIT.unanswered, NO_BACKUP);
   const chosen = backups.length === 1 ? backups[0] : backups.find(({ is_current }) => is_current);
-  if (chosen) return chosen.log;
-  const names = backups.map(({ log }) => log).join(", ");
-  throw new CliError(EXIT.usage, `The bucket has backups of several logs. Give --log with one of: ${names}.`);
+  const others = backups.flatMap((each) => (each === chosen ? [] : each.log)).join(", ");
+  if (!chosen)
+    throw new CliError(EXIT.usage, `The bucket has backups of several logs. Give --log with one of: ${others}.`);
+  if (others) printLines([`Taking the current log, ${chosen.log}. --log can pick: ${others}.`], process.stderr);
+  return chosen.log;
 }
 
 async function getBackup(options: Options & { output?: string; log?: string }): Promise<void> {

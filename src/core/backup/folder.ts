@@ -1,14 +1,16 @@
 // One log's folder in the bucket: segments of export lines, which never change, and a manifest that names them.
 
+import { hex } from "@scure/base";
 import * as z from "zod";
 import { Failure } from "../model/failure.ts";
 import type { Workspace } from "../platform/workspace.ts";
-import { randomHex, sha256Hex } from "../proof/hash.ts";
+import { concat, sha256 } from "../proof/hash.ts";
 
 const ROOT = "backups/";
 const MANIFEST = "manifest.json";
+const NEWLINE = 10;
 
-/** It holds the entries from `from` and below `to`, in `length` characters. */
+/** It holds the entries from `from` and below `to`, in `length` bytes. */
 const segment = z.object({ name: z.string(), from: z.int(), to: z.int(), length: z.int(), sha256: z.string() });
 
 const manifestShape = z.object({
@@ -37,6 +39,23 @@ function requireBucket({ files }: Workspace): R2Bucket {
   throw new Failure("ERR_BACKUP_OFF", message);
 }
 
+/** Each line with its newline. Lines stay bytes, because strings of them can take several times the memory. */
+export function splitLines(bytes: Uint8Array): Uint8Array[] {
+  const lines: Uint8Array[] = [];
+  for (let start = 0, end = 0; start < bytes.length; start = end) {
+    end = bytes.indexOf(NEWLINE, start) + 1 || bytes.length;
+    lines.push(bytes.subarray(start, end));
+  }
+  return lines;
+}
+
+/** Nothing for a folder that Cairn did not name, such as a copy that someone made in the dashboard. */
+function logOf(path: string): string | undefined {
+  const name = path.slice(ROOT.length, -1);
+  const log = new URLSearchParams(`log=${name}`).get("log") ?? "";
+  return encodeURIComponent(log) === name ? log : undefined;
+}
+
 async function* listPages(bucket: R2Bucket, prefix: string): AsyncGenerator<R2Objects> {
   let cursor: string | undefined;
   do {
@@ -61,7 +80,7 @@ export class Folder {
   static async all(workspace: Workspace): Promise<Folder[]> {
     const paths: string[] = [];
     for await (const page of listPages(requireBucket(workspace), ROOT)) paths.push(...page.delimitedPrefixes);
-    return paths.map((path) => new Folder(workspace, decodeURIComponent(path.slice(ROOT.length, -1))));
+    return paths.flatMap((path) => logOf(path) ?? []).map((log) => new Folder(workspace, log));
   }
 
   async readManifest(): Promise<{ manifest?: Manifest; etag?: string }> {
@@ -81,16 +100,20 @@ export class Folder {
     return (await this.bucket.put(this.path + MANIFEST, JSON.stringify(manifest), { onlyIf })) !== null;
   }
 
-  async readSegment({ name, sha256 }: Segment): Promise<string[]> {
-    const text = await (await this.bucket.get(this.path + name))?.text();
-    if (text === undefined || (await sha256Hex(text)) !== sha256) throw this.damaged(name);
-    return text.slice(0, -1).split("\n");
+  async readSegment(segment: Segment): Promise<Uint8Array[]> {
+    const object = await this.bucket.get(this.path + segment.name);
+    const bytes = object && new Uint8Array(await object.arrayBuffer());
+    if (!bytes || hex.encode(await sha256(bytes)) !== segment.sha256) throw this.damaged(segment.name);
+    return splitLines(bytes);
   }
 
-  async writeSegment(generation: number, from: number, lines: string[]): Promise<Segment> {
-    const [name, text] = [`${generation}-${from}-${randomHex(8)}.jsonl`, `${lines.join("\n")}\n`];
-    await this.bucket.put(this.path + name, text);
-    return { name, from, to: from + lines.length, length: text.length, sha256: await sha256Hex(text) };
+  /** The name comes from the content, so runs that keep failing overwrite one file and do not fill the bucket. */
+  async writeSegment(generation: number, from: number, lines: Uint8Array[]): Promise<Segment> {
+    const bytes = concat(lines);
+    const hash = hex.encode(await sha256(bytes));
+    const name = `${generation}-${from}-${hash.slice(0, 16)}.jsonl`;
+    await this.bucket.put(this.path + name, bytes);
+    return { name, from, to: from + lines.length, length: bytes.length, sha256: hash };
   }
 
   /** Deletes the segments that were replaced, or left by a run that failed. Those of a later generation may be a running one's. */
@@ -104,7 +127,7 @@ export class Folder {
   }
 
   damaged(name = MANIFEST): Failure {
-    const message = `The backup's file ${this.path}${name} is missing or was changed. If this is the current log and it verifies, an operator can delete that folder, and the cron makes a new copy.`;
+    const message = `The backup's file ${this.path}${name} is missing or was changed. If this is the current log and it verifies, an operator can delete that whole folder, and the cron makes a new copy.`;
     return new Failure("ERR_HISTORY_DAMAGED", message);
   }
 }

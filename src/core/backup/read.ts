@@ -3,7 +3,7 @@
 import type { Backup } from "../../schema/backups.ts";
 import { Failure, invalidField, quote } from "../model/failure.ts";
 import type { Workspace } from "../platform/workspace.ts";
-import { utf8 } from "../proof/hash.ts";
+import { concat, utf8 } from "../proof/hash.ts";
 import { EXPORT_HEADER } from "../proof/verify-export.ts";
 import type { Manifest } from "./folder.ts";
 import { Folder } from "./folder.ts";
@@ -64,7 +64,7 @@ export async function* backupPieces(workspace: Workspace, log: string, from = 0)
     });
     if (!lines) continue;
     const end = Math.min(segment.to, copy.size);
-    yield utf8(`${header}${lines.slice(next - segment.from, end - segment.from).join("\n")}\n`);
+    yield concat([utf8(header), ...lines.slice(next - segment.from, end - segment.from)]);
     [header, next] = ["", end];
   }
   yield utf8(`${JSON.stringify({ checkpoint: copy.checkpoint })}\n`);

@@ -98,11 +98,12 @@ export async function findTroubles(workspace: Workspace, log: LogView): Promise<
   }
   for (const { name, outcome } of await witnessStatuses(workspace))
     if (outcome === "refused") add("witness_refused", name, `The witness ${name} refused to cosign Cairn's log`);
-  if ((await readBackupStatus(workspace, log)).state === "stale")
+  // After an upgrade or a new bucket, a write can wake the notifier before the cron has had its first try.
+  if (log.audit.backup && (await readBackupStatus(workspace, log)).state === "stale")
     add(
       "backup_stale",
       "",
-      `Cairn's backup is more than ${STALE_MINUTES} minutes behind. An operator can find the cause in the Worker's log, under the chore back_up`,
+      `Cairn's backup is more than ${STALE_MINUTES} minutes behind. An admin should run cairn doctor, and look for the chore back_up in the Worker's log`,
     );
   const { bytes, percent_full } = await readFill(workspace);
   if (percent_full >= WARNING_PERCENT) add("database_filling", "", `Cairn's database is ${percent_full}% full`);
