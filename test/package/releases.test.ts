@@ -2,6 +2,7 @@
 import { execFileSync } from "node:child_process";
 import { cpSync, readdirSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { createInterface } from "node:readline";
 import { build } from "esbuild";
 import { beforeAll, expect, it, onTestFinished } from "vitest";
 import { WORKER_BUILD } from "../../scripts/worker-build.ts";
@@ -12,6 +13,8 @@ import { parseLines, restClient } from "../support/client.ts";
 import { exportAndVerify, newFolder } from "../support/node.ts";
 
 const RELEASE_1_1 = "976b8aa";
+/** Earlier writers set an alarm to save their heads. Today's save none, so workerd drops that alarm with this warning. */
+const LEFT_OVER_ALARM = /scheduled alarm without a handler/;
 let released;
 
 beforeAll(async () => {
@@ -37,7 +40,10 @@ function copyOf(version) {
 /** Applies today's migrations to the folder, and serves it with today's Worker unless `worker` gives another. */
 async function serve(data, worker = {}) {
   const settings = await localSettings(data);
-  const handleRuntimeStdio = (stdout, stderr) => [stdout.resume(), stderr.pipe(process.stderr)];
+  const handleRuntimeStdio = (stdout, stderr) => {
+    stdout.resume();
+    createInterface({ input: stderr }).on("line", (line) => LEFT_OVER_ALARM.test(line) || console.error(line));
+  };
   const runtime = launch({ ...(await runtimeOptions({ port: 0, data, settings })), ...worker, handleRuntimeStdio });
   let stopped;
   const stop = () => (stopped ??= runtime.dispose());
