@@ -1,4 +1,5 @@
 import { Hono } from "hono";
+import { ADVICE } from "../core/model/advice.ts";
 import type { ErrorCode } from "../core/model/failure.ts";
 import { Failure, quote } from "../core/model/failure.ts";
 import { workspaceOf } from "../core/platform/workspace.ts";
@@ -25,8 +26,8 @@ function withoutDetails(error: unknown): unknown {
   if (!(error instanceof Failure && PUBLIC_CAUSES[error.code])) return error;
   const { wrong_key } = error.fields;
   const message = wrong_key
-    ? "CAIRN_SIGNING_KEY is not the key of this log. GET /v1/status says what to do."
-    : `${PUBLIC_CAUSES[error.code]} GET /v1/status says where.`;
+    ? `CAIRN_SIGNING_KEY is not the key of this log. ${ADVICE.putKeyBack} ${ADVICE.lostKey}`
+    : `${PUBLIC_CAUSES[error.code]} GET /v1/status says where. ${ADVICE.repair}`;
   return new Failure(error.code, message, wrong_key ? { wrong_key } : {}, 503);
 }
 

@@ -37,6 +37,7 @@ export const verification = chainVerdict.extend({
     .optional()
     .describe("How many parts' events were not checked. Verifying one task checks its own."),
   wrong_key: z.literal(true).optional(),
+  next_step: z.string().optional().describe("If there is damage or a wrong key: what to do, and who can do it"),
   by_task: z.array(chainVerdict.extend({ task_id: z.string() })).optional(),
   by_task_omitted: z.int().optional(),
 });

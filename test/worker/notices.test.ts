@@ -2,6 +2,7 @@
 import { runDurableObjectAlarm } from "cloudflare:test";
 import { env } from "cloudflare:workers";
 import { afterEach, beforeEach, expect, it, vi } from "vitest";
+import { ADVICE } from "../../src/core/model/advice.ts";
 import { generateKey } from "../../src/core/proof/note.ts";
 import worker from "../../src/worker.ts";
 import { skip } from "../support/clock.ts";
@@ -39,6 +40,7 @@ it.each([
   await runCron();
   await runCron();
   expect(posted).toMatchObject([{ type: "damage_found", text: expect.stringContaining(words) }]);
+  expect(posted[0].text).toContain(`${words}. ${ADVICE.repair}\n`);
 });
 
 it("tells of a replaced signing key, and then of the damage that it hid", async () => {
@@ -52,7 +54,7 @@ it("tells of a replaced signing key, and then of the damage that it hid", async 
     await runCron(settings);
   }
   expect(posted).toMatchObject([
-    { type: "damage_found", text: expect.stringContaining("signing key is not the key of its log") },
+    { type: "damage_found", text: expect.stringContaining(`is not the key of its log. ${ADVICE.putKeyBack}`) },
     { type: "damage_found", text: expect.stringContaining("disagree at index 1") },
   ]);
 });

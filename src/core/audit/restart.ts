@@ -8,6 +8,7 @@ import { writeOnce } from "../ledger/write.ts";
 import { askLog, divergedFailure, pinLog } from "../log/client.ts";
 import { originSpent } from "../log/origins.ts";
 import type { LogState } from "../log/store.ts";
+import { ADVICE } from "../model/advice.ts";
 import { Failure } from "../model/failure.ts";
 import type { EntryOf } from "../model/registry.ts";
 import type { Call } from "../operation/operation.ts";
@@ -18,10 +19,7 @@ async function requireWholeLedger(workspace: Workspace, size: number): Promise<v
   const hole = await findHole(workspace, size);
   if (!hole) return;
   const where = "index" in hole ? `before index ${hole.index}` : `among the entries of task ${hole.task_id}`;
-  throw new Failure(
-    "ERR_LOG_DIVERGED",
-    `The ledger has a hole ${where}. Restore D1 to a time before the damage first.`,
-  );
+  throw new Failure("ERR_LOG_DIVERGED", `The ledger has a hole ${where}. ${ADVICE.hole}`);
 }
 
 export async function restartLog(call: Call): Promise<{ state: LogState; index: number }> {

@@ -6,6 +6,7 @@ import { idempotencyKeys } from "../../schema/tables.ts";
 import { parseEntry } from "../history/lines.ts";
 import { findRecords } from "../history/records.ts";
 import { storedAt } from "../history/sql.ts";
+import { ADVICE } from "../model/advice.ts";
 import { Failure, quote } from "../model/failure.ts";
 import { rulesOf } from "../model/kind.ts";
 import { select } from "../platform/database.ts";
@@ -100,7 +101,7 @@ function keyConflict({ key }: Receipt): Failure {
 
 function damagedReceipt({ key }: Receipt, { log_index, entry }: StoredReceipt): Failure {
   const fault = log_index !== null && entry === null ? "names an entry that the ledger does not have" : "was edited";
-  const message = `The stored receipt of idempotency_key ${quote(key)} ${fault}, so Cairn cannot say what its write did. Look for the write, then use a new key.`;
+  const message = `The stored receipt of idempotency_key ${quote(key)} ${fault}, so Cairn cannot say what its write did. Look for the write, then use a new key. ${ADVICE.repair}`;
   return new Failure("ERR_HISTORY_DAMAGED", message);
 }
 

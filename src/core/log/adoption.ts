@@ -3,6 +3,7 @@
 
 import { findWithoutText, historySize, readEntriesFrom, readEntry } from "../history/lines.ts";
 import { pausedForRestore, readMarker } from "../ledger/restoring.ts";
+import { ADVICE } from "../model/advice.ts";
 import { Failure, unavailable } from "../model/failure.ts";
 import { earlierOrigins } from "../model/origins.ts";
 import type { Entry } from "../model/registry.ts";
@@ -39,7 +40,7 @@ function isAdopting(state: LogState): state is Adopting {
 }
 
 function cannotFinish(cause: string): Failure {
-  const message = `The restored entries are not what the old key signed: ${cause}. Nothing was signed. Restore the export into a new, empty database.`;
+  const message = `The restored entries are not what the old key signed: ${cause}. Nothing was signed. ${ADVICE.restoreAnew}`;
   return new Failure("ERR_HISTORY_DAMAGED", message, {}, 409);
 }
 

@@ -1,6 +1,7 @@
 // Finds where D1 differs from what the log signed, and says why.
 
 import { historySize, readStoredEntry } from "../history/lines.ts";
+import { adviceOn } from "../model/advice.ts";
 import { hasMac } from "../platform/keys.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import type { Divergence, LogState, LogStore } from "./store.ts";
@@ -23,10 +24,8 @@ export function divergenceSentence({ index, cause, isWrongKey }: Divergence): st
 
 /** The same, with what to do about it. */
 export function describeDivergence(divergence: Divergence): string {
-  const remedy = divergence.isWrongKey
-    ? "put the log's key back, or start a new log with POST /v1/log/restart"
-    : "restore the database or restart the log";
-  return `${divergenceSentence(divergence)} An operator must ${remedy}.`;
+  const { isWrongKey, earlier } = divergence;
+  return `${divergenceSentence(divergence)} ${adviceOn({ isWrongKey, isDamaged: !isWrongKey || earlier !== undefined })}`;
 }
 
 export async function mismatchAt(workspace: Workspace, store: LogStore, index: number): Promise<Divergence | null> {

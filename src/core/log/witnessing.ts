@@ -1,6 +1,8 @@
 // Offers the log's checkpoints to its witnesses, in rounds. It runs beside the Log's other work, since it reads only
 // the part of the tree that is signed and cannot change. So only a caller who wants cosignatures waits for a witness.
+
 import type { WitnessStatus } from "../../schema/witnesses.ts";
+import { ADVICE } from "../model/advice.ts";
 import { Failure, unavailable } from "../model/failure.ts";
 import { runChore } from "../platform/faults.ts";
 import { logEvent } from "../platform/logging.ts";
@@ -27,11 +29,12 @@ function witnessesBehind(policy: Policy, notes: WitnessNotes, size: number): Rea
 }
 
 function noQuorum(policy: Policy, notes: WitnessNotes, size: number): Failure {
-  const causes = witnessesBehind(policy, notes, size)
-    .map((witness) => statusOf(notes, witness))
+  const behind = witnessesBehind(policy, notes, size).map((witness) => statusOf(notes, witness));
+  const advice = behind.some(({ outcome }) => outcome === "refused") ? ADVICE.refusingWitness : "Try again shortly.";
+  const causes = behind
     .filter((status) => status.cause !== null)
     .map(({ name, cause }) => `Witness ${name}: ${cause}. `);
-  const message = `No quorum of witnesses has cosigned the checkpoint. ${causes.join("")}Try again shortly.`;
+  const message = `No quorum of witnesses has cosigned the checkpoint. ${causes.join("")}${advice}`;
   return new Failure("ERR_UNAVAILABLE", message, { retryable: true, retry_after: 5 });
 }
 

@@ -16,8 +16,7 @@ export function requireEnoughToJudge(
   finding: BrokenRule | undefined,
   entries: Map<number, JsonObject>,
 ): void {
-  const lacking = (what: string): IncompleteProof =>
-    new IncompleteProof(`the proof lacks entries: ${what}. Get a new proof, or verify an export`, location);
+  const lacking = (what: string): IncompleteProof => new IncompleteProof(`the proof lacks entries: ${what}`, location);
   const { ci = [], merged = [], policy = [] } = EVIDENCE.safeParse(entry.evidence).data ?? {};
   const absent = [ci, merged, policy].flat().find((index) => !entries.has(index));
   if (absent !== undefined) throw lacking(`entry ${location.index} rests on entry ${absent}, which is not there`);

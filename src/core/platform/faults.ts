@@ -1,5 +1,6 @@
 // Tells the platform's errors apart, and decides which are worth another try.
 
+import { ADVICE } from "../model/advice.ts";
 import { Failure, unavailable } from "../model/failure.ts";
 import { logEvent } from "./logging.ts";
 import { misconfigured } from "./settings.ts";
@@ -105,7 +106,7 @@ function storageFailure(error: unknown): Failure {
   const exhausted = EXHAUSTED.find(([pattern]) => pattern.test(message));
   if (exhausted) return new Failure("ERR_UNAVAILABLE", `${exhausted[1]} ${MAY_BE_STORED}`, { retryable: false });
   if (message.includes("the row of the session contradicts its entries")) {
-    const cause = "The session's row was edited, so nothing was stored. Use a new session, and run audit_verify_chain.";
+    const cause = `The session's row was edited, so nothing was stored. Use a new session. ${ADVICE.repair}`;
     return new Failure("ERR_HISTORY_DAMAGED", cause);
   }
   if (message.includes("SQLITE_CONSTRAINT")) {
@@ -131,7 +132,7 @@ export function toFailure(error: unknown, requestId?: string): Failure {
     logEvent("error", "malformed_row", { request_id: requestId });
     return new Failure(
       "ERR_HISTORY_DAMAGED",
-      "A stored row is damaged: it holds malformed JSON. audit_verify_chain says which.",
+      `A stored row is damaged: it holds malformed JSON. audit_verify_chain says which. ${ADVICE.repair}`,
     );
   }
   if (OTHER_RELEASE.test(message)) {

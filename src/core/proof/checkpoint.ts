@@ -1,7 +1,7 @@
 // C2SP tlog-checkpoint v1.0.0.
 import { base64 } from "@scure/base";
 import { requireQuorum, type Witnessed } from "./cosignature.ts";
-import { DamageFound } from "./damage.ts";
+import { DamageFound, OtherKey } from "./damage.ts";
 import type { TreeHead } from "./merkle.ts";
 import { findSignature, openNote, type Signer, signNote, splitNote, type Verifier } from "./note.ts";
 import type { Policy } from "./policy.ts";
@@ -37,7 +37,7 @@ export async function openCheckpoint(note: string, trust: Trust): Promise<Checkp
   const log = trust.logs.find((key) => text.startsWith(`${key.name}\n`) && findSignature(signatures, key));
   if (!log) {
     const names = trust.logs.map(({ name }) => name).join(", ");
-    throw new DamageFound(`the checkpoint is not signed by a log of the policy (${names})`);
+    throw new OtherKey(`the checkpoint is not signed by a log of the policy (${names})`);
   }
   const checkpoint = await openUnderKey(note, log);
   const witnessed = await requireQuorum(text, signatures, trust);

@@ -17,3 +17,12 @@ export class DamageFound extends Error {
 
 /** The cosignatures that a policy asks for are missing. That fails a check, but does not show that anything was changed. */
 export class Unwitnessed extends DamageFound {}
+
+/** The checkpoint has no signature of the key that was given, which may only be the wrong key. */
+export class OtherKey extends DamageFound {}
+
+/** The log signed two checkpoints that cannot both be true. */
+export class Contradiction extends DamageFound {}
+
+/** An export ends before a checkpoint that was kept. It may only be the older of the two. */
+export class ShorterExport extends DamageFound {}

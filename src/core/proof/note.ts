@@ -1,6 +1,6 @@
 // C2SP signed-note v1.0.0, with Ed25519 keys.
 import { base64, base64urlnopad, hex } from "@scure/base";
-import { DamageFound } from "./damage.ts";
+import { DamageFound, OtherKey } from "./damage.ts";
 import { type Bytes, concat, sameBytes, sha256, utf8 } from "./hash.ts";
 
 const ED25519 = { name: "Ed25519" };
@@ -124,7 +124,7 @@ export async function isSignedBy(verifier: Verifier, message: string, signature:
 export async function openNote(note: string, verifier: Verifier): Promise<string> {
   const { text, signatures } = splitNote(note);
   const found = findSignature(signatures, verifier);
-  if (!found) throw new DamageFound(`the checkpoint is not signed by the given key (${verifier.name})`);
+  if (!found) throw new OtherKey(`the checkpoint is not signed by the given key (${verifier.name})`);
   if (await isSignedBy(verifier, text, found.signature)) return text;
   throw new DamageFound("the checkpoint's signature does not match its text");
 }

@@ -2,7 +2,7 @@ import { base64 } from "@scure/base";
 import { type Checkpoint, openCheckpoint, type Trust } from "./checkpoint.ts";
 import type { Witnessed } from "./cosignature.ts";
 import type { Location } from "./damage.ts";
-import { DamageFound } from "./damage.ts";
+import { Contradiction, DamageFound, ShorterExport } from "./damage.ts";
 import { sameBytes } from "./hash.ts";
 import type { JsonObject } from "./json.ts";
 import { isObject } from "./json.ts";
@@ -108,13 +108,13 @@ export class ExportVerifier {
 
   private checkSince(since: Checkpoint): void {
     if (!this.rootAtSince) {
-      throw new DamageFound(
+      throw new ShorterExport(
         `the earlier checkpoint covers ${since.size} entries and this export only ${this.tree.size}: it is older, or history was rolled back`,
         { index: this.tree.size },
       );
     }
     if (!sameBytes(this.rootAtSince, since.root)) {
-      throw new DamageFound(
+      throw new Contradiction(
         `the first ${since.size} entries are not those of the earlier checkpoint, so history was rewritten and signed again`,
       );
     }

@@ -1,6 +1,7 @@
 import { pinSoundLog } from "../log/client.ts";
 import type { LogView } from "../log/log.ts";
 import { readWitnessPolicy } from "../log/witness-policy.ts";
+import { ADVICE } from "../model/advice.ts";
 import { Failure } from "../model/failure.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import { readTarget } from "./notices/target.ts";
@@ -15,7 +16,7 @@ export async function checkHealth(workspace: Workspace): Promise<LogView> {
   const view = await pinSoundLog(workspace, 503);
   if (view.audit.damaged.length === 0) return view;
   const first_bad_index = Math.min(...view.audit.damaged.map((step) => step.first_bad_index));
-  const message = `Verification found damage at index ${first_bad_index}. audit_verify_chain says what it is. Health recovers once it is repaired.`;
+  const message = `Verification found damage at index ${first_bad_index}. audit_verify_chain says what it is. ${ADVICE.repair}`;
   throw new Failure("ERR_HISTORY_DAMAGED", message, {
     first_bad_index,
     last_pass_ended_at: view.audit.passEndedAt ?? null,

@@ -8,6 +8,7 @@ import type { StoredPart } from "../history/parts.ts";
 import { placePart, readParts } from "../history/parts.ts";
 import { findRow } from "../ledger/rows.ts";
 import { askLog } from "../log/client.ts";
+import { ADVICE } from "../model/advice.ts";
 import { Failure, quote } from "../model/failure.ts";
 import { taskNotFound } from "../model/task.ts";
 import { missingNumbers } from "../model/transcript.ts";
@@ -20,7 +21,7 @@ const PAGE_PARTS = 50;
 const PAGE_CHARACTERS = 1_000_000;
 
 function damaged(index: number, message: string): Failure {
-  return new Failure("ERR_HISTORY_DAMAGED", message, { first_bad_index: index });
+  return new Failure("ERR_HISTORY_DAMAGED", `${message} ${ADVICE.repair}`, { first_bad_index: index });
 }
 
 export async function requireSigned(workspace: Workspace, parts: StoredPart[]): Promise<void> {

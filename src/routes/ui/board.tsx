@@ -1,10 +1,12 @@
 import { Hono } from "hono";
 import type { JSX } from "hono/jsx/jsx-runtime";
+import { ADVICE } from "../../core/model/advice.ts";
 import { counted } from "../../core/model/counted.ts";
 import { invoke } from "../../core/operation/operation.ts";
 import { type CardList, pageCardLists } from "../../core/pages/operations.ts";
 import { OPEN_STATES, STATES } from "../../schema/vocabulary.ts";
 import { type AppContext, type AppEnv, callerOf, originOf } from "../context.ts";
+import { Advised } from "./advice.tsx";
 import { Card, WAIT_NAMES } from "./cards.tsx";
 import { Choice, Field } from "./forms.tsx";
 import { page } from "./layout.tsx";
@@ -128,7 +130,7 @@ export async function boardPage(c: AppContext): Promise<Response> {
       {!!damaged?.total && (
         <Notice tone="bad">
           Cairn cannot read <a href="/ui/inbox/repair">{counted(damaged.total, "damaged task")}</a>. Filters and columns
-          may miss them.
+          may miss them. <Advised text={ADVICE.repair} />
         </Notice>
       )}
       {isEmpty && isFiltered && (

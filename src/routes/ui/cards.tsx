@@ -5,6 +5,7 @@ import { asksForApproval } from "../../core/model/independence.ts";
 import type { TaskCard } from "../../core/pages/operations.ts";
 import type { PullRequest } from "../../schema/pulls.ts";
 import type { Task } from "../../schema/tasks.ts";
+import { DamageBadge } from "./advice.tsx";
 import { taskHref } from "./links.ts";
 import { Ago, Badge, type Tone, Who } from "./parts.tsx";
 
@@ -62,7 +63,7 @@ function ApprovalBadge({ task, card }: { task: Task; card: TaskCard }): JSX.Elem
 /** Where the task stands, most urgent first. */
 export function Signals({ card }: { card: TaskCard }): JSX.Element {
   const { task } = card;
-  if (!task) return <Badge tone="bad">damaged</Badge>;
+  if (!task) return <DamageBadge>damaged</DamageBadge>;
   const { ci, waiting, question, subtasks, claim } = task;
   const [ciTone, ciText] = (ci && hasCi(task) && CI_BADGES[ci.status]) || [];
   return (
@@ -125,7 +126,7 @@ export function TaskLine({ card }: { card: TaskCard }): JSX.Element {
       <a href={taskHref(id)}>
         <span class="id">{id}</span> {title}
       </a>{" "}
-      {task ? <StateBadge {...task} /> : <Badge tone="bad">damaged</Badge>}{" "}
+      {task ? <StateBadge {...task} /> : <DamageBadge>damaged</DamageBadge>}{" "}
       {task?.deleted_at && <Badge tone="warn">deleted</Badge>}
     </>
   );

@@ -2,9 +2,11 @@
 
 import type { Child } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
+import { ADVICE } from "../../core/model/advice.ts";
 import type { Problem } from "../../schema/log.ts";
+import { Advised, DamageBadge } from "./advice.tsx";
 import { entryHref } from "./links.ts";
-import { Badge, Notice } from "./parts.tsx";
+import { Notice } from "./parts.tsx";
 import { describeFinding } from "./words.ts";
 
 const OPEN_FINDINGS = 5;
@@ -44,11 +46,17 @@ export function Findings({ problems, folded }: { problems: Problem[]; folded?: b
   );
 }
 
-export function DamageNotice({ problems, children }: { problems: Problem[]; children: Child }): JSX.Element | null {
+interface NoticeProps {
+  problems: Problem[];
+  advice?: string;
+  children: Child;
+}
+
+export function DamageNotice({ problems, advice = ADVICE.repair, children }: NoticeProps): JSX.Element | null {
   if (problems.length === 0) return null;
   return (
     <Notice tone="bad">
-      <strong>{children}</strong>
+      <strong>{children}</strong> <Advised text={advice} />
       <Findings problems={problems} folded />
     </Notice>
   );
@@ -61,7 +69,7 @@ export function Marks({ problems }: { problems: Problem[] }): JSX.Element {
       {[...marks].map((mark) => (
         <>
           {" "}
-          <Badge tone="bad">{mark}</Badge>
+          <DamageBadge>{mark}</DamageBadge>
         </>
       ))}
     </>

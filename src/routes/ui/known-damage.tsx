@@ -1,7 +1,9 @@
 import type { Child } from "hono/jsx";
+import { ADVICE } from "../../core/model/advice.ts";
 import { invoke } from "../../core/operation/operation.ts";
 import { pageKnownDamage } from "../../core/pages/operations.ts";
 import { type AppContext, callerOf } from "../context.ts";
+import { Advised } from "./advice.tsx";
 import { Notice } from "./parts.tsx";
 import { powersOf } from "./powers.ts";
 
@@ -11,7 +13,7 @@ export async function KnownDamage({ c }: { c: AppContext }): Promise<Child> {
     return (
       <Notice tone="bad">
         <strong>The signing key is not the key of this log, so writes are stopped.</strong>{" "}
-        <a href="/ui/log">Open the log</a> to see what to do.
+        <Advised text={ADVICE.putKeyBack} /> <a href="/ui/log">Open the log</a> to see more.
       </Notice>
     );
   }
@@ -23,7 +25,7 @@ export async function KnownDamage({ c }: { c: AppContext }): Promise<Child> {
           ? "The database and the signed log disagree, so writes are stopped."
           : "Verification has found damage."}
       </strong>{" "}
-      <a href="/ui/log">Open the log</a> to find where.
+      <a href="/ui/log">Open the log</a> to find where. <Advised text={ADVICE.repair} />
     </Notice>
   );
 }

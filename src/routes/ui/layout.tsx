@@ -3,6 +3,7 @@ import type { Child } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import type { AppContext } from "../context.ts";
+import { MissingAdvice, NotesOfPage, type PageNotes } from "./advice.tsx";
 import { PostForm } from "./forms.tsx";
 import { MarkdownBudget } from "./markdown.tsx";
 import { PAGE_WORK } from "./markdown-renderer.ts";
@@ -67,6 +68,13 @@ function Navigation({ c, section }: { c: AppContext; section?: string }): JSX.El
 
 export function page(c: AppContext, content: Child, options: PageOptions): Response | Promise<Response> {
   const { title, section, status = 200, redirectsAway } = options;
+  const notes: PageNotes = { showsDamage: false, said: new Set() };
+  // Rendered first, since what stands above the content depends on what it shows.
+  const rendered = html`${(
+    <NotesOfPage.Provider value={notes}>
+      <MarkdownBudget.Provider value={{ work: PAGE_WORK }}>{content}</MarkdownBudget.Provider>
+    </NotesOfPage.Provider>
+  )}`;
   const document = (
     <html lang="en">
       <head>
@@ -87,7 +95,8 @@ export function page(c: AppContext, content: Child, options: PageOptions): Respo
           {c.get("formToken") && <Navigation c={c} section={section} />}
         </header>
         <main id="main">
-          <MarkdownBudget.Provider value={{ work: PAGE_WORK }}>{content}</MarkdownBudget.Provider>
+          <MissingAdvice {...notes} />
+          {rendered}
         </main>
       </body>
     </html>

@@ -1,6 +1,7 @@
 import { Hono } from "hono";
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { logKey, logStatus } from "../../core/audit/log-operations.ts";
+import { ADVICE } from "../../core/model/advice.ts";
 import { counted } from "../../core/model/counted.ts";
 import { Failure } from "../../core/model/failure.ts";
 import { shellQuoted } from "../../core/model/shell.ts";
@@ -8,6 +9,7 @@ import { invoke } from "../../core/operation/operation.ts";
 import { pageExport, pageLogFindings, pageRestarts, pageVerify } from "../../core/pages/operations.ts";
 import type { WitnessStatus } from "../../schema/witnesses.ts";
 import { type AppContext, type AppEnv, callerOf, originOf } from "../context.ts";
+import { Advised } from "./advice.tsx";
 import { PostForm } from "./forms.tsx";
 import { page } from "./layout.tsx";
 import { LatestFindings, Restarts } from "./log-history.tsx";
@@ -61,7 +63,11 @@ async function logPage(c: AppContext): Promise<Response> {
     c,
     <div class="reading stack">
       <h1>Log</h1>
-      {warning && <Notice tone="bad">{warning}</Notice>}
+      {warning && (
+        <Notice tone="bad">
+          <Advised text={warning} />
+        </Notice>
+      )}
       {findings && (
         <section class="panel">
           <h2>Verify</h2>
@@ -90,6 +96,7 @@ async function logPage(c: AppContext): Promise<Response> {
             <Witness witness={witness} logSize={size} />
           ))}
         </ul>
+        {witnesses.some(({ outcome }) => outcome === "refused") && <Notice tone="bad">{ADVICE.refusingWitness}</Notice>}
       </section>
       <section class="panel">
         <h2>Verifier key</h2>

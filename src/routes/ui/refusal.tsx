@@ -6,6 +6,7 @@ import { Failure } from "../../core/model/failure.ts";
 import { CATALOGUE } from "../../core/service/catalogue.ts";
 import type { AppContext } from "../context.ts";
 import { noteFailure } from "../problem.ts";
+import { Advised } from "./advice.tsx";
 import { textIn } from "./forms.tsx";
 import { page } from "./layout.tsx";
 import { previousPage } from "./links.ts";
@@ -75,7 +76,7 @@ export function Refusal({ failure }: { failure?: Failure }): JSX.Element | null 
   if (!failure) return null;
   return (
     <Notice tone="bad">
-      <strong>Nothing was done.</strong> {inPlainWords(failure)}
+      <strong>Nothing was done.</strong> <Advised text={inPlainWords(failure)} />
     </Notice>
   );
 }
@@ -93,7 +94,9 @@ export function errorPage(error: unknown, c: AppContext): Response | Promise<Res
     c,
     <section class="panel narrow stack">
       <h1>{title}</h1>
-      <p role="alert">{inPlainWords(failure)}</p>
+      <p role="alert">
+        <Advised text={inPlainWords(failure)} />
+      </p>
       {isPost && status >= 500 && <p>It may have been stored all the same, so look before you try again.</p>}
       {code === "HANDLER_ERROR" && (
         <p>

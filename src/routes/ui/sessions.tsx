@@ -5,6 +5,7 @@ import { counted } from "../../core/model/counted.ts";
 import { invoke } from "../../core/operation/operation.ts";
 import { type CheckedSession, pageSession, pageSessions, type ShownSession } from "../../core/pages/operations.ts";
 import { type AppEnv, callerOf } from "../context.ts";
+import { DamageBadge } from "./advice.tsx";
 import { DamageNotice } from "./findings.tsx";
 import { page } from "./layout.tsx";
 import { queryValue, sessionHref, taskHref, withQuery } from "./links.ts";
@@ -15,7 +16,7 @@ import { Timeline } from "./timeline.tsx";
 /** Green only where every thought and the seal itself were checked. */
 function SealBadge({ session, isVerified }: { session: CheckedSession; isVerified?: boolean }): JSX.Element {
   const { problems, root, record_count } = session;
-  if (problems.length > 0) return <Badge tone="bad">damaged</Badge>;
+  if (problems.length > 0) return <DamageBadge>damaged</DamageBadge>;
   if (!root) return <Badge tone="info">open</Badge>;
   return (
     <Badge tone={isVerified ? "good" : "plain"}>

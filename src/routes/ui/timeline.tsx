@@ -4,6 +4,7 @@ import type { JSX } from "hono/jsx/jsx-runtime";
 import { counted } from "../../core/model/counted.ts";
 import type { Entry } from "../../core/model/registry.ts";
 import type { EntryLink, ShownEntry, TimelineItem } from "../../core/pages/operations.ts";
+import { DamageBadge } from "./advice.tsx";
 import { SessionLink, sentenceOf } from "./entries.tsx";
 import { Causes, Marks } from "./findings.tsx";
 import { entryHref } from "./links.ts";
@@ -184,7 +185,7 @@ function Gap({ count = 0 }: { count?: number }): JSX.Element | null {
   if (count === 0) return null;
   return (
     <li class="damaged">
-      <Badge tone="bad">missing</Badge>
+      <DamageBadge>missing</DamageBadge>
       <p class="causes">
         {counted(count, "entry", "entries")} that the log signed {count === 1 ? "is" : "are"} gone from here.
       </p>

@@ -2,6 +2,7 @@
 
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { auditVerifyChain } from "../../core/audit/verify-operations.ts";
+import { ADVICE, adviceOn, damageCount } from "../../core/model/advice.ts";
 import { counted } from "../../core/model/counted.ts";
 import { MAX_PAGE_FINDINGS, withEarlierFindings } from "../../core/model/findings.ts";
 import { describeUnchecked } from "../../core/model/transcript.ts";
@@ -10,6 +11,7 @@ import type { Caller } from "../../core/operation/operation.ts";
 import { invoke } from "../../core/operation/operation.ts";
 import { type Problem, type Verification, verification } from "../../schema/log.ts";
 import { type AppContext, callerOf } from "../context.ts";
+import { Advised } from "./advice.tsx";
 import { Findings } from "./findings.tsx";
 import { PostForm } from "./forms.tsx";
 
@@ -29,9 +31,11 @@ export async function verifyStep(c: AppContext, task_id?: string, form?: URLSear
   return withEarlierFindings(result, earlier);
 }
 
-/** A signing key that is not the log's counts among the problems, but is no damage to the history. */
-export function damageCount({ broken_count, problem_count, wrong_key }: Verification): number {
-  return broken_count + problem_count - (wrong_key ? 1 : 0);
+/** `isDamaged` is for a page that has seen more than the verification did. */
+export function adviceAfter(result: Verification, isDamaged = damageCount(result) > 0): string {
+  // A sound entry can seem to break a rule while one that it relies on is damaged.
+  const onRules = result.broken_rule_count > 0 && !isDamaged ? ADVICE.brokenRule : "";
+  return `${adviceOn({ isDamaged, isWrongKey: result.wrong_key })} ${onRules}`;
 }
 
 export function findingsOf({ broken_records, problems, broken_rules }: Verification): Problem[] {
@@ -73,6 +77,11 @@ export function Verdict({ c, result, action }: { c: AppContext; result: Verifica
       {wrong_key && (
         <p>
           <strong>{WRONG_KEY_HEADLINE}</strong>
+        </p>
+      )}
+      {valid === false && (
+        <p>
+          <Advised text={adviceAfter(result)} />
         </p>
       )}
       {not_judged_count > 0 && (

@@ -6,8 +6,6 @@ import { among, select } from "../../platform/database.ts";
 import { IS_READINESS_BUILT, readinessAt, recheckAt } from "../../tasks/readiness/readiness.ts";
 import type { Check } from "./check.ts";
 
-const REPAIR = "To rebuild it, run: DELETE FROM derived_parts.";
-
 /** Each comparison is one statement, and so one snapshot. A row whose time has run out is about to be recomputed. */
 export async function checkReadiness({ workspace, report }: Check, taskIds: string[]): Promise<void> {
   if (taskIds.length === 0) return;
@@ -24,9 +22,9 @@ export async function checkReadiness({ workspace, report }: Check, taskIds: stri
     OR EXISTS (SELECT 1 FROM json_each(depends_on) needed WHERE NOT EXISTS (
       SELECT 1 FROM ${dependents} WHERE needed_id = needed.value AND task_id = tasks.id)), FALSE)`;
   for (const { id, log_index } of await select<{ id: string; log_index: number }>(workspace, wrong)) {
-    // An edit of the task's row explains it, and rebuilding would not repair that.
+    // An edit of the task's row explains it, and is reported already.
     if (report.hasFindingsAbout(id)) continue;
-    const message = `What is stored of whether task ${id} is ready does not follow from the tasks. ${REPAIR}`;
+    const message = `What is stored of whether task ${id} is ready does not follow from the tasks.`;
     report.problem({ index: log_index, task_id: id, message });
   }
 }

@@ -2,6 +2,7 @@ import type { Problem, TaskVerdict, Verification } from "../../../schema/log.ts"
 import type { DamagedStep, ReceiptKey } from "../../log/audit-notes.ts";
 import { divergenceSentence } from "../../log/divergence.ts";
 import type { Divergence } from "../../log/store.ts";
+import { nextStepAfter } from "../../model/advice.ts";
 import type { BrokenRule } from "../../model/replay.ts";
 import { NOT_JUDGED, type Replay } from "../../model/replay.ts";
 
@@ -172,11 +173,13 @@ export class Report {
       ...counts
     } = this.totals;
     const byIndex = (left: Problem, right: Problem): number => left.index - right.index;
+    const next_step = nextStepAfter(counts);
     return {
       valid: counts.first_bad_index === undefined ? complete || null : false,
       ...counts,
       ...(firstBroken && { first_broken_at: firstBroken.id }),
       ...(unchecked_transcript_parts > 0 && { unchecked_transcript_parts }),
+      ...(next_step && { next_step }),
       complete,
       problems: this.problems.toSorted(byIndex),
       broken_records: this.brokenRecords.toSorted(byIndex),

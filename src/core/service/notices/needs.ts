@@ -7,6 +7,7 @@ import { readChanges, readTaskChangesBetween } from "../../history/changes.ts";
 import { parseEntry } from "../../history/lines.ts";
 import { witnessStatuses } from "../../log/client.ts";
 import type { LogView } from "../../log/log.ts";
+import { ADVICE } from "../../model/advice.ts";
 import type { KindName } from "../../model/registry.ts";
 import { WAITS_ACTOR } from "../../model/roles.ts";
 import { among } from "../../platform/database.ts";
@@ -85,19 +86,33 @@ export const TROUBLES: Need["type"][] = ["damage_found", "witness_refused", "dat
 /** What is wrong with the deployment now. */
 export async function findTroubles(workspace: Workspace, log: LogView): Promise<Need[]> {
   const troubles: Need[] = [];
-  const add = (type: Need["type"], subject: string, sentence: string): void => {
+  const add = (type: Need["type"], subject: string, cause: string, advice?: string): void => {
+    // Delivery adds the last full stop.
+    const sentence = advice ? `${cause}. ${advice.slice(0, -1)}` : cause;
     troubles.push({ type, subject, occasion: "", sentence });
   };
   // A wrong key hides any divergence, which must still be announced once the key is back.
-  if (log.divergence?.isWrongKey) add("damage_found", "key", "Cairn's signing key is not the key of its log");
+  if (log.divergence?.isWrongKey)
+    add("damage_found", "key", "Cairn's signing key is not the key of its log", ADVICE.putKeyBack);
   else if (log.divergence)
-    add("damage_found", "log", `Cairn's database and its signed log disagree at index ${log.divergence.index}`);
+    add(
+      "damage_found",
+      "log",
+      `Cairn's database and its signed log disagree at index ${log.divergence.index}`,
+      ADVICE.repair,
+    );
   if (log.audit.damaged.length > 0) {
     const index = Math.min(...log.audit.damaged.map((step) => step.first_bad_index));
-    add("damage_found", "verification", `Verification found damage to Cairn's history at index ${index}`);
+    add(
+      "damage_found",
+      "verification",
+      `Verification found damage to Cairn's history at index ${index}`,
+      ADVICE.repair,
+    );
   }
   for (const { name, outcome } of await witnessStatuses(workspace))
-    if (outcome === "refused") add("witness_refused", name, `The witness ${name} refused to cosign Cairn's log`);
+    if (outcome === "refused")
+      add("witness_refused", name, `The witness ${name} refused to cosign Cairn's log`, ADVICE.refusingWitness);
   if ((await readBackupStatus(workspace, log)).state === "stale")
     add(
       "backup_stale",

@@ -9,6 +9,7 @@ import { invoke } from "../../../core/operation/operation.ts";
 import { pageCards } from "../../../core/pages/operations.ts";
 import type { Insights } from "../../../schema/insights.ts";
 import { type AppContext, type AppEnv, callerOf } from "../../context.ts";
+import { DamageBadge } from "../advice.tsx";
 import { Origin, StateBadge } from "../cards.tsx";
 import { Field } from "../forms.tsx";
 import { page } from "../layout.tsx";
@@ -186,7 +187,7 @@ async function tasksPage(c: AppContext): Promise<Response> {
                 {task?.usage ? describeUsage(task.usage) : "No usage was reported."}
               </div>
             </div>
-            <span class="row tight">{task ? <StateBadge {...task} /> : <Badge tone="bad">damaged</Badge>}</span>
+            <span class="row tight">{task ? <StateBadge {...task} /> : <DamageBadge>damaged</DamageBadge>}</span>
           </li>
         ))}
       </ul>

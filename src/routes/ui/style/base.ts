@@ -87,6 +87,8 @@ dd { margin: 0; }
 .badge { display: inline-block; max-width: 100%; padding: .05rem .5rem; border-radius: 10px; font-size: .76rem; font-weight: 600; }
 .notice { padding: .6rem .9rem; border-left: 3px solid var(--tone); border-radius: 6px; }
 :not(.stack) > .notice { margin-block: .75rem; }
+main > .notice { margin: 0 auto 1rem; }
+main:has(> .reading) > .notice { max-width: 68rem; }
 .notice :is(a, summary) { color: inherit; }
 .notice dl { margin-top: .4rem; color: var(--text); }
 .notice.confirmation { position: sticky; top: .5rem; z-index: 1; }

@@ -1,6 +1,7 @@
 // What the forms of a task's page do.
 
 import { Hono } from "hono";
+import { ADVICE } from "../../../core/model/advice.ts";
 import { Failure } from "../../../core/model/failure.ts";
 import { requireRole } from "../../../core/model/roles.ts";
 import { parseInput } from "../../../core/operation/input.ts";
@@ -16,6 +17,7 @@ import {
 } from "../../../core/tasks/operations/reviews.ts";
 import { taskGet, taskUpdate } from "../../../core/tasks/operations/tasks.ts";
 import { type AppContext, type AppEnv, callerOf } from "../../context.ts";
+import { Advised } from "../advice.tsx";
 import { onceOnly, textIn } from "../forms.tsx";
 import { taskHref, withQuery } from "../links.ts";
 import { Notice, Typed } from "../parts.tsx";
@@ -56,7 +58,7 @@ async function requireStillAsShown(c: AppContext, effectOnQuestion: string): Pro
   if (await isDamagedNow(c, idOf(c)))
     throw new Failure(
       "ERR_HISTORY_DAMAGED",
-      "Its history is damaged, so it cannot be approved or finished here.",
+      `Its history is damaged, so it cannot be approved or finished here. ${ADVICE.repair}`,
       {},
       409,
     );
@@ -126,7 +128,7 @@ async function commentOnFinished(c: AppContext): Promise<Response> {
   const notice = (
     <>
       <Notice tone="bad">
-        <strong>You finished it, but your comment was not added.</strong> {inPlainWords(failure)}
+        <strong>You finished it, but your comment was not added.</strong> <Advised text={inPlainWords(failure)} />
       </Notice>
       <Typed text={input.text} />
     </>
@@ -141,7 +143,7 @@ async function finishApproved(c: AppContext): Promise<Response> {
   const cause = failure.code === "ERR_CONFLICT" ? "It changed just after that." : inPlainWords(failure);
   const notice = (
     <Notice tone="bad">
-      <strong>You approved it, but it is not finished.</strong> {cause}
+      <strong>You approved it, but it is not finished.</strong> <Advised text={cause} />
     </Notice>
   );
   return taskPage(c, idOf(c), { notice: () => notice, status: failure.status, newFrom: firstUnseen(c) });

@@ -2,6 +2,7 @@
 // remembers beside the typed text.
 
 import { Hono } from "hono";
+import { ADVICE } from "../../../core/model/advice.ts";
 import { Failure } from "../../../core/model/failure.ts";
 import { requireRole } from "../../../core/model/roles.ts";
 import { isOpen } from "../../../core/model/subtasks.ts";
@@ -61,7 +62,8 @@ async function newTaskPage(c: AppContext, failure?: Failure): Promise<Response> 
 }
 
 function cannotEditPage(c: AppContext, id: string, state: string): Response | Promise<Response> {
-  const failure = new Failure("ERR_CONFLICT", `Task ${id} is ${state}, so it cannot be edited.`);
+  const advice = state === "damaged" ? ` ${ADVICE.repair}` : "";
+  const failure = new Failure("ERR_CONFLICT", `Task ${id} is ${state}, so it cannot be edited.${advice}`);
   if (c.req.method !== "POST") throw failure;
   // The usual way back would lead to this form, which is gone.
   return page(

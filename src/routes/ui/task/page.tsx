@@ -1,9 +1,11 @@
 import type { Child } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
+import { damageCount } from "../../../core/model/advice.ts";
 import { invoke } from "../../../core/operation/operation.ts";
 import { pageTask, type ShownTask, type SoundTask } from "../../../core/pages/operations.ts";
 import type { Problem, Verification } from "../../../schema/log.ts";
 import { type AppContext, callerOf } from "../../context.ts";
+import { DamageBadge } from "../advice.tsx";
 import { Origin, Signals, StateBadge, UnreviewedChange } from "../cards.tsx";
 import { DamageNotice } from "../findings.tsx";
 import { PostForm } from "../forms.tsx";
@@ -13,7 +15,7 @@ import { End, LinkToEnd } from "../long-text.tsx";
 import { Markdown } from "../markdown.tsx";
 import { Badge, Notice, Pager } from "../parts.tsx";
 import { Timeline } from "../timeline.tsx";
-import { damageCount, findingsOf, Verdict, verifierOf, verifyStep, WRONG_KEY_HEADLINE } from "../verification.tsx";
+import { adviceAfter, findingsOf, Verdict, verifierOf, verifyStep, WRONG_KEY_HEADLINE } from "../verification.tsx";
 import { PullRequests, SharedCommit } from "./code.tsx";
 import { CommentForm, Questions } from "./comments.tsx";
 import { LeadActions, Review } from "./decisions.tsx";
@@ -47,7 +49,7 @@ export async function isDamagedNow(c: AppContext, id: string): Promise<boolean> 
 }
 
 function HistoryBadge({ isDamaged, verified }: { isDamaged: boolean; verified?: Verification }): JSX.Element {
-  if (isDamaged) return <Badge tone="bad">history is damaged</Badge>;
+  if (isDamaged) return <DamageBadge>history is damaged</DamageBadge>;
   if (verified?.broken_rule_count) return <Badge tone="bad">a rule was broken</Badge>;
   if (verified?.wrong_key) return <Badge tone="bad">wrong signing key</Badge>;
   if (verified?.valid && verified.unchecked_transcript_parts)
@@ -56,7 +58,7 @@ function HistoryBadge({ isDamaged, verified }: { isDamaged: boolean; verified?: 
 }
 
 function headlineOfFindings({ task }: ShownTask, isDamaged: boolean, verified?: Verification): string {
-  if (!task) return "This task is damaged, so only its timeline is shown. An operator must repair it.";
+  if (!task) return "This task is damaged, so only its timeline is shown.";
   if (isDamaged) return "This history is damaged.";
   return verified?.broken_rule_count ? "This history breaks a rule." : WRONG_KEY_HEADLINE;
 }
@@ -129,7 +131,9 @@ export async function taskPage(c: AppContext, id: string, options: Options = {})
       )}
       {task && <SharedCommit task={task} />}
       {options.verified && <Verdict c={c} result={options.verified} action={`${taskHref(id)}/verify`} />}
-      <DamageNotice problems={findings}>{headlineOfFindings(shown, isDamaged, verified)}</DamageNotice>
+      <DamageNotice problems={findings} advice={verified && adviceAfter(verified, isDamaged)}>
+        {headlineOfFindings(shown, isDamaged, verified)}
+      </DamageNotice>
       <div class="split">
         <div class="stack lead-in">
           {task?.description && <Markdown text={task.description} />}
