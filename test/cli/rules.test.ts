@@ -100,7 +100,7 @@ describe("cairn verify, on rules", () => {
       key,
     ]);
     expect(stdout).toMatch(
-      /^NOT VALID\. Nothing was changed.*RULE BROKEN at index 7, task t \(lease\).*Not judged: 1 entry/s,
+      /^NOT VALID\. Nothing was changed.*RULE BROKEN at index 7, task t \(lease\).*Not judged: 1 entry.*a lead should review/s,
     );
     expect(await verify(await signedAgain({ 12: { rules: 4, actor: "ghost" } }))).toMatchObject({
       code: 3,
@@ -142,7 +142,9 @@ it("cairn why exits 1 on a proof with a broken rule, and shows no approval that 
   const env = { ...server.env, CAIRN_URL: `http://127.0.0.1:${dishonest.address().port}` };
   expect(await cairn(["why", COMMIT, "--key", key], { env })).toEqual({
     code: 1,
-    stdout: expect.stringMatching(/NOT VALID.*RULE BROKEN at index 9, task t \(role\).*Approvals: +none in Cairn/s),
+    stdout: expect.stringMatching(
+      /NOT VALID.*RULE BROKEN at index 9, task t \(role\).*Approvals: +none in Cairn.*a lead should review/s,
+    ),
     stderr: "",
   });
 });
@@ -236,5 +238,6 @@ describe("a task's proof", () => {
     const { code, stdout, stderr } = await cairn(["verify", file, "--key", key]);
     expect([code, stdout]).toEqual([1, ""]);
     expect(stderr).toMatch(new RegExp(`^INCOMPLETE: the proof lacks entries: .*${what}`));
+    expect(stderr).toMatch(/\nGet a new proof from the server.*ask an auditor/);
   });
 });

@@ -26,15 +26,15 @@ describe("cairn watch", () => {
     rmSync(join(data, "d1"), { recursive: true });
     cpSync(join(backup, "d1"), join(data, "d1"), { recursive: true });
     current = await startRuntime({ data });
-    expect(await watch()).toMatchObject({ code: 1, stderr: expect.stringContaining("ERR_LOG_DIVERGED") });
+    expect(await watch()).toMatchObject({ code: 1, stderr: expect.stringMatching(/ERR_LOG_DIVERGED.*cairn repair/) });
     await current.stop();
 
     // The log goes back too: only the saved checkpoint can tell.
     current = await startRuntime({ data: backup });
-    expect(await watch()).toMatchObject({ code: 1, stderr: expect.stringContaining("ROLLBACK") });
+    expect(await watch()).toMatchObject({ code: 1, stderr: expect.stringMatching(/ROLLBACK.*\nNo repair can/) });
     for (const contents of [["x", "y"], ["z"]]) {
       await current.admin.batch("t", contents);
-      expect(await watch()).toMatchObject({ code: 1, stderr: expect.stringContaining("FORK") });
+      expect(await watch()).toMatchObject({ code: 1, stderr: expect.stringMatching(/FORK.*\nNo repair can/) });
     }
     expect(readFileSync(state, "utf8")).toBe(saved);
   });

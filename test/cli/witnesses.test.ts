@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { beforeAll, beforeEach, describe, expect, it, onTestFinished } from "vitest";
+import { ADVICE } from "../../src/core/model/advice.ts";
 import { generateKey } from "../../src/core/proof/note.ts";
 import { inParallel, parseLines, times } from "../support/client.ts";
 import { cairn, newFile, newFolder } from "../support/node.ts";
@@ -158,7 +159,7 @@ describe("with two of three witnesses", () => {
     await admin.think("t");
     expect(await watch()).toMatchObject({
       code: 1,
-      stderr: `NOT WITNESSED: the log has ${sizeOf(frozen) + 1} entries, but the server shows cosignatures for only the first ${sizeOf(frozen)}.\n`,
+      stderr: `NOT WITNESSED: the log has ${sizeOf(frozen) + 1} entries, but the server shows cosignatures for only the first ${sizeOf(frozen)}.\n${ADVICE.unwitnessed}\n`,
     });
     expect(readFileSync(state, "utf8")).toBe(frozen);
   });

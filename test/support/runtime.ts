@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { afterAll } from "vitest";
 import { localSettings } from "../../src/cli/common/data-folder.ts";
-import { runCron } from "../../src/cli/server/control.ts";
+import { runCron, runSql } from "../../src/cli/server/control.ts";
 import { launch, migrate, runtimeOptions } from "../../src/cli/server/runtime.ts";
 import { restClient } from "./client.ts";
 import { newFolder, SECRETS } from "./node.ts";
@@ -66,6 +66,7 @@ export async function startRuntime({ data = newFolder(), env } = {}) {
     data,
     stop: () => stop(runtime),
     cron: () => runCron(runtime),
+    sql: (...statements) => runSql(runtime, ...statements.map((sql) => ({ sql }))),
     admin: restClient(fetch, url, settings.CAIRN_ADMIN_TOKEN),
     env: { CAIRN_URL: url, CAIRN_TOKEN: settings.CAIRN_ADMIN_TOKEN },
   };

@@ -1,3 +1,4 @@
+import { ADVICE } from "../../core/model/advice.ts";
 import { counted } from "../../core/model/counted.ts";
 import { quote } from "../../core/model/failure.ts";
 import type { Inspected } from "../../core/model/inspection.ts";
@@ -12,6 +13,11 @@ export function verdictOf(inspected: Inspected): { valid: boolean | null; headli
     return { valid: null, headline, exitCode: EXIT.unanswered };
   }
   return { valid: true, headline: "Valid", exitCode: 0 };
+}
+
+/** One line for a whole report, if any of its replays found a broken rule. */
+export function adviseOnRules(all: Inspected[]): string[] {
+  return all.some(({ broken_rule_count }) => broken_rule_count) ? [ADVICE.brokenRule] : [];
 }
 
 /** The lines that tell what a replay found. */

@@ -8,7 +8,7 @@ import type { Progress, Source } from "../../schema/restore.ts";
 import { callApi, type ServerOptions } from "../common/api.ts";
 import { codeOf } from "../common/client.ts";
 import { CliError, EXIT, type JsonOption, printResult, withProgress } from "../common/output.ts";
-import { describeInspection } from "./inspection.ts";
+import { adviseOnRules, describeInspection } from "./inspection.ts";
 import { readBatches, type Survey, surveyExport } from "./restore-file.ts";
 import { readKey } from "./trust.ts";
 
@@ -102,6 +102,7 @@ async function restoreFile(file: FileHandle, options: RestoreOptions, report: Re
         : `Restored ${entries}${stored > 0 ? `, going on from index ${stored}` : ""}.`,
       `The log is now ${restarted.origin}. Give auditors its verifier key: ${restarted.key}`,
       ...describeInspection(inspected),
+      ...adviseOnRules([inspected]),
       ...warnings.map((warning) => `Warning: ${warning}`),
     ],
   ];

@@ -1,12 +1,14 @@
 // Whom the commands that check history believe: a key, or a policy of logs and witnesses.
+
 import { readFile } from "node:fs/promises";
 import { type Checkpoint, openCheckpoint, type Trust } from "../../core/proof/checkpoint.ts";
 import type { Witnessed } from "../../core/proof/cosignature.ts";
-import { DamageFound } from "../../core/proof/damage.ts";
+import { DamageFound, OtherKey } from "../../core/proof/damage.ts";
 import { parseVerifier, type Verifier } from "../../core/proof/note.ts";
 import { parsePolicy } from "../../core/proof/policy.ts";
 import { callApi, type ServerOptions, serverRoot } from "../common/api.ts";
 import { DEFAULT_DATA } from "../common/data-folder.ts";
+import { DamagedCheckpoint } from "../common/failure.ts";
 import { readNote } from "../common/files.ts";
 import { keptLogin } from "../common/kept-login.ts";
 import { CliError, EXIT } from "../common/output.ts";
@@ -72,7 +74,9 @@ export function withoutWitnesses(trust: Trust): Trust {
 
 export async function openSavedCheckpoint(path: string, trust: Trust): Promise<Checkpoint> {
   return openCheckpoint(await readNote(path), withoutWitnesses(trust)).catch((error: Error) => {
-    throw error instanceof DamageFound ? new DamageFound(`in ${path}, ${error.message}`) : error;
+    if (!(error instanceof DamageFound)) throw error;
+    const cause = `in ${path}, ${error.message}`;
+    throw error instanceof OtherKey ? new OtherKey(cause) : new DamagedCheckpoint(cause);
   });
 }
 

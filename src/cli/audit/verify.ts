@@ -5,7 +5,7 @@ import { counted } from "../../core/model/counted.ts";
 import { Inspection } from "../../core/model/inspection.ts";
 import type { Checkpoint, Trust } from "../../core/proof/checkpoint.ts";
 import type { Witnessed } from "../../core/proof/cosignature.ts";
-import { DamageFound } from "../../core/proof/damage.ts";
+import { Contradiction, DamageFound } from "../../core/proof/damage.ts";
 import { hashWith, sameBytes } from "../../core/proof/hash.ts";
 import type { JsonObject } from "../../core/proof/json.ts";
 import { isObject } from "../../core/proof/json.ts";
@@ -14,7 +14,7 @@ import { PROOF_HEADER, verifyProof } from "../../core/proof/verify-proof.ts";
 import { type LineWithText, openTaskProof, TASK_PROOF_HEADER } from "../../core/proof/verify-task-proof.ts";
 import { readJsonValues } from "../common/files.ts";
 import { CliError, EXIT, type JsonOption, printResult, withProgress } from "../common/output.ts";
-import { describeInspection, verdictOf } from "./inspection.ts";
+import { adviseOnRules, describeInspection, verdictOf } from "./inspection.ts";
 import { withStanding } from "./standing.ts";
 import { TASK_PROOF_LIMITS, tellStory } from "./task-story.ts";
 import { describeWitnesses, openSavedCheckpoint, readKey, readTrust, type TrustOptions } from "./trust.ts";
@@ -62,7 +62,7 @@ function requireSameTree(checkpoint: Checkpoint, since: Checkpoint): void {
     );
   }
   if (!sameBytes(since.root, checkpoint.root)) {
-    throw new DamageFound(
+    throw new Contradiction(
       "the proof's checkpoint contradicts the earlier one, so history was rewritten and signed again",
     );
   }
@@ -173,6 +173,7 @@ export async function verify(path: string, options: VerifyOptions): Promise<void
     ...rest,
     ...describeWitnesses(options, result.witnessed),
     ...describeInspection(inspected),
+    ...adviseOnRules([inspected]),
   ]);
   process.exitCode = exitCode;
 }

@@ -1,9 +1,10 @@
 import { existsSync } from "node:fs";
 import { counted } from "../../core/model/counted.ts";
 import { type Checkpoint, decodeHashes, openCheckpoint, type Trust } from "../../core/proof/checkpoint.ts";
-import { DamageFound, Unwitnessed } from "../../core/proof/damage.ts";
+import { Contradiction, Unwitnessed } from "../../core/proof/damage.ts";
 import { checkConsistency } from "../../core/proof/merkle.ts";
 import { callApi, type ServerOptions } from "../common/api.ts";
+import { blameServer } from "../common/failure.ts";
 import { writeWhole } from "../common/files.ts";
 import { type JsonOption, printResult } from "../common/output.ts";
 import { describeWitnesses, openSavedCheckpoint, readTrust, type TrustOptions, withoutWitnesses } from "./trust.ts";
@@ -29,12 +30,12 @@ async function isExtension(options: WatchOptions, earlier: Checkpoint, later: Ch
 
 async function requireExtension(options: WatchOptions, saved: Checkpoint, current: Checkpoint): Promise<void> {
   if (current.size < saved.size) {
-    throw new DamageFound(`ROLLBACK: the log had ${saved.size} entries, and now has ${current.size}`, {
+    throw new Contradiction(`ROLLBACK: the log had ${saved.size} entries, and now has ${current.size}`, {
       index: current.size,
     });
   }
   if (!(await isExtension(options, saved, current))) {
-    throw new DamageFound(
+    throw new Contradiction(
       `FORK: the log's first ${saved.size} entries are not those of the checkpoint in ${options.state}`,
     );
   }
@@ -49,13 +50,13 @@ async function fetchWitnessed(options: WatchOptions, trust: Trust, signed: Check
     );
   }
   if (!(await isExtension(options, signed, cosigned))) {
-    throw new DamageFound(`FORK: the witnesses cosigned another history than the log's ${signed.size} entries`);
+    throw new Contradiction(`FORK: the witnesses cosigned another history than the log's ${signed.size} entries`);
   }
   return cosigned;
 }
 
 /** The saved checkpoint is replaced only when all is well, so after a failure it remains as evidence. */
-export async function watch(options: WatchOptions): Promise<void> {
+async function compareWithSaved(options: WatchOptions): Promise<void> {
   const trust = await readTrust(options);
   const logOnly = withoutWitnesses(trust);
   const saved = existsSync(options.state) ? await openSavedCheckpoint(options.state, trust) : undefined;
@@ -75,4 +76,8 @@ export async function watch(options: WatchOptions): Promise<void> {
       : `First run: saved the checkpoint of ${origin}, at ${entries}, to ${options.state}. Keep that file between runs.`,
     ...describeWitnesses(options, witnessed),
   ]);
+}
+
+export function watch(options: WatchOptions): Promise<void> {
+  return compareWithSaved(options).catch(blameServer);
 }

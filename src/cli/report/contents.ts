@@ -3,7 +3,7 @@
 import { counted } from "../../core/model/counted.ts";
 import type { Trust } from "../../core/proof/checkpoint.ts";
 import type { TaskRow } from "../../schema/tables.ts";
-import { verdictOf } from "../audit/inspection.ts";
+import { adviseOnRules, verdictOf } from "../audit/inspection.ts";
 import { type Step, tellStory } from "../audit/task-story.ts";
 import { examineProof, type TaskSummary } from "../audit/task-summary.ts";
 import { type JsonOption, printResult } from "../common/output.ts";
@@ -70,6 +70,7 @@ export function printOutcome(options: JsonOption, folder: string, contents: Cont
     ...counts,
     limits,
     ...more,
+    ...adviseOnRules(tasks.map(({ proof }) => proof)),
   ]);
   process.exitCode = exitCode;
 }

@@ -11,6 +11,7 @@ import type { Trust } from "../../core/proof/checkpoint.ts";
 import { chooseTrust, KEY_SOURCES, readTrust, type TrustOptions } from "../audit/trust.ts";
 import { prepareForBulk } from "../audit/verify.ts";
 import type { ServerOptions } from "../common/api.ts";
+import { blameServer } from "../common/failure.ts";
 import { CliError, EXIT, type JsonOption, withProgress } from "../common/output.ts";
 import { type Contents, contentsOf, printOutcome, type ReportedTask, reportTask } from "./contents.ts";
 import { askExport } from "./export-proofs.ts";
@@ -93,7 +94,7 @@ export async function report(exportPath: string | undefined, options: ReportOpti
   try {
     const contents =
       exportPath === undefined
-        ? await fill(folder, coverage, await askServer(options, coverage, trust), trust)
+        ? await fill(folder, coverage, await askServer(options, coverage, trust), trust).catch(blameServer)
         : await fillFromExport(folder, coverage, exportPath, trust);
     const isEmpty = contents.tasks.length + contents.exceptions.length === 0;
     printOutcome(options, folder, contents, [

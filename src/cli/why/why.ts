@@ -1,8 +1,9 @@
 // `cairn why`: from a line of code, or a commit, to the tasks behind it.
 
-import { verdictOf } from "../audit/inspection.ts";
+import { adviseOnRules, verdictOf } from "../audit/inspection.ts";
 import { chooseTrust, KEY_SOURCES, type TrustOptions } from "../audit/trust.ts";
 import type { ServerOptions } from "../common/api.ts";
+import { blameServer } from "../common/failure.ts";
 import { EXIT, type JsonOption, printResult } from "../common/output.ts";
 import { type Answer, answerFor, describeAnswer } from "./answer.ts";
 import { findLinks } from "./links.ts";
@@ -17,7 +18,7 @@ function reportNoTask(options: WhyOptions, commit: string | null, cause?: string
   process.exitCode = EXIT.broken;
 }
 
-export async function why(typed: string, options: WhyOptions): Promise<void> {
+async function explain(typed: string, options: WhyOptions): Promise<void> {
   const { hash, folder } = await locate(typed);
   if (hash === null) return reportNoTask(options, null, "The line is uncommitted.");
   const { trust, source } = await chooseTrust(options);
@@ -33,6 +34,11 @@ export async function why(typed: string, options: WhyOptions): Promise<void> {
     ...answers.flatMap((answer) => ["", ...describeAnswer(answer, options)]),
     "",
     KEY_SOURCES[source],
+    ...adviseOnRules(answers.map(({ proof }) => proof)),
   ]);
   process.exitCode = answers.map(({ proof }) => verdictOf(proof).exitCode).find(Boolean) ?? 0;
+}
+
+export function why(typed: string, options: WhyOptions): Promise<void> {
+  return explain(typed, options).catch(blameServer);
 }
