@@ -1,7 +1,7 @@
 // Edits every column of every table, so a new one joins by itself. An edit is caught, or the threat model says why not.
 import { env } from "cloudflare:workers";
 import { expect, it } from "vitest";
-import threatModel from "../../docs/threat-model.md?raw";
+import threatModel from "../../docs/reference/threat-model.md?raw";
 import { COMMIT, ci, inSeconds, nextUp } from "../support/fleet.ts";
 import { admin, BASE, fetchWorker, query } from "../support/workerd.ts";
 

@@ -53,7 +53,7 @@ export type EntryWith<Shape extends z.ZodRawShape> = Stamp & z.infer<z.ZodObject
 /** `before` is undefined until the subject's first entry. Fold and rule are pure. */
 export interface Kind<About extends Subject, Shape extends z.ZodRawShape> {
   subject: About;
-  /** These fields are hashed and signed: add to them, never change them. See docs/formats.md. */
+  /** These fields are hashed and signed: add to them, never change them. See docs/reference/formats.md. */
   shape: Shape;
   /** What its detail may hold. */
   prose: ProseField[];

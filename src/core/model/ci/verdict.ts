@@ -1,5 +1,5 @@
 // Turns the CI results on one commit into a verdict. The order in which they arrived plays no part.
-// docs/ci-verdict.md states these rules for other verifiers.
+// docs/reference/formats.md states these rules for other verifiers.
 import type { CheckStatus } from "../../../schema/vocabulary.ts";
 import { groupBy } from "../group-by.ts";
 import type { PlacedResult } from "./result.ts";
