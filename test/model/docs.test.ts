@@ -12,7 +12,12 @@ const tokensOf = (page) => new MarkdownIt().parse(readFileSync(page, "utf8"), {}
 const anchorsOf = (page) =>
   tokensOf(page)
     .filter((_, index, tokens) => tokens[index - 1]?.type === "heading_open")
-    .map(({ content }) => content.toLowerCase().replace(/[^\w -]/g, "").replaceAll(" ", "-"));
+    .map(({ content }) =>
+      content
+        .toLowerCase()
+        .replace(/[^\w -]/g, "")
+        .replaceAll(" ", "-"),
+    );
 
 const linksOf = (page) =>
   tokensOf(page)
