@@ -8,6 +8,7 @@ import { addTokenCommands } from "./admin/token-commands.ts";
 import { addAgentCommands } from "./agent/commands.ts";
 import { addBackupCommands } from "./audit/backup.ts";
 import { exportHistory } from "./audit/export.ts";
+import { addRepairCommand } from "./audit/repair.ts";
 import { restore } from "./audit/restore.ts";
 import { watch } from "./audit/watch.ts";
 import { checkGate } from "./ci/gate.ts";
@@ -92,6 +93,7 @@ serverCommand(program, "export", "download the whole history")
   .action(exportHistory);
 
 addBackupCommands(program);
+addRepairCommand(program);
 
 serverCommand(program, "restore <file>", "verify an export, and load it into an empty deployment that has a new key")
   .addOption(keyOption())

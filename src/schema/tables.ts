@@ -2,6 +2,7 @@
 
 import { sql } from "drizzle-orm";
 import { check, index, integer, primaryKey, sqliteTable, text, uniqueIndex } from "drizzle-orm/sqlite-core";
+import { REMOVABLE } from "./repair.ts";
 import type { Usage } from "./transcripts.ts";
 import { type Gate, HOLDERS, type Liberty, READINESS, ROLES, STATES, THOUGHT_TYPES, type WAITS } from "./vocabulary.ts";
 
@@ -396,6 +397,28 @@ export const restoreMarker = sqliteTable("restore_marker", {
   key: text().notNull(),
   /** One more than the index of the last transcript part that came without its events. */
   events_absent_below: integer(),
+});
+
+/** Has a row only while a repair runs, with the counts of what it has done. */
+export const repairMarker = sqliteTable("repair_marker", {
+  id: text().primaryKey(),
+  /** A step that finds this changed was overtaken by another. */
+  commits: integer().notNull().default(0),
+  entries: integer().notNull().default(0),
+  texts: integer().notNull().default(0),
+  rows: integer().notNull().default(0),
+  repeated: integer().notNull().default(0),
+});
+
+/** What a repair has taken out, kept until it has listed it. */
+export const repairRemovals = sqliteTable("repair_removals", {
+  seq: integer().primaryKey(),
+  what: text({ enum: REMOVABLE }).notNull(),
+  log_index: integer(),
+  stored: text(),
+  text: text(),
+  /** Of an entry, which tells one that this service wrote from a forgery. */
+  mac: text(),
 });
 
 /** The answers to recent consent forms, so that a form which is sent twice is decided once. */

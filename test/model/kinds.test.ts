@@ -207,6 +207,7 @@ const RULES = [
   [[token(), revoked()], token(), "existence"],
   [[], revoked(), "existence"],
   [[], entry("log.restarted", "ana"), "role"],
+  [[], entry("log.repaired", "ana"), "role"],
   [[created()], ofTask("transcript", "bot", { transcript_id: "x" }), undefined],
   [[created(), deleted()], ofTask("transcript", "bot", { transcript_id: "x" }), "existence"],
   [

@@ -25,6 +25,7 @@ const FOLDERS = [
   "core/tasks/operations",
   "core/audit",
   "core/backup",
+  "core/repair",
   "core/transcripts",
   "core/pages",
   "core/search",
@@ -134,6 +135,7 @@ it("reads history only through core/history", () => {
     "core/audit/restore/rows.ts",
     "core/ledger/erase.ts",
     "core/ledger/inserts.ts",
+    "core/ledger/mend.ts",
     "core/platform/scoped-database.ts",
   ]);
 });

@@ -29,6 +29,8 @@ describe("tokens and roles", () => {
       "deployment_check",
       "ledger_redact",
       "log_restart",
+      "repair_step",
+      "repair_stop",
       "restore_finish",
       "restore_load",
       "restore_start",

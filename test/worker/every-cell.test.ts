@@ -1,8 +1,10 @@
-// Edits every column of every table, so a new one joins by itself. An edit is caught, or the threat model says why not.
+// Edits every column of every table, so a new one joins by itself. An edit is caught and then repaired, or the
+// threat model says why it is not caught.
 import { env } from "cloudflare:workers";
 import { expect, it } from "vitest";
 import threatModel from "../../docs/reference/threat-model.md?raw";
 import { COMMIT, ci, inSeconds, nextUp } from "../support/fleet.ts";
+import { repair } from "../support/repair.ts";
 import { admin, BASE, fetchWorker, query } from "../support/workerd.ts";
 
 /** Leaves every table with a row, and each column with a value in at least one. */
@@ -39,12 +41,13 @@ async function seed() {
 function editsOf(value, { type, notnull }) {
   if (value === null) return [/int/i.test(type) ? "1" : `'${inSeconds(9000)}'`];
   const changed =
-    typeof value === "number" ? ["$ + 100"] : ["iif(json_valid($), $ || ' ', $ || 'x')", "CAST($ AS BLOB)"];
+    typeof value === "number" ? ["$ + 1000"] : ["iif(json_valid($), $ || ' ', $ || 'x')", "CAST($ AS BLOB)"];
   return notnull ? changed : [...changed, "NULL"];
 }
 
-it("catches an edit of any cell, or names it in the threat model", { timeout: 240_000 }, async () => {
+it("catches and repairs an edit of any cell, or names it in the threat model", { timeout: 240_000 }, async () => {
   await seed();
+  const logKey = await admin.get("/log/key");
   for (const { name } of await query("SELECT name FROM sqlite_master WHERE type = 'trigger'"))
     await query(`DROP TRIGGER ${name}`);
   const tables = await query(
@@ -53,6 +56,7 @@ it("catches an edit of any cell, or names it in the threat model", { timeout: 24
   const [caught, unseen] = [new Set(), new Set()];
 
   for (const { name: table } of tables) {
+    const copy = await admin.get("/export");
     const columns = await query(`PRAGMA table_info(${table})`);
     const names = columns.map(({ name }) => `"${name}"`).join();
     const rows = await query(`SELECT ${names} FROM ${table}`);
@@ -81,7 +85,16 @@ it("catches an edit of any cell, or names it in the threat model", { timeout: 24
             )
           )
             continue;
-          ((await admin.verify()).valid === false ? caught : unseen).add(cell);
+          const isCaught = (await admin.verify()).valid === false;
+          (isCaught ? caught : unseen).add(cell);
+          if (isCaught) {
+            await repair(copy);
+            expect(await admin.verify(), `${table}: ${change}`).toMatchObject({ valid: true });
+          }
+          if (table === "ledger") {
+            expect(await query(`SELECT ${names} FROM ledger LIMIT ${rows.length}`), change).toEqual(rows);
+            continue;
+          }
           await env.DB.batch(
             [`DELETE FROM ${table}`, `INSERT INTO ${table} (${names}) SELECT * FROM kept`].map((sql) =>
               env.DB.prepare(sql),
@@ -94,6 +107,7 @@ it("catches an edit of any cell, or names it in the threat model", { timeout: 24
     expect(await admin.verify(), `after ${table}`).toMatchObject({ valid: true });
   }
 
+  expect(await admin.get("/log/key")).toBe(logKey);
   const isNamed = (cell) => [cell, cell.replace(/\..*/, ".*")].some((name) => threatModel.includes(`\`${name}\``));
   expect([...unseen].filter((cell) => !isNamed(cell))).toEqual([]);
   for (const cell of [

@@ -156,6 +156,8 @@ describe("a token with projects", () => {
       "derived_parts",
       "grants",
       "readiness_rebuild",
+      "repair_marker",
+      "repair_removals",
       "restore_marker",
       "stale_reads",
       "write_permit",

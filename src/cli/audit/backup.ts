@@ -10,7 +10,11 @@ type Options = ServerOptions & JsonOption;
 
 const NO_BACKUP = "The bucket holds no backup yet. The cron makes one within two minutes of the first write.";
 
-async function fetchBackups(options: Options): Promise<Backup[]> {
+export function backupPath(log: string, from: number): string {
+  return `/backups/export?log=${encodeURIComponent(log)}&from=${from}`;
+}
+
+export async function fetchBackups(options: ServerOptions): Promise<Backup[]> {
   const { backups }: { backups: Backup[] } = await (await callApi(options, "GET", "/backups")).json();
   return backups;
 }
@@ -39,7 +43,7 @@ function defaultLog(backups: Backup[]): string {
 
 async function getBackup(options: Options & { output?: string; log?: string }): Promise<void> {
   const log = options.log ?? defaultLog(await fetchBackups(options));
-  await saveExport(options, (index) => `/backups/export?log=${encodeURIComponent(log)}&from=${index}`);
+  await saveExport(options, (index) => backupPath(log, index));
 }
 
 export function addBackupCommands(program: Command): void {

@@ -21,13 +21,14 @@ function inOwnWords(error: Error): never {
 }
 
 /** Yields the export's text, asking again wherever the server ran out of its budget for one request. */
-async function* download(
+export async function* download(
   options: ServerOptions,
   pathFrom: (index: number) => string,
   tally: { entries: number },
+  start = 0,
 ): AsyncGenerator<string> {
   const brokeOff = new CliError(EXIT.unanswered, "The export broke off before its checkpoint. Run it again.");
-  for (let from: number | undefined = 0, isWhole = false; !isWhole; ) {
+  for (let from: number | undefined = start, isWhole = false; !isWhole; ) {
     if (from === undefined) throw brokeOff;
     const response = await callApi(options, "GET", pathFrom(from)).catch(inOwnWords);
     from = undefined;

@@ -2,8 +2,8 @@ import { writePermit } from "../../schema/tables.ts";
 import { historySize, readEntry } from "../history/lines.ts";
 import { hasEntry } from "../history/sql.ts";
 import { findHole } from "../history/storage.ts";
+import { IS_PAUSED, requireNoRepair } from "../ledger/pause.ts";
 import { planEntry } from "../ledger/plan.ts";
-import { IS_RESTORING } from "../ledger/restoring.ts";
 import { writeOnce } from "../ledger/write.ts";
 import { askLog, divergedFailure, pinLog } from "../log/client.ts";
 import { originSpent } from "../log/origins.ts";
@@ -26,6 +26,7 @@ export async function restartLog(call: Call): Promise<{ state: LogState; index: 
   const { workspace } = call;
   const { name: origin } = (await workspace.keys()).signer;
   const written = await writeOnce(call, async (author) => {
+    await requireNoRepair(workspace);
     const old = await pinLog(workspace);
     // An empty log has signed nothing that a new one could contradict.
     const mayKeepName = old.size === 0 && old.divergence !== null;
@@ -38,7 +39,7 @@ export async function restartLog(call: Call): Promise<{ state: LogState; index: 
       // From this entry on, an isolate that still holds the old key must not write.
       rows: [workspace.db.delete(writePermit)],
       // Two restarts at once could write the same bytes twice, which the log refuses as a duplicate.
-      guards: [hasEntry("log.restarted", { after: size - 1 }), IS_RESTORING],
+      guards: [hasEntry("log.restarted", { after: size - 1 }), IS_PAUSED],
     });
   });
   const index = written.index as number;

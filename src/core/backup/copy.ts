@@ -1,12 +1,11 @@
 // The cron's backup. It adds what is new to the log's folder, and then replaces the manifest.
 
-import { askLog, pinLog } from "../log/client.ts";
+import { continues, pinLog } from "../log/client.ts";
 import type { LogView } from "../log/log.ts";
 import type { SignedHead } from "../log/store.ts";
 import { Failure } from "../model/failure.ts";
 import type { Workspace } from "../platform/workspace.ts";
-import { decodeHashes, openCheckpoint } from "../proof/checkpoint.ts";
-import { checkConsistency } from "../proof/merkle.ts";
+import { openCheckpoint } from "../proof/checkpoint.ts";
 import { parseVerifier } from "../proof/note.ts";
 import { Draft } from "./draft.ts";
 import type { Manifest } from "./folder.ts";
@@ -28,12 +27,9 @@ async function requireContinuation(
     const older = await openCheckpoint(manifest.latest_checkpoint, verifier).catch(() => {
       throw folder.damaged();
     });
-    if (older.size <= log.size) {
-      const proof = decodeHashes(await askLog(workspace, (each) => each.consistency(older.size, log.size)));
-      if (await checkConsistency(older, await openCheckpoint(log.checkpoint, verifier), proof)) return;
-    }
+    if (await continues(workspace, log, older)) return;
   }
-  const message = `The backup in ${folder.path} holds history that this log does not continue, so it is kept and nothing is copied. An operator must restore it, or restart the log under a new key name.`;
+  const message = `The backup in ${folder.path} holds history that this log does not continue, so it is kept and nothing is copied. An admin must restore it, or restart the log under a new key name.`;
   throw new Failure("ERR_LOG_DIVERGED", message);
 }
 

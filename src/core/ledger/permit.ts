@@ -1,6 +1,7 @@
 // No write is acknowledged that the log could not sign. Asking the log each time would double a write's trips,
 // so the log leaves a permit in D1, and each commit checks it there.
 
+import { ADVICE } from "../model/advice.ts";
 import { Failure } from "../model/failure.ts";
 import { messageOf } from "../platform/faults.ts";
 
@@ -38,7 +39,7 @@ export async function renewPermit(workspace: Workspace, despite: Plan["despite"]
   );
   if (key !== (await workspace.keys()).signer.verifierKey) {
     throw misconfigured(
-      `CAIRN_SIGNING_KEY is not the key of this log (${key.split("+")[0]}), so nothing was stored. Put that key back, or start a new log with POST /v1/log/restart`,
+      `CAIRN_SIGNING_KEY is not the key of this log (${key.split("+")[0]}), so nothing was stored. ${ADVICE.putKeyBack} ${ADVICE.lostKey.slice(0, -1)}`,
     );
   }
   if (objection && despite !== "divergence")

@@ -2,7 +2,7 @@
 // is that of the old checkpoint. Until then its state says that it is empty, so it vouches for no entry.
 
 import { findWithoutText, historySize, readEntriesFrom, readEntry } from "../history/lines.ts";
-import { pausedForRestore, readMarker } from "../ledger/restoring.ts";
+import { pausedForRestore, readRestoreMarker } from "../ledger/pause.ts";
 import { ADVICE } from "../model/advice.ts";
 import { Failure, unavailable } from "../model/failure.ts";
 import { earlierOrigins } from "../model/origins.ts";
@@ -56,7 +56,8 @@ export class Adoption {
     const keys = await this.workspace.keys();
     // Just after a deploy this object can still hold the old key, which must never sign another tree.
     if (keys.signer.verifierKey !== key) throw unavailable("The log does not have the new key yet.");
-    if ((await readMarker(this.workspace))?.checkpoint !== old.note) throw unavailable("Another restore got in first.");
+    if ((await readRestoreMarker(this.workspace))?.checkpoint !== old.note)
+      throw unavailable("Another restore got in first.");
 
     let state = await this.resume(old);
     if ((await historySize(this.workspace)) < old.size) return state.adoption;
@@ -68,7 +69,7 @@ export class Adoption {
   /** Ends an adoption once the restore marker is gone from D1, and throws until then. Any other state is returned as it is. */
   async settle(state: LogState): Promise<LogState> {
     if (!isAdopting(state)) return state;
-    if (await readMarker(this.workspace)) throw pausedForRestore();
+    if (await readRestoreMarker(this.workspace)) throw pausedForRestore();
     const { adoption, ...empty } = state;
     const { size, note, origins } = adoption;
     const last = adoption.isChecked ? await readEntry(this.workspace, size) : undefined;

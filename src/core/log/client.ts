@@ -4,7 +4,10 @@ import { Failure } from "../model/failure.ts";
 import type { RpcReply } from "../platform/rpc.ts";
 import { callObject } from "../platform/rpc.ts";
 import type { Workspace } from "../platform/workspace.ts";
+import { type Checkpoint, decodeHashes, openCheckpoint } from "../proof/checkpoint.ts";
 import { HASH_BYTES } from "../proof/hash.ts";
+import { checkConsistency } from "../proof/merkle.ts";
+import { parseVerifier } from "../proof/note.ts";
 import { describeDivergence } from "./divergence.ts";
 import type { Log, LogView } from "./log.ts";
 import type { Divergence, SignedHead } from "./store.ts";
@@ -37,6 +40,13 @@ export async function pinSoundLog(workspace: Workspace, status?: number): Promis
   const view = await pinLog(workspace);
   if (view.divergence) throw divergedFailure(view.divergence, status);
   return view;
+}
+
+/** Whether the tree of `head` begins with that of `older`, which may be an earlier log's. */
+export async function continues(workspace: Workspace, head: SignedHead, older: Checkpoint): Promise<boolean> {
+  if (older.size === 0 || older.size > head.size) return older.size === 0;
+  const proof = decodeHashes(await askLog(workspace, (log) => log.consistency(older.size, head.size)));
+  return checkConsistency(older, await openCheckpoint(head.checkpoint, await parseVerifier(head.key)), proof);
 }
 
 /** A checkpoint of at least `size` entries, with a quorum's cosignatures. Asks the witnesses if there is none yet. */

@@ -3,9 +3,9 @@
 import { eq, sql } from "drizzle-orm";
 import { writePermit } from "../../schema/tables.ts";
 import type { StoredEntry } from "../history/lines.ts";
-import { readEntriesFrom } from "../history/lines.ts";
+import { historySize, readEntriesFrom } from "../history/lines.ts";
 import { LAST_INDEX, storedAt } from "../history/sql.ts";
-import { IS_RESTORING } from "../ledger/restoring.ts";
+import { IS_PAUSED, requireNoRepair } from "../ledger/pause.ts";
 import { unavailable } from "../model/failure.ts";
 import type { Keys } from "../platform/keys.ts";
 import { mac } from "../platform/keys.ts";
@@ -38,6 +38,7 @@ export class Follower {
 
   /** Tells every commit under which key it may write, and whether it may at all. */
   async renewPermit(): Promise<LogState> {
+    await requireNoRepair(this.workspace);
     const state = await this.readOn();
     const { db } = this.workspace;
     // Between a restart's entry and the new log, even a revocation under the old key would be refused by that log.
@@ -47,9 +48,7 @@ export class Follower {
       db.delete(writePermit),
       db
         .insert(writePermit)
-        .select(
-          sql`SELECT ${state.key}, ${state.divergence ? 1 : 0} WHERE NOT ${IS_RESTORING} AND NOT ${isRestarting}`,
-        ),
+        .select(sql`SELECT ${state.key}, ${state.divergence ? 1 : 0} WHERE NOT ${IS_PAUSED} AND NOT ${isRestarting}`),
     ]);
     return state;
   }
@@ -61,7 +60,7 @@ export class Follower {
 
   private async readOn(): Promise<LogState> {
     const keys = await this.workspace.keys();
-    let state = await this.adoption.settle(this.store.state() ?? (await this.startOver(0, [])));
+    let state = await this.adoption.settle(this.store.state() ?? (await this.begin()));
     if (state.key !== keys.signer.verifierKey) return { ...state, divergence: wrongKey(state) };
     // A divergence lasts until D1 holds the signed entry again, as it does after the right restore.
     const { divergence } = state;
@@ -94,6 +93,15 @@ export class Follower {
     this.record(this.store.state() as LogState, divergence);
     await this.haltWrites();
     return divergence;
+  }
+
+  private async begin(): Promise<LogState> {
+    const state = {
+      ...(await emptyLog(await this.workspace.keys(), 0, [])),
+      inherited: await historySize(this.workspace),
+    };
+    this.store.startOver(state);
+    return state;
   }
 
   /** Begins an empty log under the current key. */

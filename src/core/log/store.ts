@@ -33,6 +33,8 @@ export interface LogState extends SignedHead {
   divergence: Divergence | null;
   /** Entries below this index were adopted at a restart, and carry MACs of an older key. */
   adoptedBelow: number;
+  /** The size of the ledger when the log began without storage. An earlier self may have signed that many entries. */
+  inherited?: number;
   /** Origins that have signed before. Using one again could contradict its checkpoints. */
   retiredOrigins: string[];
 }

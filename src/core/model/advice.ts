@@ -10,6 +10,8 @@ export const ADVICE = {
   lostKey: "If that key is lost, an admin can start a new log with POST /v1/log/restart.",
   hole: "An admin must run `cairn repair` under the log's old key, or else restore an export or the backup into a new, empty database.",
   restoreAnew: "An admin must restore an export or the backup into a new, empty database.",
+  beyondRepair:
+    "No repair can mend this. An admin must take D1 back with Time Travel, or restore an export or the backup into a new, empty database.",
   brokenRule: "A broken rule is no damage, so nothing can repair it: a lead should review the work that it touched.",
   refusingWitness: `If a witness does not know this log, whoever deploys Cairn must have it listed there. If it holds another history, no repair can mend that: ${KEEP_EVIDENCE}`,
 

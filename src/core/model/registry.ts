@@ -5,7 +5,7 @@ import type { Kind, Placement, Stamp } from "./kind.ts";
 import { ciReported } from "./kinds/ci.ts";
 import { taskClaimed, taskReleased, taskWoken } from "./kinds/claims.ts";
 import { taskCommented } from "./kinds/comments.ts";
-import { logRestarted, textRedacted } from "./kinds/ledger.ts";
+import { logRepaired, logRestarted, textRedacted } from "./kinds/ledger.ts";
 import { policySet } from "./kinds/projects.ts";
 import { pullReported } from "./kinds/pulls.ts";
 import { taskApproved, taskReopened, taskReworked } from "./kinds/reviews.ts";
@@ -45,6 +45,7 @@ export const KINDS = {
   "token.accepted": tokenAccepted,
   "token.revoked": tokenRevoked,
   "log.restarted": logRestarted,
+  "log.repaired": logRepaired,
 };
 
 export type KindName = keyof typeof KINDS;

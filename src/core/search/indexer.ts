@@ -4,7 +4,7 @@ import { sql } from "drizzle-orm";
 import type { StoredLine } from "../history/lines.ts";
 import { fitInMemory, indexRange, parseEntry, readLines, readStoredEntry } from "../history/lines.ts";
 import { HISTORY_SIZE, storedAt } from "../history/sql.ts";
-import { IS_RESTORING, pausedForRestore } from "../ledger/restoring.ts";
+import { IS_REPAIRING, IS_RESTORING, pausedForRepair, pausedForRestore } from "../ledger/pause.ts";
 import type { Entry } from "../model/registry.ts";
 import { selectOne } from "../platform/database.ts";
 import type { Workspace } from "../platform/workspace.ts";
@@ -21,7 +21,7 @@ function toBatch(lines: StoredLine[]): Batch & { restartedAt: number } {
     const entry = parseEntry(line.entry) as Entry;
     const { kind, task_id, actor } = entry;
     if (entry.kind === "redaction") batch.redacted.push(entry.index);
-    if (entry.kind === "log.restarted") batch.restartedAt = line.index;
+    if (kind === "log.restarted" || kind === "log.repaired") batch.restartedAt = line.index;
     if (typeof task_id !== "string") continue;
     if (kind === "task.created") batch.moves.set(task_id, null);
     if ("project_id" in entry) batch.moves.set(task_id, entry.project_id);
@@ -41,12 +41,14 @@ function toBatch(lines: StoredLine[]): Batch & { restartedAt: number } {
 /** Gives the ledger's size, and starts over if the index is not one of this ledger. */
 export async function compareWithLedger(workspace: Workspace, store: SearchStore): Promise<number> {
   const progress = store.progress();
-  type State = { size: number; mac: string | null; is_restoring: number };
-  const { size, mac, is_restoring } = await selectOne<State>(
+  type State = { size: number; mac: string | null; is_restoring: number; is_repairing: number };
+  const { size, mac, is_restoring, is_repairing } = await selectOne<State>(
     workspace,
-    sql`SELECT ${HISTORY_SIZE} AS size, ${IS_RESTORING} AS is_restoring, ${storedAt((progress?.size ?? 0) - 1, "mac")} AS mac`,
+    sql`SELECT ${HISTORY_SIZE} AS size, ${IS_RESTORING} AS is_restoring, ${IS_REPAIRING} AS is_repairing,
+      ${storedAt((progress?.size ?? 0) - 1, "mac")} AS mac`,
   );
   if (is_restoring) throw pausedForRestore();
+  if (is_repairing) throw pausedForRepair();
   if (progress?.lastMac !== mac) await store.begin(size);
   return size;
 }
@@ -61,7 +63,7 @@ export async function indexNextPage(workspace: Workspace, store: SearchStore, le
   const end = await readStoredEntry(workspace, last);
   const lines = await readLines(workspace, indexes);
   const batch = toBatch(lines);
-  // A restart accepts whatever D1 then held, which need not be what was indexed before it.
+  // What D1 holds after a restart or a repair need not be what was indexed before it.
   if (batch.restartedAt >= progress.begunAt) await store.begin(ledgerSize);
   else store.apply(batch, { ...progress, size: last + 1, lastMac: end?.mac ?? null });
 }

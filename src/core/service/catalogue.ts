@@ -12,6 +12,7 @@ import * as insights from "../insights/operations.ts";
 import type { InternalOperation, Operation } from "../operation/operation.ts";
 import * as projects from "../projects/operations.ts";
 import * as pulls from "../pulls/operations.ts";
+import * as repair from "../repair/operations.ts";
 import * as search from "../search/operations.ts";
 import * as sessions from "../sessions/operations.ts";
 import * as claims from "../tasks/operations/claims.ts";
@@ -40,6 +41,7 @@ const MODULES = [
   taskProof,
   restore,
   backups,
+  repair,
   access,
   grants,
   ci,

@@ -1,3 +1,4 @@
+import { requireNoRepair } from "../ledger/pause.ts";
 import { pinSoundLog } from "../log/client.ts";
 import type { LogView } from "../log/log.ts";
 import { readWitnessPolicy } from "../log/witness-policy.ts";
@@ -13,6 +14,7 @@ export async function checkHealth(workspace: Workspace): Promise<LogView> {
   readTarget(workspace.settings);
   readGithub(workspace.settings);
   await readWitnessPolicy(workspace.settings);
+  await requireNoRepair(workspace);
   const view = await pinSoundLog(workspace, 503);
   if (view.audit.damaged.length === 0) return view;
   const first_bad_index = Math.min(...view.audit.damaged.map((step) => step.first_bad_index));

@@ -43,4 +43,5 @@ export const MIGRATIONS: Record<string, string[]> = {
   "0018_people_and_jobs.sql": [],
   "0019_rotation_guards.sql": ["tokens_only_revoked"],
   "0020_task_times.sql": [],
+  "0021_repair.sql": [],
 };

@@ -2,8 +2,8 @@ import { pruneGrants } from "../access/grant-rows.ts";
 import { verifyNextSlice } from "../audit/patrol.ts";
 import { checkNextParts } from "../audit/patrol-events.ts";
 import { backUp } from "../backup/copy.ts";
+import { isPaused } from "../ledger/pause.ts";
 import { pruneInternalReceipts } from "../ledger/receipts.ts";
-import { isRestoring } from "../ledger/restoring.ts";
 import { askLog, pinLog } from "../log/client.ts";
 import { runChore } from "../platform/faults.ts";
 import { logEvent } from "../platform/logging.ts";
@@ -52,7 +52,7 @@ async function succeeds(chore: string, work: () => Promise<unknown>): Promise<bo
 export async function runUpkeep(workspace: Workspace): Promise<void> {
   workspace.settings.requireSecrets();
   // If D1 does not answer, each chore will say so.
-  if (await isRestoring(workspace).catch(() => false)) return;
+  if (await isPaused(workspace).catch(() => false)) return;
   let unfinished = 0;
   const begin = async (): Promise<void> => {
     unfinished = await askLog(workspace, (log) => log.beginUpkeep());

@@ -61,7 +61,7 @@ async function findOverflow(workspace: Workspace, changes: RowChange[]): Promise
   return undefined;
 }
 
-function replaceRows(subject: RowSubject, states: State[]): SQL[] {
+export function replaceRows(subject: RowSubject, states: State[]): SQL[] {
   const columns = storedColumns(subject);
   const values = states.map((state) =>
     columns.map(([field, column]) => {

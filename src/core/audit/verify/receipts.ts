@@ -12,6 +12,16 @@ import { readLosses } from "./leftovers.ts";
 
 const { actor, key, log_index } = idempotencyKeys;
 
+function indexOf(stored: StoredReceipt): number | undefined {
+  return Number.isInteger(stored.log_index) ? (stored.log_index as number) : undefined;
+}
+
+/** One that is too old to check is not. `macsFrom` is the first index that was written under the current key. */
+export function isDamagedReceipt(stored: StoredReceipt, isIntact: boolean | undefined, macsFrom: number): boolean {
+  const isOfEarlierKey = macsFrom > 0 && (indexOf(stored) ?? -1) < macsFrom;
+  return isIntact === undefined ? stored.mac !== null && !isOfEarlierKey : !isIntact;
+}
+
 async function checkWhere(check: Check, condition: SQL, limit: number): Promise<StoredReceipt[]> {
   const { workspace, report, pin } = check;
   const page = await select<StoredReceipt>(
@@ -21,11 +31,9 @@ async function checkWhere(check: Check, condition: SQL, limit: number): Promise<
   );
   const keys = await workspace.keys();
   for (const stored of page) {
-    const index = Number.isInteger(stored.log_index) ? (stored.log_index as number) : undefined;
+    const index = indexOf(stored);
     const isIntact = await isReceiptIntact(keys, stored);
-    const isOfEarlierKey = pin.macsFrom > 0 && (index ?? -1) < pin.macsFrom;
-    const isTooOldToCheck = isIntact === undefined && (stored.mac === null || isOfEarlierKey);
-    if (isIntact || isTooOldToCheck) continue;
+    if (!isDamagedReceipt(stored, isIntact, pin.macsFrom)) continue;
     // A receipt under the current signing key that has an entry was written after any restart, so only a cut since then explains it.
     const isRecent = isIntact === false && stored.mac !== null && stored.entry !== null;
     const mayBeLeftover = index !== undefined && (!isRecent || index >= (pin.takenFrom ?? pin.size));

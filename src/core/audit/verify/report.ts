@@ -111,9 +111,9 @@ export class Report {
     this.totals.firstProblem ??= { ...problem, message: problem.message.slice(0, 500) };
   }
 
-  /** Drops the `key` that findings about rows carry. */
-  allProblems(findings: (Problem & { key?: string })[]): void {
-    for (const { key: _key, ...problem } of findings) this.problem(problem);
+  /** Drops the `subject` and `key` that findings about rows carry. */
+  allProblems(findings: (Problem & { subject?: string; key?: string })[]): void {
+    for (const { subject: _subject, key: _key, ...problem } of findings) this.problem(problem);
   }
 
   /** Every call of a verification hears of it from the log, and only the first counts it. */

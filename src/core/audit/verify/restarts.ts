@@ -1,7 +1,10 @@
 import { parseEntry } from "../../history/lines.ts";
 import { readRestarts } from "../../history/parts.ts";
-import { askLog } from "../../log/client.ts";
+import { askLog, continues } from "../../log/client.ts";
+import type { SignedHead } from "../../log/store.ts";
 import type { Workspace } from "../../platform/workspace.ts";
+import { openCheckpoint } from "../../proof/checkpoint.ts";
+import { parseVerifier } from "../../proof/note.ts";
 
 export interface Restart {
   index: number;
@@ -25,4 +28,13 @@ export async function readSignedRestarts(workspace: Workspace): Promise<Restart[
     return { index, at, actor, previousKey, previousCheckpoint, lost };
   });
   return restarts.sort((left, right) => right.index - left.index);
+}
+
+/** The latest restart that gave up signed entries. `lost` misses those whose indexes other writes had taken. */
+export async function findLossyRestart(workspace: Workspace, log: SignedHead): Promise<Restart | undefined> {
+  for (const restart of await readSignedRestarts(workspace)) {
+    const previous = await openCheckpoint(restart.previousCheckpoint, await parseVerifier(restart.previousKey));
+    if (!(await continues(workspace, log, previous))) return restart;
+  }
+  return undefined;
 }

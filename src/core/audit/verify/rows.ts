@@ -77,10 +77,10 @@ function differingColumns(subject: RowSubject, row: RawRow, folded: Fold): strin
 }
 
 /** What is wrong with the row of the subject `key`. */
-export type RowFinding = Problem & { key: string };
+export type RowFinding = Problem & { subject: RowSubject; key: string };
 
 function finding(subject: RowSubject, key: string, index: number, message: string): RowFinding {
-  return { key, index, task_id: subject === "task" ? key : undefined, message };
+  return { subject, key, index, task_id: subject === "task" ? key : undefined, message };
 }
 
 type Stray = { index: number; name: string };
@@ -168,10 +168,13 @@ export async function compareCreatedRows(workspace: Workspace, changes: IndexedE
   return findings;
 }
 
+export function selectStraysIn(subject: RowSubject, { from, below }: IndexRange): SQL {
+  return selectStrays(subject, () => sql`r.log_index >= ${from} AND r.log_index < ${below}`);
+}
+
 /** Rows of any subject whose `log_index` is in the range, and is not that of an entry about them. */
-export async function findStrayRows(workspace: Workspace, { from, below }: IndexRange): Promise<RowFinding[]> {
-  const isInRange = sql`r.log_index >= ${from} AND r.log_index < ${below}`;
-  const queries = ROW_SUBJECTS.map((subject) => selectStrays(subject, () => isInRange));
+export async function findStrayRows(workspace: Workspace, range: IndexRange): Promise<RowFinding[]> {
+  const queries = ROW_SUBJECTS.map((subject) => selectStraysIn(subject, range));
   const strays = await selectAll<Stray[]>(workspace, queries);
   return ROW_SUBJECTS.flatMap((subject, position) => strayFindings(subject, strays[position]));
 }

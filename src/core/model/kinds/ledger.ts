@@ -2,7 +2,8 @@
 
 import * as z from "zod";
 import { REDACTED } from "../../../schema/vocabulary.ts";
-import { defineKind, OF_TASK } from "../kind.ts";
+import { counted } from "../counted.ts";
+import { defineKind, NONCE, OF_TASK } from "../kind.ts";
 import { revised } from "../revision.ts";
 import { needsRole } from "../roles.ts";
 import { noSuchTask, touched } from "../task.ts";
@@ -39,4 +40,18 @@ export const logRestarted = defineKind({
   describe: ({ origin }) => [`restarted the log as ${origin}`],
   fold: () => undefined,
   rule: (_nothing, _entry, { principal }) => needsRole(principal, "admin", "Restarting the log"),
+});
+
+/** How many entries and texts a repair put back, rows it folded again, entries it appended again, and things it took out. */
+export const logRepaired = defineKind({
+  subject: "ledger",
+  shape: { entries: z.int(), texts: z.int(), rows: z.int(), repeated: z.int(), removed: z.int(), ...NONCE },
+  prose: [],
+  changesTask: false,
+  describe: ({ entries, texts, rows, removed }) => [
+    `ran a repair, which mended ${counted(entries, "entry", "entries")}, ${counted(texts, "text", "texts")} and ${counted(rows, "row", "rows")}`,
+    removed > 0 && `, and took out ${counted(removed, "thing", "things")}`,
+  ],
+  fold: () => undefined,
+  rule: (_nothing, _entry, { principal }) => needsRole(principal, "admin", "Repairing history"),
 });

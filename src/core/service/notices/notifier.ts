@@ -1,7 +1,7 @@
 import { DurableObject } from "cloudflare:workers";
 import type { NoticeStatus, StatusBacklog } from "../../../schema/notices.ts";
 import { LOOK_AFTER_MS } from "../../ledger/followers.ts";
-import { isRestoring } from "../../ledger/restoring.ts";
+import { isPaused } from "../../ledger/pause.ts";
 import { pinLog } from "../../log/client.ts";
 import type { Env } from "../../platform/env.ts";
 import { runChore } from "../../platform/faults.ts";
@@ -90,7 +90,7 @@ export class Notifier extends DurableObject<Env> {
 
   private async runNotices(workspace: Workspace): Promise<void> {
     const target = readTarget(workspace.settings);
-    if (!target || (await isRestoring(workspace))) return;
+    if (!target || (await isPaused(workspace))) return;
     await runChore("find_notices", () => this.collect(workspace));
     await this.send(workspace, target);
     const dueAt = this.outbox.nextDueAt();

@@ -2,7 +2,7 @@
 
 import type { StatusBacklog } from "../../../schema/notices.ts";
 import type { ProjectRow } from "../../../schema/tables.ts";
-import { isRestoring } from "../../ledger/restoring.ts";
+import { isPaused } from "../../ledger/pause.ts";
 import { pinLog } from "../../log/client.ts";
 import { toFailure } from "../../platform/faults.ts";
 import { logEvent } from "../../platform/logging.ts";
@@ -30,7 +30,7 @@ export class StatusSender {
   /** Catches up with the ledger and posts at most one status. Returns when there is more to do, or Infinity. */
   async step(workspace: Workspace, origin: string): Promise<number> {
     const github = readGithub(workspace.settings);
-    if (!github || (await isRestoring(workspace))) return Infinity;
+    if (!github || (await isPaused(workspace))) return Infinity;
     const log = await pinLog(workspace);
     if (log.divergence) return Infinity;
     const policies = await readRepositoryPolicies(workspace);

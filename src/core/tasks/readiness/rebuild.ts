@@ -5,7 +5,7 @@ import type { SQL } from "drizzle-orm";
 import { sql } from "drizzle-orm";
 import { dependents, derivedParts, labelled, readinessRebuild, TASK_IS_OPEN } from "../../../schema/tables.ts";
 import { RULES_IN_FORCE } from "../../history/sql.ts";
-import { IS_RESTORING } from "../../ledger/restoring.ts";
+import { IS_PAUSED } from "../../ledger/pause.ts";
 import { selectAll } from "../../platform/database.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import { IS_READINESS_BUILT, READINESS_PART, refreshExpired, refreshWhere } from "./readiness.ts";
@@ -14,8 +14,8 @@ const ROWS_A_STEP = 2000;
 /** The free plan allows an invocation 50 calls to D1. */
 const STEPS_A_CALL = 20;
 
-/** Whether a rebuild will stay correct. Neither a restore nor release 1.0, which can write until rules 2, updates readiness. */
-const IS_LASTING = sql`(${RULES_IN_FORCE} >= 2 AND NOT ${IS_RESTORING})`;
+/** Whether a rebuild will stay correct. A restore, a repair and release 1.0, which can write until rules 2, update no readiness. */
+const IS_LASTING = sql`(${RULES_IN_FORCE} >= 2 AND NOT ${IS_PAUSED})`;
 
 const IS_DUE = sql`NOT ${IS_READINESS_BUILT} AND NOT EXISTS (SELECT 1 FROM ${readinessRebuild})`;
 const IS_AT_END = sql`NOT EXISTS (SELECT 1 FROM tasks WHERE log_index >= next_index)`;
