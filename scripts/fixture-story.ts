@@ -16,6 +16,7 @@ interface Reply {
   log_index: number;
   token: string;
   invite_url: string;
+  cursor: string | null;
   claim: { claim_id: string };
 }
 

@@ -3,6 +3,7 @@ import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { callApi } from "../src/cli/common/api.ts";
 import { localSettings, uniqueOrigin } from "../src/cli/common/data-folder.ts";
+import { runCron } from "../src/cli/server/control.ts";
 import { launch, migrate, runtimeOptions } from "../src/cli/server/runtime.ts";
 import { KINDS } from "../src/core/model/registry.ts";
 import { generateKey } from "../src/core/proof/note.ts";
@@ -19,7 +20,10 @@ async function withServer<Result>(work: (url: string) => Promise<Result>): Promi
   try {
     const { origin } = await runtime.ready;
     await migrate(runtime);
-    return await work(origin);
+    const result = await work(origin);
+    // So that the bucket holds a backup of each log.
+    await runCron(runtime);
+    return result;
   } finally {
     await runtime.dispose();
   }
@@ -49,6 +53,8 @@ await writeFile(join(data, "signing-key"), `${(await generateKey(uniqueOrigin())
 await withServer(async (url) => {
   const [admin, agent] = [caller(url), caller(url, agentToken)];
   await admin("POST", "/log/restart");
+  for (let cursor: string | null | undefined; cursor !== null; )
+    ({ cursor } = await admin("POST", "/repair", { cursor }));
   await agent("POST", "/sessions", { session_id: "unsealed", intent: "Go on" });
   await agent("POST", "/tasks/open/thoughts", { type: "plan", content: "Once", idempotency_key: "kept" });
   // These fill what is derived from the ledger: the search index and readiness.

@@ -42,6 +42,7 @@ it("leads from a first task to a restored backup", { timeout: 300_000 }, async (
   expect(stderr).toContain("ERR_GATE_FAILED");
   expect(stdout).toContain("Refused, as it should be.");
   expect(stdout).toContain("Caught.");
+  expect(stdout).toContain("History is whole, under the same key");
   // A failure before `&&` does not stop the shell, so look for what those commands leave behind.
   expect(await server.admin.get("/tasks/PAY-142")).toMatchObject({ project_id: "payments" });
   expect((await server.admin.history("shop-2")).at(-1)).toMatchObject({
