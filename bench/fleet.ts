@@ -2,6 +2,7 @@
 import { inPool, milliseconds, printHeader, printRow, verdict } from "./measure.ts";
 import type { Service } from "./service.ts";
 import { CONTENT, startService } from "./service.ts";
+import type { Counts } from "./workers/probe.ts";
 
 const AGENTS = 64;
 const EPICS = 200;
@@ -80,10 +81,10 @@ export async function benchFleet(): Promise<void> {
       const elapsed = await milliseconds(async () => {
         times = await workThrough(service, project, tokens);
       });
-      const { object: _objectCalls, ...d1Calls } = await call<Record<string, number>>("GET", "/probe");
+      const { worker, writer, log } = await call<Counts>("GET", "/probe");
       const open = await call<{ total_count: number }>("GET", `/v1/next-actions?project_id=${project}`);
       if (open.total_count > 0) throw new Error(`${open.total_count} tasks were left open`);
-      const callsEach = Object.values(d1Calls).reduce((sum, calls) => sum + calls) / TASKS;
+      const callsEach = (worker + writer + log) / TASKS;
       printRow(
         name,
         `${((TASKS * 1000) / elapsed).toFixed(1)}/s`,
