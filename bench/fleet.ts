@@ -2,7 +2,6 @@
 import { inPool, milliseconds, printHeader, printRow, verdict } from "./measure.ts";
 import type { Service } from "./service.ts";
 import { CONTENT, startService } from "./service.ts";
-import type { Counts } from "./workers/probe.ts";
 
 const AGENTS = 64;
 const EPICS = 200;
@@ -81,7 +80,7 @@ export async function benchFleet(): Promise<void> {
       const elapsed = await milliseconds(async () => {
         times = await workThrough(service, project, tokens);
       });
-      const { worker, writer, log } = await call<Counts>("GET", "/probe");
+      const { worker, writer, log } = await call<Record<"worker" | "writer" | "log", number>>("GET", "/probe");
       const open = await call<{ total_count: number }>("GET", `/v1/next-actions?project_id=${project}`);
       if (open.total_count > 0) throw new Error(`${open.total_count} tasks were left open`);
       const callsEach = (worker + writer + log) / TASKS;

@@ -137,6 +137,14 @@ async function bringInPeople({ admin }: Cast): Promise<void> {
   await admin("POST", "/tokens", { name: "job", role: "agent", identity });
 }
 
+/** An agent takes liberties with a lead's task, and the lead looks at that. */
+async function rewriteAnothersTask({ lead, agent }: Cast): Promise<void> {
+  await lead("POST", "/tasks", { id: "leads", title: "A lead's", project_id: "p" });
+  await agent("PATCH", "/tasks/leads", { title: "Rewritten", commit });
+  await lead("POST", "/tasks/leads/comments", { text: "Seen." });
+  await lead("PUT", "/projects/strict", { gates: ["independent"], max_attempts: 2, leads_only: ["cancel"] });
+}
+
 export async function doTheRest(cast: Cast): Promise<void> {
   const { admin, lead, agent } = cast;
   await bringInPeople(cast);
@@ -151,6 +159,7 @@ export async function doTheRest(cast: Cast): Promise<void> {
   await admin("POST", "/redactions", { index: leaked.log_index, reason: "Leak" });
   await agent("POST", "/sessions/sealed/finalize");
   await raceSeal(cast);
+  await rewriteAnothersTask(cast);
   await admin("POST", "/tasks", { id: "deleted", title: "Deleted", assignee: "agent" });
   await admin("PATCH", "/tasks/deleted", { status: "CANCELLED" });
   await lead("POST", "/tasks/deleted/reopen", { reason: "By mistake" });

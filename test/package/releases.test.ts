@@ -118,7 +118,7 @@ it("has 1.1 read and write on the migrated database, and today's Worker carry on
   expect(sizes).toEqual([{ size: log_size + 1 }]);
 });
 
-it.each(["v1", "v2"])("answers each keyed write of fixture %s with what was stored", async (version) => {
+it.each(["v1", "v2", "v3"])("answers each keyed write of fixture %s with what was stored", async (version) => {
   const { runtime, url, admin } = await serve(copyOf(version));
   const keyed = await runSql(runtime, { sql: "SELECT key FROM idempotency_keys WHERE actor <> ''" });
   expect(keyed.results).toEqual([{ key: "kept" }]);
