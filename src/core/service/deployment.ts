@@ -75,7 +75,9 @@ async function checkBucket({ files }: Workspace): Promise<Finding> {
 
 async function checkCron(workspace: Workspace): Promise<Finding> {
   const last = await askLog(workspace, (log) => log.lastUpkeep());
-  const remedy = `If this lasts, run ${DEPLOY}, which sets a cron if there is none. One that was set by hand must be "* * * * *".`;
+  const remedy = workspace.settings.isLocal()
+    ? "If this lasts, restart `cairn serve`, which runs it every minute."
+    : `If this lasts, run ${DEPLOY}, which sets a cron if there is none. One that was set by hand must be "* * * * *".`;
   if (!last) return failed(`It has never run. A new one takes a minute, or up to 15 on Cloudflare. ${remedy}`);
   if (Date.now() - Date.parse(last.at) > CRON_LATE_MS) return failed(`It has not run since ${last.at}. ${remedy}`);
   if (last.unfinished > MAX_UNFINISHED_RUNS)
