@@ -8,7 +8,8 @@ import { skip, stopClock } from "../support/clock.ts";
 import { ci } from "../support/fleet.ts";
 import { GITHUB_TOKEN, mergeGroup, mockGithub } from "../support/github.ts";
 import { hashOf } from "../support/pull-events.ts";
-import { admin, BASE, useSettings, useSettingsIn } from "../support/workerd.ts";
+import { repair } from "../support/repair.ts";
+import { admin, BASE, tamper, useSettings, useSettingsIn } from "../support/workerd.ts";
 
 const [A, B, GROUP] = ["a", "b", "c"].map(hashOf);
 const ON = { CAIRN_GITHUB_TOKEN: GITHUB_TOKEN, CAIRN_GITHUB_API_URL: "http://127.0.0.1:1/api/v3/" };
@@ -87,6 +88,14 @@ describe("the cairn status", () => {
     expect(github.statuses.at(-1)).toMatchObject({ context: "cairn", target_url: `${BASE}/ui/tasks/t` });
     await change();
     expect([await sent(), await sent()]).toEqual([expected, ""]);
+  });
+
+  it("is judged again after a repair, since it may rest on a damaged row", async () => {
+    await approve();
+    await tamper("UPDATE tasks SET status = 'CANCELLED'");
+    expect(await sent()).toBe("a pending Task t is cancelled.");
+    await repair();
+    expect(await sent()).toBe(GREEN);
   });
 
   it("is not turned green by a merge, a closing, or a task of another project", async () => {

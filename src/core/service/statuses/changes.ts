@@ -7,12 +7,15 @@ import type { LogView } from "../../log/log.ts";
 import { pullPrefix } from "../../model/pulls/event.ts";
 import { namesRepository } from "../../model/pulls/gate.ts";
 import { decidingEvent } from "../../model/pulls/state.ts";
+import type { KindName } from "../../model/registry.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import { toPullEvent } from "../../pulls/events.ts";
 import type { StatusOutbox } from "./outbox.ts";
 
 /** Further behind than this, it starts afresh from the open pull requests. */
 const ENTRIES_A_LOOK = 20_000;
+/** Each can change any commit's status. One that was judged before a repair may rest on a damaged row. */
+const BEARS_ON_ALL: KindName[] = ["project.policy", "log.repaired"];
 
 function followPulls(outbox: StatusOutbox, policies: ProjectRow[], lines: ResultLine[]): void {
   const events = lines.map(toPullEvent).filter(({ source }) => source === "github");
@@ -34,7 +37,7 @@ export async function noteChanges(
   const from = position?.log === origin ? position.next : -Infinity;
   if (from === size) return;
   const isLost = from > size || size - from > ENTRIES_A_LOOK;
-  if (isLost || (await readTaskChangesBetween(workspace, from, size, ["project.policy"])).length > 0) {
+  if (isLost || (await readTaskChangesBetween(workspace, from, size, BEARS_ON_ALL)).length > 0) {
     const prefixes = policies
       .flatMap(({ repositories }) => repositories ?? [])
       .map((name) => pullPrefix("github", name));
