@@ -90,6 +90,20 @@ it("says when only a restart will do, and takes an export as people keep it", as
   expect((await admin.records()).map(({ content }) => content)).toEqual(["one", "two"]);
 });
 
+it("points to the backups where an older export leaves damage", async () => {
+  const server = await start();
+  const { admin, run, file } = server;
+  writeFileSync(file("old"), await admin.get("/export"));
+  await admin.think("t");
+  await server.cron();
+  await server.sql(...OPEN, "DELETE FROM ledger WHERE idx > 0");
+  expect(await run("repair", file("old"))).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining("First run `cairn repair` without a file"),
+  });
+  expect(await run("repair")).toMatchObject({ code: 0 });
+});
+
 it("refuses a wrong file or token before it pauses anything, and can end the pause of a run that broke off", async () => {
   const server = await start();
   const { admin, run, file } = server;

@@ -87,6 +87,13 @@ function describeWork({ file, shown }: Run, { entries, texts, rows, repeated, re
   ];
 }
 
+/** The server takes the export for the only copy, and may advise giving up what a backup still has. */
+function adviseOn({ next_step }: RepairOutcome, exportPath: string | undefined): string {
+  if (next_step === undefined) return ADVICE.beyondRepair;
+  if (exportPath === undefined) return next_step;
+  return `First run \`cairn repair\` without a file, since this run did not read the backups. ${next_step}`;
+}
+
 async function repair(path: string | undefined, options: Options): Promise<void> {
   const file = options.output ?? `cairn-repair-${new Date().toISOString().replace(/\W|\d+Z/g, "")}.jsonl`;
   const run: Run = { options, file, shown: [], status: "Starting" };
@@ -101,7 +108,7 @@ async function repair(path: string | undefined, options: Options): Promise<void>
   ).finally(() => Promise.all(copies.map((copy) => copy.close())));
 
   const isDamaged = damageCount(verification) > 0 || outcome.next_step !== undefined;
-  const next_step = isDamaged ? (outcome.next_step ?? ADVICE.beyondRepair) : undefined;
+  const next_step = isDamaged ? adviseOn(outcome, path) : undefined;
   const verdict = next_step
     ? [`DAMAGE REMAINS${firstFault ? `: ${firstFault}` : "."}`, next_step]
     : [
