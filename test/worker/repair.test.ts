@@ -111,6 +111,28 @@ describe("an edit", () => {
     await expectWhole(copy);
   });
 
+  it.each([
+    ["changed", "replace(detail, 'About', 'Lie')"],
+    ["erased", "NULL"],
+  ])(
+    "that %s a detail which no copy has puts no lie in the task's row, and lists the row's text",
+    async (_name, edit) => {
+      await seed();
+      await admin.patch("/tasks/t", { title: "Sound" });
+      const [copy, task] = [await exported(), await admin.get("/tasks/t")];
+      await tamper(`UPDATE ledger SET detail = ${edit} WHERE idx = 0`);
+      expect(await repair()).toMatchObject({
+        lost_texts: { count: 1, first_index: 0 },
+        removals: [{ what: "text", log_index: 0, stored: "description of task t", text: "About" }],
+      });
+      expect(await admin.get("/tasks/t")).toMatchObject({ title: "Sound", description: "[redacted]" });
+      expect((await repair()).removals).toEqual([]);
+      await repair(copy);
+      await expectWhole(copy);
+      expect(await admin.get("/tasks/t")).toEqual(task);
+    },
+  );
+
   it("of a receipt deletes that receipt alone, among thousands", async () => {
     await admin.task("t", { idempotency_key: "kept" });
     await admin.task("u", { idempotency_key: "z" });

@@ -3,21 +3,17 @@
 import type { SQL } from "drizzle-orm";
 import { sql } from "drizzle-orm";
 import { REPAIR_BATCH_LINES } from "../../schema/repair.ts";
-import { tasks } from "../../schema/tables.ts";
-import { REDACTED } from "../../schema/vocabulary.ts";
 import { replaceRows } from "../audit/restore/rows.ts";
 import { rangeOfPage } from "../audit/verify/check.ts";
 import { checkRows, compareCreatedRows, findStrayRows, selectStraysIn } from "../audit/verify/rows.ts";
 import { parseEntry, readEntriesFrom } from "../history/lines.ts";
-import { proseAt } from "../history/sql.ts";
 import type { IndexRange } from "../history/storage.ts";
 import { asKeptText, INTO_REMOVALS } from "../ledger/mend.ts";
 import type { RowSubject } from "../ledger/rows.ts";
 import { ROWS } from "../ledger/rows.ts";
 import { isChange, isKnownKind } from "../model/registry.ts";
 import type { States } from "../model/subjects.ts";
-import { among } from "../platform/database.ts";
-import type { Workspace } from "../platform/workspace.ts";
+import { copyProse, findLostDetails, listLostProse } from "./prose.ts";
 import type { Advance, Step } from "./step.ts";
 import { commitStep } from "./step.ts";
 
@@ -30,20 +26,22 @@ function removeRows(subject: RowSubject, range: IndexRange): SQL[] {
   ];
 }
 
-/** The fold sees no text, so SQLite copies it from the details. */
-function copyProse(ids: string[]): SQL {
-  const prose = (field: string): SQL => proseAt(sql`tasks.id`, sql.raw(`tasks.${field}_seq`), field, REDACTED);
-  return sql`UPDATE ${tasks} SET title = coalesce(${prose("title")}, ${REDACTED}), description = ${prose("description")}
-    WHERE ${among(sql`id`, ids)}`;
-}
-
-async function refold(workspace: Workspace, subject: RowSubject, keys: string[]): Promise<SQL[]> {
+async function refold({ workspace, place }: Step, subject: RowSubject, keys: string[]): Promise<SQL[]> {
   const states = new Map<string, States[RowSubject]>();
+  const proseSources: number[] = [];
   await checkRows(workspace, subject, keys, {
     withStrays: false,
-    observe: (key, _entry, _index, after) => after && states.set(key, after),
+    observe(key, { task_seq }, index, after) {
+      if (!after) return;
+      states.set(key, after);
+      if ("title_seq" in after && (after.title_seq === task_seq || after.description_seq === task_seq))
+        proseSources.push(index);
+    },
   });
-  return [...replaceRows(subject, [...states.values()]), ...(subject === "task" ? [copyProse(keys)] : [])];
+  const rows = replaceRows(subject, [...states.values()]);
+  if (subject !== "task") return rows;
+  const lost = place.lostTexts ? await findLostDetails(workspace, proseSources) : [];
+  return [...listLostProse(keys, lost), ...rows, copyProse(keys, lost)];
 }
 
 export async function mendRows(step: Step): Promise<Advance> {
@@ -65,7 +63,7 @@ export async function mendRows(step: Step): Promise<Advance> {
   let count = 0;
   for (const [subject, own] of Map.groupBy(await compareCreatedRows(workspace, changes), (each) => each.subject)) {
     const keys = [...new Set(own.map(({ key }) => key))];
-    rows.push(...(await refold(workspace, subject, keys)));
+    rows.push(...(await refold(step, subject, keys)));
     count += keys.length;
   }
   if (count > 0) await commitStep(step, { rows, counts: { rows: count } });
