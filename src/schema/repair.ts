@@ -42,7 +42,7 @@ const outcome = z.object({
   rows: z.int().describe("How many rows were folded again"),
   repeated: z.int().describe("How many revocations and redactions were appended again"),
   removed: z.int(),
-  lost_entries: gap.optional().describe("Signed entries that neither the database nor a copy has"),
+  lost_entries: gap.optional().describe("Signed entries that could not be put back"),
   lost_texts: gap.optional().describe("Entries whose text could not be put back"),
   log_index: z.int().nullable().describe("The entry that records the repair. There is none while entries are lost."),
   next_step: z.string().optional().describe("What to do about the damage that is left"),

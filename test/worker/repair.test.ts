@@ -219,6 +219,19 @@ describe("a cut tail", () => {
     expect(await admin.task("late", { idempotency_key: "k" })).toMatchObject({ id: "late" });
   });
 
+  it("comes back only as far as a gap in the copy, since a hole would rule out a restart", async () => {
+    await seed();
+    const gapped = formatLines(parseLines(await exported()).filter(({ index }) => index !== 2));
+    await tamper("DELETE FROM ledger WHERE idx > 0");
+    const outcome = await repair(gapped);
+    expect(outcome).toMatchObject({ entries: 1, lost_entries: { count: 2, first_index: 2 } });
+    expect(outcome.next_step).toContain("only a restart of the log will do");
+    await useNewKey("cairn.test/second");
+    await admin.post("/log/restart");
+    await repair(gapped);
+    expect([(await admin.verify()).valid, await contents()]).toEqual([true, ["one"]]);
+  });
+
   it("that no copy covers needs a restart, after which a second repair mends the rest", async () => {
     const agent = await admin.as("agent");
     await seed();

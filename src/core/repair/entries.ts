@@ -45,6 +45,12 @@ async function findStandIns(step: Step, replaced: StoredEntry[]): Promise<number
   return undefined;
 }
 
+/** The first index that no copy has, and from which the database holds no signed entry. */
+async function findLostEnd(step: Step, lacking: number[], lastSound: number): Promise<number | undefined> {
+  const index = lacking.find((each) => each > lastSound && each < step.lookedBelow);
+  return index === undefined || (await maySignedFollow(step, index)) ? undefined : index;
+}
+
 export async function mendEntries(step: Step): Promise<Advance> {
   const { workspace, log, place, offered } = step;
   const candidates = indexRange(place.index, Math.min(place.index + REPAIR_BATCH_LINES, log.size));
@@ -62,7 +68,8 @@ export async function mendEntries(step: Step): Promise<Advance> {
   }
 
   const rows = new Map(stored.map((row) => [row.index, row]));
-  const [due, replaced, lacking]: [SignedEntry[], StoredEntry[], number[]] = [[], [], []];
+  const [found, replaced, lacking]: [SignedEntry[], StoredEntry[], number[]] = [[], [], []];
+  let lastSound = -1;
   for (const [position, index] of indexes.entries()) {
     const row = rows.get(index);
     const texts = [row?.entry, ...(offered.get(index) ?? []).map((line) => line.entry)];
@@ -72,15 +79,26 @@ export async function mendEntries(step: Step): Promise<Advance> {
       continue;
     }
     const signed = { index, entry, mac: await mac(keys, "ledger", entry) };
-    if (row?.entry !== entry || (index >= log.adoptedBelow && row.mac !== signed.mac)) due.push(signed);
-    if (row && row.entry !== entry) replaced.push(row);
+    if (row?.entry !== entry || (index >= log.adoptedBelow && row.mac !== signed.mac)) found.push(signed);
+    if (row?.entry === entry) lastSound = index;
+    else if (row) replaced.push(row);
   }
 
+  // What a copy has beyond a lost end would leave a hole, and the log cannot restart on a ledger with holes.
+  const lostEnd = (await findLostEnd(step, lacking, lastSound)) ?? log.size;
+  const isBeforeLostEnd = ({ index }: { index: number }): boolean => index < lostEnd;
+  const due = found.filter(isBeforeLostEnd);
   if (due.length > 0) {
-    const standIns = await findStandIns(step, replaced);
+    const standIns = await findStandIns(step, replaced.filter(isBeforeLostEnd));
     const displaced = standIns === undefined ? [] : displaceEntries(standIns, Number.MAX_VALUE);
     await commitStep(step, { rows: [...displaced, ...putEntriesBack(due)], counts: { entries: due.length } });
   }
-  const { lost, ...advance } = endPage(step, end, lacking, place.lostEntries);
-  return { ...advance, lostEntries: lost };
+  const { lost, ...advance } = endPage(
+    step,
+    end,
+    lacking.filter((index) => index < lostEnd),
+    place.lostEntries,
+  );
+  if (lostEnd === log.size) return { ...advance, lostEntries: lost };
+  return { lostEntries: { count: (lost?.count ?? 0) + log.size - lostEnd, first_index: lost?.first_index ?? lostEnd } };
 }

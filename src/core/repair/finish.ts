@@ -32,10 +32,10 @@ export async function listRemovals({ workspace, place }: Step): Promise<Advance>
 }
 
 async function adviseOnEntries(workspace: Workspace, { count, first_index }: Gap): Promise<string> {
-  const cause = `Neither the database nor a copy has ${counted(count, "signed entry", "signed entries")}, from index ${first_index}. If an export has them, run \`cairn repair\` with it. D1's Time Travel may bring them back too.`;
+  const cause = `${counted(count, "signed entry", "signed entries")} could not be put back, from index ${first_index}, which neither the database nor a copy has. If an export has them, run \`cairn repair\` with it. D1's Time Travel may bring them back too.`;
   return (await findHole(workspace, await historySize(workspace)))
     ? `${cause} Otherwise only a restore will do, since the log cannot restart on a ledger with holes: restore the backup or an export into a new, empty database.`
-    : `${cause} Otherwise only a restart of the log will do, which accepts the ledger as it stands: set a new CAIRN_SIGNING_KEY and POST /v1/log/restart. Then run \`cairn repair\` again, and repeat any revocation or redaction that was lost.`;
+    : `${cause} Otherwise only a restart of the log will do, which signs the ledger as it stands, even a forged entry: set a new CAIRN_SIGNING_KEY and POST /v1/log/restart. Then run \`cairn repair\` again, and repeat any revocation or redaction that was lost.`;
 }
 
 function adviseOnTexts({ count, first_index }: Gap): string {
