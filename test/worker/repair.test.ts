@@ -4,10 +4,21 @@ import { env } from "cloudflare:workers";
 import { describe, expect, it } from "vitest";
 import { formatLines, parseLines, times } from "../support/client.ts";
 import { COMMIT, useNewKey } from "../support/fleet.ts";
+import { runCron } from "../support/grants.ts";
 import { answer, repair } from "../support/repair.ts";
 import { emptyCaches } from "../support/storage.ts";
 import { partOf, readWhole, said } from "../support/transcripts.ts";
-import { admin, BASE, fetchWorker, ledgerSize, logObject, query, tamper, verifyExport } from "../support/workerd.ts";
+import {
+  admin,
+  BASE,
+  fetchWorker,
+  ledgerSize,
+  logObject,
+  query,
+  tamper,
+  useSettings,
+  verifyExport,
+} from "../support/workerd.ts";
 
 const PARTS = "/tasks/t/transcripts";
 const TABLES = ["ledger", "thought_records", "tasks", "sessions", "tokens", "projects", "idempotency_keys"];
@@ -65,6 +76,15 @@ it("changes nothing in a sound history, and records that it ran", async () => {
   expect(parseLines(await exported()).at(-2).entry).toMatchObject({ kind: "log.repaired", actor: "admin", ...nothing });
   expect(await triggers()).toEqual(guards);
   expect((await admin.post("/claims", { label: "x" })).task.id).toBe("t");
+});
+
+it("runs without a bucket, and beside a backup that cannot be read", async () => {
+  await seed();
+  await env.FILES.put("backups/cairn.test%2Flog/manifest.json", "Damaged");
+  expect((await admin.get("/backups")).backups).toMatchObject([{ fault: expect.stringContaining("was changed") }]);
+  expect(await repair()).toMatchObject({ log_index: 4 });
+  useSettings({ FILES: undefined });
+  expect(await repair()).toMatchObject({ log_index: 5 });
 });
 
 describe("an edit", () => {
@@ -343,6 +363,23 @@ describe("what it will not do", () => {
     await useNewKey("cairn.test/second");
     expect(await admin.refused("POST", "/repair", {})).toMatchObject({ code: "ERR_LOG_DIVERGED", wrong_key: true });
     expect([await dump(), await query("SELECT * FROM repair_marker")]).toEqual([before, []]);
+  });
+
+  it("write to an empty deployment, which a restore would then refuse", async () => {
+    expect((await admin.refused("POST", "/repair", {})).message).toContain("`cairn restore`");
+    expect([await ledgerSize(), await health()]).toEqual([0, 200]);
+  });
+
+  it("call a history whole that the log has rebuilt shorter than its own backup", async () => {
+    await admin.task("first");
+    const goBack = await bookmark();
+    await seed();
+    await runCron();
+    await goBack();
+    await runInDurableObject(logObject(), (_log, { storage }) => storage.kv.delete("state"));
+    expect(await admin.verify()).toMatchObject({ valid: true, log_size: 1 });
+    expect((await admin.refused("POST", "/repair", {})).message).toContain("this log does not continue");
+    expect(await ledgerSize()).toBe(1);
   });
 
   it("write in the name of an admin whom the mended history has revoked", async () => {

@@ -15,7 +15,7 @@ import { addNewLines, reportDamage } from "./new-lines.ts";
 import { noteProgress } from "./status.ts";
 
 /** A log that lost its storage can sign a shorter or another history under the same name. */
-async function requireContinuation(
+export async function requireContinuation(
   workspace: Workspace,
   log: SignedHead,
   folder: Folder,

@@ -3,6 +3,8 @@
 import type { RepairProgress, RepairStep } from "../../schema/repair.ts";
 import { REPAIR_STAGES } from "../../schema/repair.ts";
 import { repairMarker, writePermit } from "../../schema/tables.ts";
+import { requireContinuation } from "../backup/copy.ts";
+import { Folder } from "../backup/folder.ts";
 import { pausedForRestore, readRestoreMarker } from "../ledger/pause.ts";
 import { divergedFailure, pinLog } from "../log/client.ts";
 import type { LogView } from "../log/log.ts";
@@ -29,6 +31,9 @@ const STAGES: Record<Exclude<Place["stage"], "finish">, (step: Step) => Promise<
   removals: listRemovals,
 };
 
+const NOTHING_SIGNED =
+  "This log has signed nothing, so there is nothing to repair, and nothing was changed. To bring an earlier history here, use `cairn restore`, with an export or the file from `cairn backup get`.";
+
 /** With entries lost, texts and rows may be all that is left of them, and a lost redaction could be undone. */
 function stageAfter({ stage, lostEntries }: Place): Place["stage"] {
   if (stage === "tail" && lostEntries) return "removals";
@@ -50,13 +55,30 @@ async function pinWholeLog(workspace: Workspace): Promise<LogView> {
   );
 }
 
+/** A log that lost its storage rebuilds itself from a cut ledger, and finds nothing wrong. Only its backup knows better. */
+async function requireAllThatWasBackedUp(workspace: Workspace): Promise<void> {
+  if (!workspace.files) return;
+  const folder = new Folder(workspace, (await workspace.keys()).signer.name);
+  try {
+    // Read before the log is pinned, or a copy that the cron has just made would be ahead of it.
+    const { manifest } = await folder.readManifest();
+    if (manifest) await requireContinuation(workspace, await pinLog(workspace), folder, manifest);
+  } catch (error) {
+    // A backup that cannot be read must not stop a repair from an export.
+    if (error instanceof Failure && error.code === "ERR_LOG_DIVERGED") throw error;
+  }
+}
+
 /** It takes over from an earlier repair, and keeps that one's counts and removals. */
 async function start(workspace: Workspace): Promise<Place> {
   if (await readRestoreMarker(workspace)) throw pausedForRestore();
-  await pinWholeLog(workspace);
+  const { size, divergence } = await pinWholeLog(workspace);
   const { db } = workspace;
-  const id = randomHex(16);
   const earlier = await db.select().from(repairMarker).get();
+  // A repair ends with an entry of its own, and a restore needs an empty ledger.
+  if (size === 0 && !divergence && !earlier) throw new Failure("ERR_INVALID_TRANSITION", NOTHING_SIGNED);
+  await requireAllThatWasBackedUp(workspace);
+  const id = randomHex(16);
   // Without the permit nothing else commits, and the log grants none while the marker stands.
   await db.batch([db.delete(repairMarker), db.insert(repairMarker).values({ ...earlier, id }), db.delete(writePermit)]);
   return { repairId: id, stage: "entries", index: 0 };
