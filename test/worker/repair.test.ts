@@ -153,6 +153,14 @@ describe("an edit", () => {
     },
   );
 
+  it("that deleted a record which no copy has is settled by a redaction", async () => {
+    await seed();
+    await tamper("DELETE FROM thought_records WHERE log_index = 2");
+    expect(await repair()).toMatchObject({ lost_texts: { count: 1, first_index: 2 } });
+    await admin.post("/redactions", { index: 2, reason: "Lost" });
+    expect(await admin.verify()).toMatchObject({ valid: true });
+  });
+
   it("of a receipt deletes that receipt alone, among thousands", async () => {
     await admin.task("t", { idempotency_key: "kept" });
     await admin.task("u", { idempotency_key: "z" });
@@ -239,6 +247,20 @@ describe("a cut tail", () => {
     expect(await admin.task("late", { idempotency_key: "k" })).toMatchObject({ id: "late" });
   });
 
+  it("repeats a displaced revocation that its row has lost, and forgets the commits of a displaced part", async () => {
+    const [agent] = [await admin.as("agent"), await seed()];
+    const copy = await exported();
+    await tamper("DELETE FROM ledger WHERE idx = 4; DELETE FROM thought_records WHERE log_index = 4");
+    await beforeTheLogLooks(async () => {
+      await admin.post(PARTS, partOf(0, [said("Hello")], { commits: [COMMIT] }));
+      await admin.remove("/tokens/agent");
+    });
+    await tamper("UPDATE tokens SET revoked_at = NULL, revoke_index = NULL");
+    expect(await repair(copy)).toMatchObject({ repeated: 1 });
+    expect(await agent.refused("GET", "/tasks")).toMatchObject({ code: "ERR_UNAUTHORIZED" });
+    expect(await query("SELECT * FROM made_commits")).toEqual([]);
+  });
+
   it("comes back only as far as a gap in the copy, since a hole would rule out a restart", async () => {
     await seed();
     const gapped = formatLines(parseLines(await exported()).filter(({ index }) => index !== 2));
@@ -304,10 +326,10 @@ describe("what it will not do", () => {
   });
 
   it("sign an entry that somebody else appended", async () => {
-    await seed();
+    await Promise.all([seed(), admin.as("agent", "x")]);
     const copy = await exported();
-    await tamper(`INSERT INTO ledger (idx, entry, mac) VALUES (4, '{"v":1,"kind":"token.revoked","name":"x"}', 'x')`);
-    expect(await repair()).toMatchObject({ repeated: 0, removals: [{ what: "entry", log_index: 4 }] });
+    await tamper(`INSERT INTO ledger (idx, entry, mac) VALUES (5, '{"v":1,"kind":"token.revoked","name":"x"}', 'x')`);
+    expect(await repair()).toMatchObject({ repeated: 0, removals: [{ what: "entry", log_index: 5 }] });
     await expectWhole(copy);
   });
 
@@ -334,6 +356,25 @@ describe("what it will not do", () => {
     expect((await repair(old + repaired)).removals).toEqual([]);
     expect(await hasSecret()).toBe(false);
     await expectWhole(current);
+  });
+
+  it("list the text of a redacted record that was moved", async () => {
+    await seed();
+    await admin.post("/redactions", { index: 1, reason: "Leak" });
+    await tamper("UPDATE thought_records SET log_index = 50, content = 'one' WHERE log_index = 1");
+    expect((await repair()).removals).toMatchObject([{ what: "record", log_index: 50, text: null }]);
+  });
+
+  it("put back events whose redaction may have been lost at a restart", async () => {
+    await admin.task("t");
+    await admin.post(PARTS, partOf(0, [said("Hello")]));
+    const copy = await exported();
+    await admin.post("/redactions", { index: 1, reason: "Leak" });
+    await tamper("DELETE FROM ledger WHERE idx = 2");
+    await useNewKey("cairn.test/second");
+    await admin.post("/log/restart");
+    expect(await repair(copy)).toMatchObject({ lost_texts: { count: 1, first_index: 1 } });
+    expect((await env.FILES.list({ prefix: "transcripts/" })).objects).toEqual([]);
   });
 
   it("put back a text whose redaction may have been lost at a restart", async () => {
@@ -440,6 +481,14 @@ describe("while it runs", () => {
     const body = answer(await admin.post("/repair", { cursor }), copy);
     await Promise.all(times(4, () => admin.send("POST", "/repair", body)));
     expect(await repair(copy)).toMatchObject({ entries: 1, removed: 1 });
+  });
+
+  it("appends a revocation only once, though its step is sent several times at once", async () => {
+    await admin.as("agent");
+    await tamper("UPDATE tokens SET revoked_at = created_at, revoke_index = 1");
+    const { cursor } = await repair(undefined, { until: "tail" });
+    await Promise.all(times(4, () => admin.send("POST", "/repair", { cursor })));
+    expect(await query("SELECT idx FROM ledger WHERE kind = 'token.revoked'")).toEqual([{ idx: 1 }]);
   });
 
   it("stops at an entry that was changed behind it, and refuses a cursor that is not its own", async () => {
