@@ -52,6 +52,11 @@ export function detailField(detail: SQLWrapper, field: string): SQL<string | nul
   return sql`iif(json_valid(${detail}), json_extract(${detail}, ${sql.raw(`'$.${field}'`)}), NULL)`;
 }
 
+/** The ledger index of one of a task's entries. */
+export function indexAt(taskId: Value, seq: SQLWrapper): SQL<number | null> {
+  return sql`(SELECT idx FROM ledger WHERE task_id = ${taskId} AND task_seq = ${seq})`;
+}
+
 /** The text of `field` in one of a task's entries, or `ifErased`. */
 export function proseAt(taskId: Value, seq: SQLWrapper, field: string, ifErased: string): SQL {
   return sql`(SELECT iif(detail IS NULL, ${ifErased}, ${detailField(sql`detail`, field)}) FROM ledger WHERE task_id = ${taskId} AND task_seq = ${seq})`;

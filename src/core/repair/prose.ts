@@ -5,7 +5,7 @@ import { sql } from "drizzle-orm";
 import { tasks } from "../../schema/tables.ts";
 import { REDACTED } from "../../schema/vocabulary.ts";
 import { fitInMemory, parseEntry, readLines } from "../history/lines.ts";
-import { proseAt } from "../history/sql.ts";
+import { indexAt, proseAt } from "../history/sql.ts";
 import { asKeptText, INTO_REMOVALS } from "../ledger/mend.ts";
 import { among } from "../platform/database.ts";
 import type { Workspace } from "../platform/workspace.ts";
@@ -27,7 +27,7 @@ export async function findLostDetails(workspace: Workspace, indexes: number[]): 
 
 /** The entry that the row `tasks` has `field` from. */
 function sourceOf(field: string): SQL {
-  return sql`(SELECT idx FROM ledger WHERE task_id = tasks.id AND task_seq = tasks.${sql.raw(field)}_seq)`;
+  return indexAt(sql`tasks.id`, sql.raw(`tasks.${field}_seq`));
 }
 
 /** Lists what the rows still have of the `lost` details, since that may be the last copy. */
