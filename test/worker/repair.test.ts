@@ -4,10 +4,21 @@ import { env } from "cloudflare:workers";
 import { describe, expect, it } from "vitest";
 import { formatLines, parseLines, times } from "../support/client.ts";
 import { COMMIT, useNewKey } from "../support/fleet.ts";
+import { runCron } from "../support/grants.ts";
 import { answer, repair } from "../support/repair.ts";
 import { emptyCaches } from "../support/storage.ts";
 import { partOf, readWhole, said } from "../support/transcripts.ts";
-import { admin, BASE, fetchWorker, ledgerSize, logObject, query, tamper, verifyExport } from "../support/workerd.ts";
+import {
+  admin,
+  BASE,
+  fetchWorker,
+  ledgerSize,
+  logObject,
+  query,
+  tamper,
+  useSettings,
+  verifyExport,
+} from "../support/workerd.ts";
 
 const PARTS = "/tasks/t/transcripts";
 const TABLES = ["ledger", "thought_records", "tasks", "sessions", "tokens", "projects", "idempotency_keys"];
@@ -67,6 +78,15 @@ it("changes nothing in a sound history, and records that it ran", async () => {
   expect((await admin.post("/claims", { label: "x" })).task.id).toBe("t");
 });
 
+it("runs without a bucket, and beside a backup that cannot be read", async () => {
+  await seed();
+  await env.FILES.put("backups/cairn.test%2Flog/manifest.json", "Damaged");
+  expect((await admin.get("/backups")).backups).toMatchObject([{ fault: expect.stringContaining("was changed") }]);
+  expect(await repair()).toMatchObject({ log_index: 4 });
+  useSettings({ FILES: undefined });
+  expect(await repair()).toMatchObject({ log_index: 5 });
+});
+
 describe("an edit", () => {
   it.each([
     ["an entry", "UPDATE ledger SET entry = replace(entry, 'admin', 'mallory') WHERE idx = 2", ["entry 2"]],
@@ -109,6 +129,36 @@ describe("an edit", () => {
     );
     expect(await repair()).toMatchObject({ entries: 4, texts: 3, rows: 1, removed: 0 });
     await expectWhole(copy);
+  });
+
+  it.each([
+    ["changed", "replace(detail, 'About', 'Lie')"],
+    ["erased", "NULL"],
+  ])(
+    "that %s a detail which no copy has puts no lie in the task's row, and lists the row's text",
+    async (_name, edit) => {
+      await seed();
+      await admin.patch("/tasks/t", { title: "Sound" });
+      const [copy, task] = [await exported(), await admin.get("/tasks/t")];
+      await tamper(`UPDATE ledger SET detail = ${edit} WHERE idx = 0`);
+      expect(await repair()).toMatchObject({
+        lost_texts: { count: 1, first_index: 0 },
+        removals: [{ what: "text", log_index: 0, stored: "description of task t", text: "About" }],
+      });
+      expect(await admin.get("/tasks/t")).toMatchObject({ title: "Sound", description: "[redacted]" });
+      expect((await repair()).removals).toEqual([]);
+      await repair(copy);
+      await expectWhole(copy);
+      expect(await admin.get("/tasks/t")).toEqual(task);
+    },
+  );
+
+  it("that deleted a record which no copy has is settled by a redaction", async () => {
+    await seed();
+    await tamper("DELETE FROM thought_records WHERE log_index = 2");
+    expect(await repair()).toMatchObject({ lost_texts: { count: 1, first_index: 2 } });
+    await admin.post("/redactions", { index: 2, reason: "Lost" });
+    expect(await admin.verify()).toMatchObject({ valid: true });
   });
 
   it("of a receipt deletes that receipt alone, among thousands", async () => {
@@ -197,6 +247,33 @@ describe("a cut tail", () => {
     expect(await admin.task("late", { idempotency_key: "k" })).toMatchObject({ id: "late" });
   });
 
+  it("repeats a displaced revocation that its row has lost, and forgets the commits of a displaced part", async () => {
+    const [agent] = [await admin.as("agent"), await seed()];
+    const copy = await exported();
+    await tamper("DELETE FROM ledger WHERE idx = 4; DELETE FROM thought_records WHERE log_index = 4");
+    await beforeTheLogLooks(async () => {
+      await admin.post(PARTS, partOf(0, [said("Hello")], { commits: [COMMIT] }));
+      await admin.remove("/tokens/agent");
+    });
+    await tamper("UPDATE tokens SET revoked_at = NULL, revoke_index = NULL");
+    expect(await repair(copy)).toMatchObject({ repeated: 1 });
+    expect(await agent.refused("GET", "/tasks")).toMatchObject({ code: "ERR_UNAUTHORIZED" });
+    expect(await query("SELECT * FROM made_commits")).toEqual([]);
+  });
+
+  it("comes back only as far as a gap in the copy, since a hole would rule out a restart", async () => {
+    await seed();
+    const gapped = formatLines(parseLines(await exported()).filter(({ index }) => index !== 2));
+    await tamper("DELETE FROM ledger WHERE idx > 0");
+    const outcome = await repair(gapped);
+    expect(outcome).toMatchObject({ entries: 1, lost_entries: { count: 2, first_index: 2 } });
+    expect(outcome.next_step).toContain("only a restart of the log will do");
+    await useNewKey("cairn.test/second");
+    await admin.post("/log/restart");
+    await repair(gapped);
+    expect([(await admin.verify()).valid, await contents()]).toEqual([true, ["one"]]);
+  });
+
   it("that no copy covers needs a restart, after which a second repair mends the rest", async () => {
     const agent = await admin.as("agent");
     await seed();
@@ -249,10 +326,10 @@ describe("what it will not do", () => {
   });
 
   it("sign an entry that somebody else appended", async () => {
-    await seed();
+    await Promise.all([seed(), admin.as("agent", "x")]);
     const copy = await exported();
-    await tamper(`INSERT INTO ledger (idx, entry, mac) VALUES (4, '{"v":1,"kind":"token.revoked","name":"x"}', 'x')`);
-    expect(await repair()).toMatchObject({ repeated: 0, removals: [{ what: "entry", log_index: 4 }] });
+    await tamper(`INSERT INTO ledger (idx, entry, mac) VALUES (5, '{"v":1,"kind":"token.revoked","name":"x"}', 'x')`);
+    expect(await repair()).toMatchObject({ repeated: 0, removals: [{ what: "entry", log_index: 5 }] });
     await expectWhole(copy);
   });
 
@@ -279,6 +356,25 @@ describe("what it will not do", () => {
     expect((await repair(old + repaired)).removals).toEqual([]);
     expect(await hasSecret()).toBe(false);
     await expectWhole(current);
+  });
+
+  it("list the text of a redacted record that was moved", async () => {
+    await seed();
+    await admin.post("/redactions", { index: 1, reason: "Leak" });
+    await tamper("UPDATE thought_records SET log_index = 50, content = 'one' WHERE log_index = 1");
+    expect((await repair()).removals).toMatchObject([{ what: "record", log_index: 50, text: null }]);
+  });
+
+  it("put back events whose redaction may have been lost at a restart", async () => {
+    await admin.task("t");
+    await admin.post(PARTS, partOf(0, [said("Hello")]));
+    const copy = await exported();
+    await admin.post("/redactions", { index: 1, reason: "Leak" });
+    await tamper("DELETE FROM ledger WHERE idx = 2");
+    await useNewKey("cairn.test/second");
+    await admin.post("/log/restart");
+    expect(await repair(copy)).toMatchObject({ lost_texts: { count: 1, first_index: 1 } });
+    expect((await env.FILES.list({ prefix: "transcripts/" })).objects).toEqual([]);
   });
 
   it("put back a text whose redaction may have been lost at a restart", async () => {
@@ -308,6 +404,23 @@ describe("what it will not do", () => {
     await useNewKey("cairn.test/second");
     expect(await admin.refused("POST", "/repair", {})).toMatchObject({ code: "ERR_LOG_DIVERGED", wrong_key: true });
     expect([await dump(), await query("SELECT * FROM repair_marker")]).toEqual([before, []]);
+  });
+
+  it("write to an empty deployment, which a restore would then refuse", async () => {
+    expect((await admin.refused("POST", "/repair", {})).message).toContain("`cairn restore`");
+    expect([await ledgerSize(), await health()]).toEqual([0, 200]);
+  });
+
+  it("call a history whole that the log has rebuilt shorter than its own backup", async () => {
+    await admin.task("first");
+    const goBack = await bookmark();
+    await seed();
+    await runCron();
+    await goBack();
+    await runInDurableObject(logObject(), (_log, { storage }) => storage.kv.delete("state"));
+    expect(await admin.verify()).toMatchObject({ valid: true, log_size: 1 });
+    expect((await admin.refused("POST", "/repair", {})).message).toContain("this log does not continue");
+    expect(await ledgerSize()).toBe(1);
   });
 
   it("write in the name of an admin whom the mended history has revoked", async () => {
@@ -368,6 +481,14 @@ describe("while it runs", () => {
     const body = answer(await admin.post("/repair", { cursor }), copy);
     await Promise.all(times(4, () => admin.send("POST", "/repair", body)));
     expect(await repair(copy)).toMatchObject({ entries: 1, removed: 1 });
+  });
+
+  it("appends a revocation only once, though its step is sent several times at once", async () => {
+    await admin.as("agent");
+    await tamper("UPDATE tokens SET revoked_at = created_at, revoke_index = 1");
+    const { cursor } = await repair(undefined, { until: "tail" });
+    await Promise.all(times(4, () => admin.send("POST", "/repair", { cursor })));
+    expect(await query("SELECT idx FROM ledger WHERE kind = 'token.revoked'")).toEqual([{ idx: 1 }]);
   });
 
   it("stops at an entry that was changed behind it, and refuses a cursor that is not its own", async () => {
