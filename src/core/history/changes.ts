@@ -40,8 +40,8 @@ export async function* readChanges(
   }
 }
 
-/** The changes of any task, from the index `from` and below `to`. */
-export function readTaskChangesBetween(
+/** The entries of these kinds, from the index `from` and below `to`. */
+export function readKindsBetween(
   workspace: Workspace,
   from: number,
   to: number,

@@ -32,12 +32,11 @@ function sourceOf(field: string): SQL {
 
 /** Lists what the rows still have of the `lost` details, since that may be the last copy. */
 export function listLostProse(ids: string[], lost: number[]): SQL[] {
-  return ["title", "description"].map(
-    (
-      field,
-    ) => sql`${INTO_REMOVALS} SELECT 'text', ${sourceOf(field)}, ${`${field} of task `} || id, ${asKeptText(sql.raw(field))}, NULL
-      FROM ${tasks} WHERE ${among(sql`id`, ids)} AND ${among(sourceOf(field), lost)} AND ${sql.raw(field)} <> ${REDACTED}`,
-  );
+  return ["title", "description"].map((field) => {
+    const [source, text] = [sourceOf(field), sql.raw(field)];
+    return sql`${INTO_REMOVALS} SELECT 'text', ${source}, ${`${field} of task `} || id, ${asKeptText(text)}, NULL
+      FROM ${tasks} WHERE ${among(sql`id`, ids)} AND ${among(source, lost)} AND ${text} <> ${REDACTED}`;
+  });
 }
 
 /** A `lost` detail may be a forgery, so it reads as erased. */

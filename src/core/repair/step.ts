@@ -1,19 +1,22 @@
 // What each stage of a repair works with, and how it stores what it has mended.
 
-import type { SQL, SQLWrapper } from "drizzle-orm";
+import type { SQLWrapper } from "drizzle-orm";
 import { sql } from "drizzle-orm";
 import type { Gap, OfferedLine, Removal, RepairProgress } from "../../schema/repair.ts";
 import { repairMarker } from "../../schema/tables.ts";
 import { commitNow } from "../ledger/commit.ts";
 import type { Draft } from "../ledger/draft.ts";
+import { liftTriggers } from "../ledger/triggers.ts";
 import type { ReceiptKey } from "../log/audit-notes.ts";
 import type { LogView } from "../log/log.ts";
 import { Failure, unavailable } from "../model/failure.ts";
 import type { Principal } from "../model/roles.ts";
 import type { Call } from "../operation/operation.ts";
-import { select } from "../platform/database.ts";
 import { isGuardAbort } from "../platform/faults.ts";
 import type { Workspace } from "../platform/workspace.ts";
+
+/** The triggers that refuse writes. The others keep indexes up, and must go on firing. */
+const IS_GUARD = sql`instr(sql, 'RAISE(')`;
 
 export type Marker = typeof repairMarker.$inferSelect;
 
@@ -83,22 +86,10 @@ export interface Mending {
   counts?: Partial<Pick<Marker, "entries" | "texts" | "rows" | "repeated">>;
 }
 
-/** The triggers that guard history are lifted and put back inside the transaction, where no other statement can run. */
-async function liftGuards(workspace: Workspace): Promise<{ lift: SQL[]; putBack: SQL[] }> {
-  const triggers = await select<{ name: string; sql: string }>(
-    workspace,
-    sql`SELECT name, sql FROM sqlite_master WHERE type = 'trigger' AND instr(sql, 'RAISE(')`,
-  );
-  return {
-    lift: triggers.map(({ name }) => sql`DROP TRIGGER ${sql.identifier(name)}`),
-    putBack: triggers.map((trigger) => sql.raw(trigger.sql)),
-  };
-}
-
 /** One transaction, which aborts if another step has committed since this one began. Gives the index of the first draft. */
 export async function commitStep(step: Step, { rows, drafts = [], counts = {} }: Mending): Promise<number | null> {
   const { workspace, marker } = step;
-  const { lift, putBack } = await liftGuards(workspace);
+  const { lift, putBack } = await liftTriggers(workspace, IS_GUARD);
   const isOvertaken = sql`NOT EXISTS (SELECT 1 FROM ${repairMarker} WHERE id = ${marker.id} AND commits = ${marker.commits})`;
   const sums = Object.entries({ ...counts, commits: 1 }).map(([name, more]) => [
     name,

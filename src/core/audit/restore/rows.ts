@@ -5,6 +5,7 @@ import { getTableName, sql } from "drizzle-orm";
 import { thoughtRecords } from "../../../schema/tables.ts";
 import type { RowSubject } from "../../ledger/rows.ts";
 import { ROWS } from "../../ledger/rows.ts";
+import { type LiftedTriggers, liftTriggers } from "../../ledger/triggers.ts";
 import type { Prose } from "../../model/kind.ts";
 import type { Entry } from "../../model/registry.ts";
 import { fold, isChange, subjectOf } from "../../model/registry.ts";
@@ -105,18 +106,10 @@ export async function foldRows(workspace: Workspace, lines: Loaded[]): Promise<{
 
 /**
  * The triggers that guard new rows expect one lawful write at a time. A batch stores only the last state of each row,
- * and history may have broken a rule. So they are lifted and put back inside its transaction, where no other
- * statement can run. The ledger's own triggers stay.
+ * and history may have broken a rule. So they are lifted for its transaction. The ledger's own triggers stay.
  */
-export async function liftRowGuards(workspace: Workspace): Promise<{ lift: SQL[]; putBack: SQL[] }> {
+export function liftRowGuards(workspace: Workspace): Promise<LiftedTriggers> {
   const tables = (Object.keys(ROWS) as Subject[]).flatMap((subject) => ROWS[subject]?.table ?? []);
-  const triggers = await select<{ name: string; sql: string }>(
-    workspace,
-    sql`SELECT name, sql FROM sqlite_master WHERE type = 'trigger' AND instr(sql, ' BEFORE INSERT ')
-      AND ${among(sql`tbl_name`, [...tables, thoughtRecords].map(getTableName))}`,
-  );
-  return {
-    lift: triggers.map(({ name }) => sql`DROP TRIGGER ${sql.identifier(name)}`),
-    putBack: triggers.map((trigger) => sql.raw(trigger.sql)),
-  };
+  const isOfRows = among(sql`tbl_name`, [...tables, thoughtRecords].map(getTableName));
+  return liftTriggers(workspace, sql`instr(sql, ' BEFORE INSERT ') AND ${isOfRows}`);
 }

@@ -3,7 +3,7 @@
 import { and, isNull } from "drizzle-orm";
 import { tasks } from "../../../schema/tables.ts";
 import { readBackupStatus, STALE_MINUTES } from "../../backup/status.ts";
-import { readChanges, readTaskChangesBetween } from "../../history/changes.ts";
+import { readChanges, readKindsBetween } from "../../history/changes.ts";
 import { parseEntry } from "../../history/lines.ts";
 import { witnessStatuses } from "../../log/client.ts";
 import type { LogView } from "../../log/log.ts";
@@ -46,7 +46,7 @@ export async function findTaskNeeds(workspace: Workspace, from: number, to: numb
   ];
   const exhausted = new Set<string>();
   const kinds: KindName[] = ["task.created", "task.updated", "task.released", "task.commented"];
-  for (const { entry: text, mac } of await readTaskChangesBetween(workspace, from, to, kinds)) {
+  for (const { entry: text, mac } of await readKindsBetween(workspace, from, to, kinds)) {
     const entry = parseEntry(text);
     if (entry.kind !== "task.commented") moved.add(String(entry.task_id));
     else if (entry.question) {

@@ -1,7 +1,7 @@
 // Finds the commits whose status the ledger's new entries may have changed.
 
 import type { ProjectRow } from "../../../schema/tables.ts";
-import { type ResultLine, readTaskChangesBetween } from "../../history/changes.ts";
+import { type ResultLine, readKindsBetween } from "../../history/changes.ts";
 import { findCommitsOfChangedTasks, readChangedPullLines, readOpenPullLines } from "../../history/commits.ts";
 import type { LogView } from "../../log/log.ts";
 import { pullPrefix } from "../../model/pulls/event.ts";
@@ -37,7 +37,7 @@ export async function noteChanges(
   const from = position?.log === origin ? position.next : -Infinity;
   if (from === size) return;
   const isLost = from > size || size - from > ENTRIES_A_LOOK;
-  if (isLost || (await readTaskChangesBetween(workspace, from, size, BEARS_ON_ALL)).length > 0) {
+  if (isLost || (await readKindsBetween(workspace, from, size, BEARS_ON_ALL)).length > 0) {
     const prefixes = policies
       .flatMap(({ repositories }) => repositories ?? [])
       .map((name) => pullPrefix("github", name));
