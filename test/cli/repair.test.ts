@@ -54,6 +54,7 @@ it("mends a cut tail and an edit from the backup, in several batches, under the 
   expect(stdout).toContain('  entry at index 3: {"kind":"\\u202e"}\n');
   expect([code, stdout]).toEqual([0, expect.stringContaining("History is whole, under the same key: 1,203 entries")]);
   expect(parseLines(readFileSync(file("removed"), "utf8")).map(({ text }) => text)).toEqual([null, "A lie"]);
+  expect(stdout).toContain("`cairn doctor` checks them");
   expect(statSync(file("removed")).mode & 0o777).toBe(0o600);
   expect([await server.health(), await state()]).toEqual([200, before]);
   await server.cron();

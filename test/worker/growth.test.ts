@@ -130,7 +130,7 @@ it("reads history, and renews a lease, without reading the earlier renewals", as
   });
 });
 
-it("reads CI results by the commit's checks, not by its reruns", async () => {
+it("reads a commit's results once for a verdict, and none to store one", async () => {
   const scoped = await admin.as("agent", "scoped", ["p"]);
   await admin.task("t", { project_id: "p", gates: ["ci"] });
   await admin.patch("/tasks/t", { commit: COMMIT });

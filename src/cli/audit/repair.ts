@@ -13,6 +13,7 @@ import { gatherLines, openBackups, openExport } from "./repair-copies.ts";
 
 const MAX_SHOWN = 20;
 const SHOWN_LENGTH = 120;
+const CHECK_TRIGGERS = "Whoever damaged the database may have dropped its triggers too. `cairn doctor` checks them.";
 
 interface Options extends ServerOptions, JsonOption {
   output?: string;
@@ -107,6 +108,7 @@ async function repair(path: string | undefined, options: Options): Promise<void>
     },
   ).finally(() => Promise.all(copies.map((copy) => copy.close())));
 
+  const { entries, texts, rows, removed } = outcome;
   const isDamaged = damageCount(verification) > 0 || outcome.next_step !== undefined;
   const next_step = isDamaged ? adviseOn(outcome, path) : undefined;
   const verdict = next_step
@@ -114,9 +116,9 @@ async function repair(path: string | undefined, options: Options): Promise<void>
     : [
         `History is whole, under the same key: ${counted(verification.log_size, "entry", "entries")} verified.`,
         ...(verification.broken_rule_count ? [ADVICE.brokenRule] : []),
-        "Whoever damaged the database may have dropped its triggers too. `cairn doctor` checks them.",
+        ...(entries + texts + rows + removed > 0 ? [CHECK_TRIGGERS] : []),
       ];
-  const removals_file = outcome.removed > 0 ? file : undefined;
+  const removals_file = removed > 0 ? file : undefined;
   printResult(options, { ...outcome, removals_file, is_whole: !isDamaged, next_step, warnings: [...warnings] }, [
     ...describeWork(run, outcome),
     ...[...warnings].map((warning) => `Warning: ${warning}`),

@@ -33,7 +33,7 @@ async function knownToken(url: string, folder: string): Promise<string | undefin
 }
 
 function describeChecks(url: string, { checks }: Findings): string[] {
-  const doctor = `\`npx cairn doctor --url ${url}\` with the admin token in CAIRN_TOKEN`;
+  const doctor = `\`cairn doctor --url ${url}\` with the admin token in CAIRN_TOKEN`;
   if (!checks) return [`Only /health was checked, since no working admin token is kept here. Run ${doctor}.`];
   if (checks.every(({ outcome }) => outcome !== "failed")) return ["Every check passed."];
   return [`Every check passed but the cron's, which can take 15 minutes to start. After that, run ${doctor}.`];
@@ -52,8 +52,8 @@ function announce(options: JsonOption, { name, url, found }: Plan, folder: strin
     ...describeChecks(url, findings),
     ...(secrets_folder ? [`Cloudflare never shows a secret again, so keep a copy of ${folder}.`] : []),
     ...(found.hasR2 ? [] : [NO_R2]),
-    "Next, on each agent's machine (also codex or gemini):",
-    `  npx cairn login ${url} && npx cairn connect claude`,
+    "Next, install the command on each agent's machine, and run this there (also codex or gemini):",
+    `  cairn login ${url} && cairn connect claude`,
   ]);
 }
 

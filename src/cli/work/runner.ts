@@ -44,7 +44,7 @@ function serverFor(command: string[], options: WorkOptions): ServerOptions {
     throw new CliError(
       EXIT.usage,
       `${program.name} is connected to ${connection.url} as ${connection.actor}, so it could not use this runner's claims. ` +
-        `Use that server and token, or run \`cairn connect ${program.name}\` again with these.`,
+        `Give that server with --url and leave the token out, or run \`cairn connect ${program.name}\` again with these.`,
     );
   }
   return { url, token, data: options.data };

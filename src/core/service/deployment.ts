@@ -31,7 +31,7 @@ const noted = (message: string): Finding => ({ outcome: "note", message });
 const failed = (message: string): Finding => ({ outcome: "failed", message });
 
 /** Without the name, a deploy could start another workspace. */
-const DEPLOY = "`npx cairn deploy --name NAME` with this Worker's name";
+const DEPLOY = "`cairn deploy --name NAME` with this Worker's name";
 const APPLY_MIGRATIONS = `To apply the migrations, run ${DEPLOY}.`;
 
 async function checkMigrations(workspace: Workspace): Promise<Finding> {
