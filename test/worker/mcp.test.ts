@@ -182,7 +182,8 @@ describe("the catalogue", () => {
       await call("DELETE", template);
     await fetchWorker(`${BASE}/ui/sign-in`, { method: "POST", body: new URLSearchParams({ token: admin.token }) });
     await call("DELETE", "/grants/{id}", undefined, (await call("GET", "/grants")).grants[0].id);
-    for (let cursor; cursor !== null; ) ({ cursor } = await call("POST", "/repair", { cursor }));
+    let { cursor } = await call("POST", "/repair", {});
+    while (cursor) ({ cursor } = await call("POST", "/repair", { cursor }));
     await call("DELETE", "/repair");
     const unseen = CATALOGUE.map(({ name }) => name).filter((name) => !seen.has(name));
     expect(unseen.sort()).toEqual(["log_restart", "restore_finish", "restore_load", "restore_start"]);
