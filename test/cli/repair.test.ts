@@ -110,7 +110,9 @@ it("refuses a wrong file or token before it pauses anything, and can end the pau
   const { admin, run, file } = server;
   writeFileSync(file("proof"), JSON.stringify(await admin.get("/tasks/t/proof")));
   writeFileSync(file("notes"), "Some notes");
+  writeFileSync(file("fenced"), `\`\`\`\n${await admin.get("/export")}`);
   for (const [name, cause] of [
+    ["fenced", "line 1 is not a whole JSON value"],
     ["proof", "does not begin as an export does"],
     ["notes", "is not an export"],
     ["absent", "no such file"],

@@ -71,7 +71,10 @@ export async function openExport(path: string, warnings: Set<string>): Promise<C
     throw new CliError(EXIT.usage, "A repair reads its export twice, so it needs a plain file. Save it to one first.");
   const open = (): AsyncGenerator<unknown> => readJsonValues(createReadStream(path));
   const opening = open();
-  const { value: header } = await opening.next();
+  const { value: header } = await opening.next().catch((error: Error) => {
+    if (!(error instanceof DamageFound)) throw error;
+    throw new CliError(EXIT.usage, `${path} cannot be read as an export: ${error.message}. Nothing was changed.`);
+  });
   await opening.return(undefined);
   if (!isObject(header) || header.format !== EXPORT_HEADER.format)
     throw new CliError(EXIT.usage, `${path} does not begin as an export does. Nothing was changed.`);
