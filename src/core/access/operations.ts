@@ -3,6 +3,7 @@ import * as z from "zod";
 import * as shape from "../../schema/access.ts";
 import { warned } from "../../schema/fields.ts";
 import { tokens } from "../../schema/tables.ts";
+import { foldChanges } from "../history/changes.ts";
 import { planEntry } from "../ledger/plan.ts";
 import { writeOnce } from "../ledger/write.ts";
 import { refusalFor } from "../model/breach.ts";
@@ -16,10 +17,10 @@ import { findAccount } from "./accounts.ts";
 import { TOKEN_PREFIX } from "./authenticate.ts";
 import { heldBy } from "./reach.ts";
 import { describeToken, isOwnedBy, type ListedToken, listTokens } from "./token-list.ts";
-import { foldToken, planRevocation, planToken, tokenChanged } from "./token-writes.ts";
+import { planRevocation, planToken, tokenChanged } from "./token-writes.ts";
 
 async function getToken(workspace: Workspace, name: string): Promise<ListedToken> {
-  const folded = await foldToken(workspace, name);
+  const folded = await foldChanges(workspace, "token", name);
   const [token] = folded ? await listTokens(workspace, eq(tokens.log_index, folded.log_index)) : [];
   if (!token) throw refusalFor(noSuchToken(name));
   return token;

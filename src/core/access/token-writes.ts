@@ -4,14 +4,13 @@ import { eq, exists, isNotNull, type SQL, type SQLWrapper, sql } from "drizzle-o
 import type { CreateToken } from "../../schema/access.ts";
 import { type TokenRow, tokens } from "../../schema/tables.ts";
 import { LIMITS } from "../../schema/vocabulary.ts";
-import { readChanges } from "../history/changes.ts";
+import { foldChanges } from "../history/changes.ts";
 import { revocationIndex, revocationTime } from "../history/sql.ts";
 import { type Author, type Planned, planEntry } from "../ledger/plan.ts";
 import { findRow } from "../ledger/rows.ts";
 import { enforce } from "../model/breach.ts";
 import { Failure, invalidField } from "../model/failure.ts";
 import { needsAdminOrOwner } from "../model/ownership.ts";
-import { type Entry, fold } from "../model/registry.ts";
 import { ADMIN_ACTOR, hasRole } from "../model/roles.ts";
 import { toUtc } from "../model/time.ts";
 import { among } from "../platform/database.ts";
@@ -23,14 +22,6 @@ import { isOwnedBy, listTokens } from "./token-list.ts";
 /** A guard for a plan that was judged on a token that was not revoked. */
 export function tokenChanged({ name, token_hash }: TokenRow): SQL {
   return sql`NOT EXISTS (SELECT 1 FROM tokens WHERE name = ${name} AND token_hash = ${token_hash} AND revoked_at IS NULL)`;
-}
-
-/** The token as its entries alone have it. Its row may have been edited, or say revoked where the entry was lost. */
-export async function foldToken(workspace: Workspace, name: string): Promise<TokenRow | undefined> {
-  let token: TokenRow | undefined;
-  for await (const { index, entry } of readChanges(workspace.unscoped(), "token", [name]))
-    token = fold(token, JSON.parse(entry) as Entry, { index });
-  return token;
 }
 
 export async function isNameTaken(workspace: Workspace, name: string): Promise<boolean> {
@@ -82,7 +73,7 @@ export async function planToken(author: Author, input: CreateToken, token_hash: 
 export async function planRevocation(sender: Author, name: string): Promise<Planned<undefined> | undefined> {
   const author = { ...sender, workspace: sender.workspace.unscoped() };
   const [token, owned] = await Promise.all([
-    foldToken(author.workspace, name),
+    foldChanges(author.workspace, "token", name),
     listTokens(author.workspace, isOwnedBy(name)),
   ]);
   enforce(needsAdminOrOwner(author.principal, token, "Revoking a token"));

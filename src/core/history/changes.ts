@@ -1,9 +1,9 @@
 // Reads history by subject: the entries that are folded into the state of a task, a session, a token or a project.
 
 import { type SQL, sql } from "drizzle-orm";
-import type { KindName } from "../model/registry.ts";
-import { kindsOf } from "../model/registry.ts";
-import type { Subject } from "../model/subjects.ts";
+import type { Entry, KindName } from "../model/registry.ts";
+import { fold, kindsOf } from "../model/registry.ts";
+import type { States, Subject } from "../model/subjects.ts";
 import { among, select } from "../platform/database.ts";
 import type { Workspace } from "../platform/workspace.ts";
 import type { Keyed } from "./keyset.ts";
@@ -38,6 +38,18 @@ export async function* readChanges(
     );
     yield* page;
   }
+}
+
+/** A subject as its entries alone have it, without their text. Its row may have been edited, or have outlived an entry. */
+export async function foldChanges<Name extends Subject>(
+  workspace: Workspace,
+  subject: Name,
+  key: string,
+): Promise<States[Name] | undefined> {
+  let state: States[Name] | undefined;
+  for await (const { index, entry } of readChanges(workspace.unscoped(), subject, [key]))
+    state = fold(state, JSON.parse(entry) as Entry, { index });
+  return state;
 }
 
 /** The entries of these kinds, from the index `from` and below `to`. */

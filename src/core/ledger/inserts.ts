@@ -19,7 +19,7 @@ const INTO_LEDGER = `INSERT INTO "ledger" (idx, entry, mac, detail)`;
 const INTO_RECORDS = `INSERT INTO "thought_records" (log_index, ${RECORD_FIELDS.join(", ")}, content)`;
 
 /** Each record is made from its own entry, so the two cannot differ. */
-function recordFrom(entry: string): string {
+export function recordFrom(entry: string): string {
   return RECORD_FIELDS.map((field) => `${entry} ->> '${field}'`).join(", ");
 }
 

@@ -4,8 +4,10 @@ import type { SQL } from "drizzle-orm";
 import { sql } from "drizzle-orm";
 import { madeCommits, repairRemovals } from "../../schema/tables.ts";
 import { LIMITS } from "../../schema/vocabulary.ts";
+import type { StoredEntry } from "../history/lines.ts";
 import { RECORD_FIELDS } from "../model/kinds/thoughts.ts";
 import { among, packValues } from "../platform/database.ts";
+import { recordFrom } from "./inserts.ts";
 
 /** The detail of an entry that was put back, until its text follows. Null would read as erased. */
 export const NO_TEXT_YET = "{}";
@@ -32,14 +34,8 @@ export function displaceEntries(from: number, below: number): SQL[] {
   return [...listEntries(isDisplaced), sql`DELETE FROM ledger WHERE ${isDisplaced}`];
 }
 
-export interface SignedEntry {
-  index: number;
-  entry: string;
-  mac: string;
-}
-
 /** Each displaces whatever else has its index, or its place in its task. The detail at its index stays, since it may be sound. */
-export function putEntriesBack(entries: SignedEntry[]): SQL[] {
+export function putEntriesBack(entries: StoredEntry[]): SQL[] {
   return packValues(entries).flatMap((pack) => [
     ...listEntries(sql`idx IN (
       SELECT idx FROM json_each(${pack}) CROSS JOIN ledger ON idx = value ->> 'index' WHERE entry IS NOT value ->> 'entry'
@@ -89,7 +85,7 @@ export function removeStrayRecords(from: number, below: number): SQL[] {
 
 /** Makes each record afresh from its entry. One that has its id at another index is removed. */
 export function putRecordsBack(contents: Text[]): SQL[] {
-  const fields = sql.raw(RECORD_FIELDS.map((field) => `entry ->> '${field}'`).join(", "));
+  const fields = sql.raw(recordFrom("entry"));
   return packValues(contents).flatMap((pack) => {
     const entries = sql`json_each(${pack}) CROSS JOIN ledger ON idx = value ->> 0`;
     return [

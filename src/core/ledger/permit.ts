@@ -39,7 +39,9 @@ export async function renewPermit(workspace: Workspace, despite: Plan["despite"]
   );
   if (key !== (await workspace.keys()).signer.verifierKey) {
     throw misconfigured(
-      `CAIRN_SIGNING_KEY is not the key of this log (${key.split("+")[0]}), so nothing was stored. ${ADVICE.putKeyBack} ${ADVICE.lostKey.slice(0, -1)}`,
+      `CAIRN_SIGNING_KEY is not the key of this log (${key.split("+")[0]}), so nothing was stored`,
+      ADVICE.putKeyBack,
+      ADVICE.lostKey,
     );
   }
   if (objection && despite !== "divergence")

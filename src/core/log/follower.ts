@@ -60,7 +60,8 @@ export class Follower {
 
   private async readOn(): Promise<LogState> {
     const keys = await this.workspace.keys();
-    let state = await this.adoption.settle(this.store.state() ?? (await this.begin()));
+    const stored = this.store.state() ?? (await this.startOver(0, [], await historySize(this.workspace)));
+    let state = await this.adoption.settle(stored);
     if (state.key !== keys.signer.verifierKey) return { ...state, divergence: wrongKey(state) };
     // A divergence lasts until D1 holds the signed entry again, as it does after the right restore.
     const { divergence } = state;
@@ -95,18 +96,9 @@ export class Follower {
     return divergence;
   }
 
-  private async begin(): Promise<LogState> {
-    const state = {
-      ...(await emptyLog(await this.workspace.keys(), 0, [])),
-      inherited: await historySize(this.workspace),
-    };
-    this.store.startOver(state);
-    return state;
-  }
-
   /** Begins an empty log under the current key. */
-  async startOver(adoptedBelow: number, retiredOrigins: string[]): Promise<LogState> {
-    const state = await emptyLog(await this.workspace.keys(), adoptedBelow, retiredOrigins);
+  async startOver(adoptedBelow: number, retiredOrigins: string[], inherited?: number): Promise<LogState> {
+    const state = { ...(await emptyLog(await this.workspace.keys(), adoptedBelow, retiredOrigins)), inherited };
     this.store.startOver(state);
     return state;
   }

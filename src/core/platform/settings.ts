@@ -28,8 +28,9 @@ export interface SignInProvider {
   clientSecret: string;
 }
 
-export function misconfigured(cause: string): Failure {
-  return new Failure("ERR_UNAVAILABLE", `Cairn is not set up correctly: ${cause}.`, { retryable: false });
+export function misconfigured(cause: string, ...advice: string[]): Failure {
+  const message = [`Cairn is not set up correctly: ${cause}.`, ...advice].join(" ");
+  return new Failure("ERR_UNAVAILABLE", message, { retryable: false });
 }
 
 /** Splits at commas, except inside parentheses: GitHub names matrix jobs like `test (20, linux)`. */

@@ -3,7 +3,6 @@
 import { REPAIR_BATCH_LINES } from "../../schema/repair.ts";
 import type { StoredEntry } from "../history/lines.ts";
 import { fitInMemory, indexRange, readEntriesFrom } from "../history/lines.ts";
-import type { SignedEntry } from "../ledger/mend.ts";
 import { displaceEntries, putEntriesBack } from "../ledger/mend.ts";
 import { askLog, leafAt } from "../log/client.ts";
 import { hasMac, mac } from "../platform/keys.ts";
@@ -68,7 +67,7 @@ export async function mendEntries(step: Step): Promise<Advance> {
   }
 
   const rows = new Map(stored.map((row) => [row.index, row]));
-  const [found, replaced, lacking]: [SignedEntry[], StoredEntry[], number[]] = [[], [], []];
+  const [found, replaced, lacking]: [StoredEntry[], StoredEntry[], number[]] = [[], [], []];
   let lastSound = -1;
   for (const [position, index] of indexes.entries()) {
     const row = rows.get(index);

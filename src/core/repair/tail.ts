@@ -1,17 +1,16 @@
 // Takes out what the log refuses to sign at the ledger's end. Then it appends again the revocations and redactions that
 // are no longer in the ledger, since rows and texts are about to be made to agree with that.
 
-import { sql } from "drizzle-orm";
-import { repairRemovals, type TaskRow, tokens } from "../../schema/tables.ts";
-import { foldToken } from "../access/token-writes.ts";
-import { readChanges } from "../history/changes.ts";
+import { type SQL, sql } from "drizzle-orm";
+import { repairRemovals, tokens } from "../../schema/tables.ts";
+import { foldChanges } from "../history/changes.ts";
 import { parseEntry, readEntry } from "../history/lines.ts";
 import { isRedacted, nextSeqOf, revocationTime } from "../history/sql.ts";
 import { displaceEntries } from "../ledger/mend.ts";
 import type { Author, Plan } from "../ledger/plan.ts";
 import { planEntry } from "../ledger/plan.ts";
 import { askLog } from "../log/client.ts";
-import { type Entry, fold } from "../model/registry.ts";
+import type { Entry } from "../model/registry.ts";
 import { select, selectOne } from "../platform/database.ts";
 import { hasMac } from "../platform/keys.ts";
 import type { Workspace } from "../platform/workspace.ts";
@@ -20,12 +19,16 @@ import { changedMeanwhile, commitStep, currentAuthor } from "./step.ts";
 
 const REASON = "A repair displaced the first redaction of this text.";
 
-/** The displaced entries of `kind` that this service wrote. */
-async function readDisplaced(workspace: Workspace, kind: string): Promise<Partial<Entry>[]> {
+function isOfKind(kind: string): SQL {
+  return sql`iif(json_valid(stored), stored ->> 'kind', NULL) = ${kind}`;
+}
+
+/** The displaced entries that this service wrote, and whose removal `isWanted` holds for. */
+async function readDisplaced(workspace: Workspace, isWanted: SQL): Promise<Partial<Entry>[]> {
   const keys = await workspace.keys();
   const rows = await select<{ stored: string; mac: string }>(
     workspace,
-    sql`SELECT stored, mac FROM ${repairRemovals} WHERE what = 'entry' AND iif(json_valid(stored), stored ->> 'kind', NULL) = ${kind}`,
+    sql`SELECT stored, mac FROM ${repairRemovals} WHERE what = 'entry' AND ${isWanted}`,
   );
   const entries: Partial<Entry>[] = [];
   for (const { stored, mac } of rows)
@@ -36,7 +39,9 @@ async function readDisplaced(workspace: Workspace, kind: string): Promise<Partia
 /** A row can be all that is left of a revocation, and authentication has gone by it. */
 async function planNextRevocation(author: Author): Promise<Plan | undefined> {
   const { workspace } = author;
-  const displaced = (await readDisplaced(workspace, "token.revoked")).map((entry) => Reflect.get(entry, "name"));
+  const displaced = (await readDisplaced(workspace, isOfKind("token.revoked"))).map((entry) =>
+    Reflect.get(entry, "name"),
+  );
   const unrevoked = await select<{ name: string }>(
     workspace,
     sql`SELECT name FROM (SELECT value AS name FROM json_each(${JSON.stringify(displaced)})
@@ -44,7 +49,7 @@ async function planNextRevocation(author: Author): Promise<Plan | undefined> {
       WHERE ${revocationTime(sql`named.name`)} IS NULL`,
   );
   for (const { name } of unrevoked) {
-    const token = await foldToken(workspace, name);
+    const token = await foldChanges(workspace, "token", name);
     if (token?.revoked_at === null) return planEntry(author, token, { fields: { kind: "token.revoked", name } });
   }
   return undefined;
@@ -52,16 +57,11 @@ async function planNextRevocation(author: Author): Promise<Plan | undefined> {
 
 /** Whether the text still needs one. A redaction of an entry that was itself displaced names another entry's index now. */
 async function needsRedaction(workspace: Workspace, index: number): Promise<boolean> {
-  const keys = await workspace.keys();
   const [{ is_redacted }, displaced] = await Promise.all([
     selectOne<{ is_redacted: number }>(workspace, sql`SELECT ${isRedacted(index)} AS is_redacted`),
-    select<{ stored: string; mac: string }>(
-      workspace,
-      sql`SELECT stored, mac FROM ${repairRemovals} WHERE what = 'entry' AND log_index = ${index}`,
-    ),
+    readDisplaced(workspace, sql`log_index = ${index}`),
   ]);
-  for (const { stored, mac } of displaced) if (await hasMac(keys, "ledger", stored, String(mac))) return false;
-  return !is_redacted;
+  return !is_redacted && displaced.length === 0;
 }
 
 async function planRedaction(author: Author, index: number): Promise<Plan | undefined> {
@@ -71,15 +71,15 @@ async function planRedaction(author: Author, index: number): Promise<Plan | unde
   const [redaction, prose] = [{ kind: "redaction", index } as const, { reason: REASON }];
   const { task_id, task_seq: target_seq } = target;
   if (task_id === undefined) return planEntry(author, undefined, { fields: redaction, prose });
-  let task: TaskRow | undefined;
-  for await (const change of readChanges(workspace, "task", [task_id]))
-    task = fold(task, parseEntry(change.entry) as Entry, { index: change.index });
+  const task = await foldChanges(workspace, "task", task_id);
   const { task_seq } = await selectOne<{ task_seq: number }>(workspace, sql`SELECT ${nextSeqOf(task_id)} AS task_seq`);
   return task && planEntry(author, task, { fields: { ...redaction, task_id, task_seq, target_seq }, prose });
 }
 
 async function planNextRedaction(author: Author, from: number): Promise<{ plan: Plan; next: number } | undefined> {
-  const indexes = (await readDisplaced(author.workspace, "redaction")).map((entry) => Reflect.get(entry, "index"));
+  const indexes = (await readDisplaced(author.workspace, isOfKind("redaction"))).map((entry) =>
+    Reflect.get(entry, "index"),
+  );
   for (const index of indexes.filter((each) => each >= from).sort((left, right) => left - right)) {
     const plan = (await needsRedaction(author.workspace, index)) && (await planRedaction(author, index));
     if (plan) return { plan, next: index + 1 };

@@ -17,7 +17,7 @@ import { findStrayRecords, readStoredRows } from "../history/storage.ts";
 import type { Text } from "../ledger/mend.ts";
 import { listTexts, NO_TEXT_YET, putDetailsBack, putRecordsBack, removeStrayRecords } from "../ledger/mend.ts";
 import { askLog } from "../log/client.ts";
-import { RECORD_FIELDS } from "../model/kinds/thoughts.ts";
+import { differingFields } from "../model/kinds/thoughts.ts";
 import { checkEvents, checkLine } from "../proof/check.ts";
 import type { JsonObject } from "../proof/json.ts";
 import type { Advance, Step } from "./step.ts";
@@ -72,8 +72,7 @@ async function compareTexts(page: Page, row: StoredRow): Promise<void> {
 
   const { record } = row;
   const content = await rightText(page, row, entry, "content");
-  const isSound =
-    record && !row.hasBlobField && RECORD_FIELDS.every((field) => record[field] === (entry[field] ?? null));
+  const isSound = record && !row.hasBlobField && differingFields(record, entry).length === 0;
   const isOwn = record?.id === entry.id;
   if (content !== undefined) {
     if (!isSound || content !== row.content) put(page, row, "content", content, isOwn);

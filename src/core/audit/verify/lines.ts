@@ -5,7 +5,7 @@ import type { StoredRow } from "../../history/storage.ts";
 import { readFiledTasks, readHashesBefore, readStoredRows } from "../../history/storage.ts";
 import { askLog, leafAt } from "../../log/client.ts";
 import type { RecordFields } from "../../model/kinds/thoughts.ts";
-import { RECORD_FIELDS } from "../../model/kinds/thoughts.ts";
+import { differingFields } from "../../model/kinds/thoughts.ts";
 import { mac } from "../../platform/keys.ts";
 import type { Workspace } from "../../platform/workspace.ts";
 import type { LineFindings } from "../../proof/check.ts";
@@ -77,7 +77,7 @@ function recordFault(
   if (content === "changed") return "Its hash does not recompute.";
   if (isUnlinked) return "Its prev_hash is not the hash of the record before it.";
   if (entry.kind !== "thought") return NO_ENTRY;
-  const fields = RECORD_FIELDS.filter((field) => record[field] !== (entry[field] ?? null));
+  const fields = differingFields(record, entry);
   if (fields.length > 0 || line.hasBlobField)
     return `It disagrees with its ledger entry about ${fields.join(", ") || "a field's type"}.`;
   return line.origin === "foreign" ? "Its ledger entry is not the one that was signed." : undefined;

@@ -26,6 +26,10 @@ export const RECORD_FIELDS = [
 
 export type RecordFields = Pick<ThoughtRecord, (typeof RECORD_FIELDS)[number]>;
 
+export function differingFields(record: RecordFields, entry: Partial<Record<keyof RecordFields, unknown>>): string[] {
+  return RECORD_FIELDS.filter((field) => record[field] !== (entry[field] ?? null));
+}
+
 function needsRightToSupersede(id: string, { principal, supersededAuthor }: Facts): Breach | undefined {
   if (!supersededAuthor) {
     const remedy = "history_search and thought_record_list show the ids.";
