@@ -1,7 +1,6 @@
 // Finds the lines that a repair asks for, in an export or in the backups. The server checks each, so no copy is trusted.
 
 import { createReadStream } from "node:fs";
-import { stat } from "node:fs/promises";
 import { DamageFound } from "../../core/proof/damage.ts";
 import { canonicalJson } from "../../core/proof/hash.ts";
 import { isObject, type JsonObject } from "../../core/proof/json.ts";
@@ -10,7 +9,7 @@ import type { OfferedLine, RepairProgress, RepairStep } from "../../schema/repai
 import { REPAIR_BATCH_LINES } from "../../schema/repair.ts";
 import type { ServerOptions } from "../common/api.ts";
 import { codeOf } from "../common/client.ts";
-import { readJsonValues } from "../common/files.ts";
+import { readJsonValues, requirePlainExport } from "../common/files.ts";
 import { CliError, EXIT } from "../common/output.ts";
 import { backupPath, fetchBackups } from "./backup.ts";
 import { download } from "./export.ts";
@@ -67,8 +66,7 @@ class Copy {
 export type Copies = Copy[];
 
 export async function openExport(path: string, warnings: Set<string>): Promise<Copies> {
-  if (path === "-" || !(await stat(path)).isFile())
-    throw new CliError(EXIT.usage, "A repair reads its export twice, so it needs a plain file. Save it to one first.");
+  await requirePlainExport(path, "repair");
   const open = (): AsyncGenerator<unknown> => readJsonValues(createReadStream(path));
   const opening = open();
   const { value: header } = await opening.next().catch((error: Error) => {

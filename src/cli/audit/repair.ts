@@ -5,9 +5,9 @@ import { counted } from "../../core/model/counted.ts";
 import type { Verification } from "../../schema/log.ts";
 import type { Removal, RepairOutcome, RepairProgress } from "../../schema/repair.ts";
 import type { ServerOptions } from "../common/api.ts";
-import { read, request } from "../common/client.ts";
+import { codeOf, read, request } from "../common/client.ts";
 import { serverCommand } from "../common/options.ts";
-import { CliError, EXIT, type JsonOption, printResult, withProgress } from "../common/output.ts";
+import { CliError, EXIT, type JsonOption, printResult, shortened, withProgress } from "../common/output.ts";
 import type { Copies } from "./repair-copies.ts";
 import { gatherLines, openBackups, openExport } from "./repair-copies.ts";
 
@@ -49,7 +49,7 @@ async function takeSteps(run: Run, copies: Copies, started: RepairProgress): Pro
 function unfinished(error: Error): never {
   const { fields = {} } = error as Partial<CliError>;
   const next_step =
-    Reflect.get(fields, "code") === "ERR_UNAUTHORIZED"
+    codeOf(error) === "ERR_UNAUTHORIZED"
       ? "The repair is unfinished, and history as it now stands has ended your token. Run it again with CAIRN_ADMIN_TOKEN."
       : "The repair is unfinished, and writes may be paused. Run the same command again, or end the pause with `cairn repair --stop`.";
   throw new CliError(EXIT.unanswered, error.message, { ...fields, next_step });
@@ -69,8 +69,7 @@ async function verifyAll(run: Run): Promise<{ verification: Verification; firstF
 
 function describeRemoval({ what, log_index, stored }: Removal): string {
   const place = log_index === null ? "" : ` at index ${log_index}`;
-  const shown = stored && stored.length > SHOWN_LENGTH ? `${stored.slice(0, SHOWN_LENGTH).toWellFormed()}…` : stored;
-  return `  ${what}${place}${shown ? `: ${shown}` : ""}`;
+  return `  ${what}${place}${stored ? `: ${shortened(stored, SHOWN_LENGTH)}` : ""}`;
 }
 
 function describeWork({ file, shown }: Run, { entries, texts, rows, repeated, removed }: RepairOutcome): string[] {

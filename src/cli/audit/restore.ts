@@ -1,16 +1,15 @@
-import { hash } from "node:crypto";
-import { type FileHandle, open, stat } from "node:fs/promises";
+import { type FileHandle, open } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
-import { setFlagsFromString } from "node:v8";
 import { counted } from "../../core/model/counted.ts";
-import { hashWith } from "../../core/proof/hash.ts";
 import type { Progress, Source } from "../../schema/restore.ts";
 import { callApi, type ServerOptions } from "../common/api.ts";
 import { codeOf } from "../common/client.ts";
+import { requirePlainExport } from "../common/files.ts";
 import { CliError, EXIT, type JsonOption, printResult, withProgress } from "../common/output.ts";
 import { adviseOnRules, describeInspection } from "./inspection.ts";
 import { readBatches, type Survey, surveyExport } from "./restore-file.ts";
 import { readKey } from "./trust.ts";
+import { prepareForBulk } from "./verify.ts";
 
 const MAX_ATTEMPTS = 4;
 const RETRY_MS = 500;
@@ -109,12 +108,8 @@ async function restoreFile(file: FileHandle, options: RestoreOptions, report: Re
 }
 
 export async function restore(path: string, options: RestoreOptions): Promise<void> {
-  // As in `cairn verify`: collect garbage early, and hash without a trip to a thread.
-  setFlagsFromString("--heap-growing-percent=20");
-  hashWith((data) => hash("sha256", data, "buffer"));
-  if (path === "-" || !(await stat(path)).isFile()) {
-    throw new CliError(EXIT.usage, "A restore reads its export twice, so it needs a plain file. Save it to one first.");
-  }
+  prepareForBulk();
+  await requirePlainExport(path, "restore");
   // One handle for both readings, so that a scheduled export that replaces the file cannot change what is sent.
   const file = await open(path);
   let status = "Verifying";

@@ -11,6 +11,7 @@ import type { LineWithText } from "../../core/proof/verify-task-proof.ts";
 import type { Transcript } from "../../schema/transcripts.ts";
 import { REDACTED } from "../../schema/vocabulary.ts";
 import { plainText, proseOf, sentenceOf } from "../common/history.ts";
+import { shortened } from "../common/output.ts";
 import { ownPulls, type Proven } from "./proven-lines.ts";
 import { type Standing, standingsIn } from "./standing.ts";
 
@@ -28,7 +29,7 @@ export interface Step extends Standing {
 
 function said(text: unknown): string {
   if (typeof text !== "string") return REDACTED;
-  return JSON.stringify(text.length > TEXT_CHARACTERS ? `${text.slice(0, TEXT_CHARACTERS).toWellFormed()}…` : text);
+  return JSON.stringify(shortened(text, TEXT_CHARACTERS));
 }
 
 /** Undefined for a renewal, which a reader can do without, and for a transcript's later parts. */

@@ -1,6 +1,7 @@
-import { readFile, rename, rm, writeFile } from "node:fs/promises";
+import { readFile, rename, rm, stat, writeFile } from "node:fs/promises";
 import { DamageFound } from "../../core/proof/damage.ts";
 import { CHECKPOINT_FILE, requireHistory, requireKind } from "./file-kind.ts";
+import { CliError, EXIT } from "./output.ts";
 
 // Far above the longest line that Cairn writes. It bounds the memory that a hostile file can take.
 const MAX_VALUE_LENGTH = 8_000_000;
@@ -18,6 +19,11 @@ export async function writeWhole(
   } finally {
     await rm(temporary, { force: true });
   }
+}
+
+export async function requirePlainExport(path: string, work: "restore" | "repair"): Promise<void> {
+  if (path === "-" || !(await stat(path)).isFile())
+    throw new CliError(EXIT.usage, `A ${work} reads its export twice, so it needs a plain file. Save it to one first.`);
 }
 
 /** Undoes what editors and shells do to a saved checkpoint: a BOM, CRLF, and white space at the ends of lines. */

@@ -25,6 +25,11 @@ export function printable(text: string): string {
   );
 }
 
+/** The cut can fall inside a character, whose half is then replaced. */
+export function shortened(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text;
+}
+
 export function printLines(lines: string[], stream: NodeJS.WriteStream = process.stdout): void {
   stream.write(lines.map((line) => `${printable(line)}\n`).join(""));
 }

@@ -6,7 +6,7 @@ import type { ServerOptions } from "../common/api.ts";
 import { read, readList, taskPath } from "../common/client.ts";
 import { plainText, shortTime } from "../common/history.ts";
 import type { JsonOption } from "../common/output.ts";
-import { CliError, EXIT, printLines, printResult } from "../common/output.ts";
+import { CliError, EXIT, printLines, printResult, shortened } from "../common/output.ts";
 import { quoted } from "./layout.ts";
 
 export interface TranscriptOptions extends ServerOptions, JsonOption {
@@ -22,7 +22,7 @@ function eventLines(event: TranscriptEvent, { full }: TranscriptOptions): string
   const head = `${time}  ${failed ? "FAILED " : ""}${name}`;
   if (full) return [head, ...quoted(inputText(input)), ...(output ? ["  output:", ...quoted(output)] : [])];
   const line = inputText(input, { isBrief: true }).replace(/\s+/g, " ");
-  return [`${head}  ${line.length > LINE_CHARACTERS ? `${line.slice(0, LINE_CHARACTERS).toWellFormed()}…` : line}`];
+  return [`${head}  ${shortened(line, LINE_CHARACTERS)}`];
 }
 
 function pageLines({ events, gaps = [] }: EventPage, options: TranscriptOptions): string[] {
